@@ -1,0 +1,1 @@
+"""Fuzzy clustering on arrays. Knows nothing of tables, jobs or HTTP."""

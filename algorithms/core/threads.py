@@ -1,0 +1,44 @@
+"""The threads that kernels run on."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from threadpoolctl import threadpool_limits
+
+# Multiply-adds below which waking a thread costs more than it saves.
+_WORTH_A_THREAD = 500_000
+
+_threads = os.cpu_count() or 1
+_helpers = ThreadPoolExecutor(_threads, thread_name_prefix="kernel")
+
+
+def use_threads(count: int) -> None:
+    """Set how many threads one pass may use, and keep BLAS from adding its own."""
+    global _threads, _helpers
+    _threads = count
+    _helpers = ThreadPoolExecutor(count, thread_name_prefix="kernel")
+    threadpool_limits(1)
+
+
+def thread_count() -> int:
+    return _threads
+
+
+def run_split(work: Callable[[int, int], object], items: int, cost: float) -> None:
+    """Call `work(first, last)` on ranges that together cover `items`, side by side.
+
+    `cost` is roughly the whole job's multiply-adds. An item's result must not depend on the range
+    that it falls in, so that the thread count cannot change a bit.
+    """
+    shares = max(1, min(_threads, items, int(cost // _WORTH_A_THREAD)))
+    edges = [items * share // shares for share in range(shares + 1)]
+    ranges = list(zip(edges[1:-1], edges[2:], strict=True))
+    futures = [_helpers.submit(work, first, last) for first, last in ranges]
+    work(0, edges[1])
+    for future, (first, last) in zip(futures, ranges, strict=True):
+        # Do what no helper has begun: a small fit must not queue behind a large one.
+        if future.cancel():
+            work(first, last)
+        else:
+            future.result()

@@ -1,0 +1,1 @@
+"""The service around the algorithms: tables in, jobs run, results out."""

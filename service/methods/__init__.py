@@ -1,0 +1,1 @@
+"""One adapter for each algorithm, between tables and arrays, and the registry of them."""

@@ -1,0 +1,1 @@
+"""Use cases: what the API and the command line ask for. Knows no HTTP."""
