@@ -1,0 +1,1 @@
+"""Runs fits, and keeps their inputs and results. Knows no algorithm and no HTTP."""
