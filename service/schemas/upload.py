@@ -1,0 +1,65 @@
+"""What a user may say about a file. Anything left unsaid is worked out from the file itself."""
+
+import io
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+class ReadOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    sheet: str | None = Field(
+        None,
+        description="The workbook sheet to read: its name, or its number counting from 1. "
+        "By default, the first that holds a table.",
+    )
+    separator: str | None = Field(
+        None,
+        description="What stands between cells: one character, `comma`, `semicolon`, `tab` "
+        "or `space`.",
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, where numbers such as `25.461` could go either way."
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="Whether a date such as `01/02/2024` starts with its day or its month."
+    )
+    header: bool | None = Field(None, description="Whether the table starts with column names.")
+    skip_rows: int | None = Field(
+        None, ge=0, le=10_000, description="How many rows, empty ones too, lie above the table."
+    )
+    skip_footer: int | None = Field(
+        None, ge=0, le=10_000, description="How many rows of totals or notes end the table."
+    )
+    blank: str | None = Field(
+        None, description="Further spellings of a blank cell, parted by `|`, such as `-999|none`."
+    )
+    encoding: str | None = Field(
+        None, description="The text encoding, such as `utf-8` or `windows-1252`."
+    )
+
+    @field_validator("separator")
+    @classmethod
+    def _is_one_character(cls, separator: str | None) -> str | None:
+        if separator is None:
+            return None
+        separator = SEPARATOR_NAMES.get(separator, separator)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+            raise ValueError("give one ASCII character, `comma`, `semicolon`, `tab` or `space`")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_a_text_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("name a text encoding, such as `utf-8` or `windows-1252`") from None
+        return encoding
+
+    @property
+    def blanks(self) -> list[str]:
+        return [] if self.blank is None else [each.strip() for each in self.blank.split("|")]
