@@ -1,0 +1,188 @@
+"""Turning named columns of cells into a Table."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from algorithms.core.arrays import Codes, Floats
+from algorithms.core.results import Notice
+from service.errors import InvalidInputError, TooLargeError
+from service.limits import Limits
+from service.tables import roles
+from service.tables.dates import days_from_dates
+from service.tables.groups import find_fuzzy_groups
+from service.tables.levels import codes_of, levels_of
+from service.tables.statistics import Statistics, summarise
+from service.tables.table import LARGEST_EXACT_INTEGER, Column, Storage, Table
+from service.tables.wording import counted, quoted
+
+# The difference of two such numbers is still finite.
+_LARGEST_NUMBER = 1e307
+_HOLDS_NUMBERS = r'^\[*\s*-?\d|^\{.*"(mean|sd)"'
+
+
+def check_size(rows: int, columns: int, limits: Limits) -> None:
+    if not rows or not columns:
+        lacking = "columns" if rows else "rows"
+        raise InvalidInputError.at(
+            f"no_{lacking}",
+            f"The table has no {lacking}. Send one row for each thing to cluster.",
+            field="data",
+        )
+    for noun, count, most in (
+        ("rows", rows, limits.max_rows),
+        ("columns", columns, limits.max_columns),
+    ):
+        if count > most:
+            raise TooLargeError(
+                f"too_many_{noun}",
+                f"The table has {count:,} {noun} and the limit is {most:,}. Send fewer, or raise "
+                f"SOFTMEANS_MAX_{noun.upper()}.",
+            )
+
+
+def table_from_numbers(numbers: Floats, names: Sequence[str], *, named: bool) -> Table:
+    """Take over a C-contiguous (columns × rows) matrix."""
+    statistics = summarise(numbers)
+    columns, groups = _number_columns(numbers, statistics, names, dates=(), strays={})
+    no_codes = np.empty((0, numbers.shape[1]), np.int32)
+    return Table(tuple(columns), numbers, statistics, no_codes, {}, groups, named)
+
+
+def table_from_columns(
+    cells: Mapping[str, pl.Series | Floats],
+    limits: Limits,
+    *,
+    named: bool,
+    strays: Mapping[str, pl.Series],
+    nested: Collection[str] = (),
+    notices: Sequence[Notice] = (),
+) -> Table:
+    """`strays` holds the words among a column's numbers; `nested` columns are JSON text."""
+    rows = len(next(iter(cells.values())))
+    numeric = [name for name, column in cells.items() if _is_numeric(column)]
+    dates = {name for name in numeric if _is_date(cells[name])}
+    numbers = np.empty((len(numeric), rows))
+    for slot, name in enumerate(numeric):
+        numbers[slot] = _as_floats(cells[name])
+    statistics = summarise(numbers)
+    number_columns, groups = _number_columns(numbers, statistics, numeric, dates, strays)
+
+    columns = {column.name: column for column in number_columns}
+    texts = dict(strays)
+    codes: list[Codes] = []
+    for name, series in cells.items():
+        if name in columns or not isinstance(series, pl.Series):
+            continue
+        text = _as_text(series)
+        role, levels = _text_role(name, text, name in nested or series.dtype.is_nested(), limits)
+        column = Column(name, role.type, text.null_count(), "text", -1, role.reason)
+        if role is roles.CATEGORY:
+            columns[name] = column._replace(storage="codes", slot=len(codes), levels=levels)
+            codes.append(codes_of(text, levels))
+        else:
+            columns[name] = column._replace(names_rows=role.names_rows)
+            texts[name] = text
+    return Table(
+        tuple(columns[name] for name in cells),
+        numbers,
+        statistics,
+        np.array(codes, np.int32).reshape(len(codes), rows),
+        texts,
+        groups,
+        named,
+        tuple(notices),
+    )
+
+
+def _is_date(cells: pl.Series | Floats) -> bool:
+    return isinstance(cells, pl.Series) and cells.dtype in (pl.Date, pl.Datetime)
+
+
+def _is_numeric(cells: pl.Series | Floats) -> bool:
+    if not isinstance(cells, pl.Series):
+        return True
+    if cells.dtype.is_integer():
+        # Longer integers are keys, and as floats they would lose their last digits.
+        ends = (cells.min(), cells.max())
+        return not any(isinstance(end, int) and abs(end) > LARGEST_EXACT_INTEGER for end in ends)
+    return cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype == pl.Null
+
+
+def _as_floats(cells: pl.Series | Floats) -> Floats:
+    if not isinstance(cells, pl.Series):
+        return cells
+    if _is_date(cells):
+        cells = days_from_dates(cells)
+    elif cells.dtype.is_temporal():
+        cells = cells.cast(pl.Duration("us")).dt.total_seconds(fractional=True)
+    return cells.cast(pl.Float64).to_numpy()
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested():
+        wrapped = cells.to_frame("_").to_struct().struct.json_encode()
+        return wrapped.str.strip_prefix('{"_":').str.strip_suffix("}").replace("null", None)
+    return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
+
+
+def _text_role(
+    name: str, text: pl.Series, is_nested: bool, limits: Limits
+) -> tuple[roles.Role, tuple[str, ...]]:
+    if is_nested:
+        return roles.FUZZY if text.str.contains(_HOLDS_NUMBERS).any() else roles.NESTED, ()
+    levels = levels_of(text)
+    role = roles.text_role(name, text, levels, limits.max_levels)
+    return role, tuple(levels.to_list()) if role is roles.CATEGORY else ()
+
+
+def _number_columns(
+    numbers: Floats,
+    statistics: Statistics,
+    names: Sequence[str],
+    dates: Collection[str],
+    strays: Mapping[str, pl.Series],
+) -> tuple[list[Column], dict[str, tuple[str, ...]]]:
+    slots = {name: slot for slot, name in enumerate(names) if name not in dates}
+    groups = find_fuzzy_groups(numbers, slots)
+    grouped = {name for members in groups.values() for name in members}
+    rows = numbers.shape[1]
+    columns = []
+    facts = zip(names, *(each.tolist() for each in statistics[:4]), strict=True)
+    for slot, (name, filled, fractions, low, high) in enumerate(facts):
+        if low < -_LARGEST_NUMBER or high > _LARGEST_NUMBER:
+            raise _out_of_range(name, numbers[slot])
+        storage: Storage = "days" if name in dates else "numbers"
+        if name in dates:
+            role = roles.date_role(numbers[slot], filled, low, high)
+        elif name in grouped and high > low:
+            role = roles.FUZZY
+        else:
+            role = roles.number_role(name, numbers[slot], filled, fractions, low, high)
+        note = stray_note(strays[name]) if name in strays else None
+        missing = rows - int(filled)
+        columns.append(
+            Column(name, role.type, missing, storage, slot, role.reason, (), role.names_rows, note)
+        )
+    return columns, groups
+
+
+def stray_note(strays: pl.Series) -> str:
+    """Describe the words that were read as blanks. `strays` is null in every other row."""
+    row = int(strays.is_not_null().arg_true()[0])
+    others = len(strays) - strays.null_count() - 1
+    also = f" and {counted(others, 'other cell')}" if others else ""
+    return f"{quoted(strays[row])} in row {row}{also} could not be read, so counted as blank"
+
+
+def _out_of_range(name: str, values: Floats) -> InvalidInputError:
+    row = int(np.argmax(np.abs(values) > _LARGEST_NUMBER))
+    fault = "infinite" if math.isinf(values[row]) else f"beyond ±{_LARGEST_NUMBER:g}"
+    return InvalidInputError.at(
+        "not_finite",
+        f"Row {row}, column {quoted(name)}: the number is {fault}. Correct it, or leave it blank.",
+        row=row,
+        column=name,
+    )

@@ -1,0 +1,26 @@
+"""Users' names and cells, cut to a size that suits a message."""
+
+from collections.abc import Sequence
+
+_LONGEST_QUOTE = 60
+_MOST_LISTED = 12
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+
+
+def listed(values: Sequence[object]) -> str:
+    return joined([quoted(value) for value in values[:_MOST_LISTED]], len(values))
+
+
+def joined(phrases: Sequence[str], total: int | None = None) -> str:
+    """The first few phrases, and how many of `total` are not shown."""
+    shown = phrases[:_MOST_LISTED]
+    hidden = (len(phrases) if total is None else total) - len(shown)
+    return ", ".join(shown) + (f" and {hidden:,} more" if hidden else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
