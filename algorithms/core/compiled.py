@@ -1,8 +1,9 @@
-"""The two decorators for compiled code, and where its machine code is cached."""
+"""The decorators for compiled code, and where its machine code is cached."""
 
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -29,10 +30,15 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(**_FLAGS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A subroutine for inner loops. It counts no references, so it must not return an array."""
+    return cast(Function, register_jitable(forceinline=True, _nrt=False, **_FLAGS)(function))
+
+
 @functools.cache
 def _fingerprint(folder: Path) -> str:
     sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
-    shared = [text for text in sources if b"@subroutine" in text or b"@intrinsic" in text]
+    shared = [text for text in sources if re.search(rb"@(subroutine|inlined|intrinsic)", text)]
     return hashlib.sha256(b"".join(shared)).hexdigest()
 
 

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from algorithms.core.errors import StoppedError
@@ -21,6 +23,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self.progress = Progress("preparing")
+        self.timings: dict[str, float] = {}
         self._stopped = False
         self._deadline = math.inf
 
@@ -34,6 +37,13 @@ class Monitor:
     def out_of_time(self) -> bool:
         """Whether the fit should wrap up with the best it has."""
         return time.monotonic() >= self._deadline
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        """Add the seconds that the block takes to `timings`."""
+        began = time.perf_counter()
+        yield
+        self.timings[phase] = self.timings.get(phase, 0.0) + time.perf_counter() - began
 
     def report(
         self, stage: str, iteration: int | None = None, objective: float | None = None

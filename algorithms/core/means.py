@@ -1,0 +1,88 @@
+"""The weighted sums that a pass gathers, and the centers that follow from them.
+
+A cluster's sums are one line: its pull-weighted coordinates; with blanks, the pull observed on each
+coordinate; its pull on each level; and its whole pull, or mass. A method's own sums come after.
+"""
+
+from typing import Any
+
+from algorithms.core.arrays import Floats
+from algorithms.core.compiled import inlined, subroutine
+from algorithms.core.points import BLANK_CODE, Points
+from algorithms.core.tiles import Tile
+
+
+@inlined
+def mass_position(points: Points) -> int:
+    return len(points.columns) * (2 if points.has_blanks else 1) + int(points.level_starts[-1])
+
+
+@inlined
+def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
+    """sums[k, j] += left[k, :rows] · right[j, :rows], for every line of both."""
+    # Two lines by four keep eight independent sums in registers, each load serving several.
+    whole = len(right) - len(right) % 4
+    for j in range(0, whole, 4):
+        x0, x1, x2, x3 = right[j], right[j + 1], right[j + 2], right[j + 3]
+        for k in range(0, len(left), 2):
+            a, b = left[k], left[min(k + 1, len(left) - 1)]
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
+            for i in range(rows):
+                a0, b0 = a0 + a[i] * x0[i], b0 + b[i] * x0[i]
+                a1, b1 = a1 + a[i] * x1[i], b1 + b[i] * x1[i]
+                a2, b2 = a2 + a[i] * x2[i], b2 + b[i] * x2[i]
+                a3, b3 = a3 + a[i] * x3[i], b3 + b[i] * x3[i]
+            _add_four(sums[k], j, a0, a1, a2, a3)
+            if k + 1 < len(left):
+                _add_four(sums[k + 1], j, b0, b1, b2, b3)
+    for j in range(whole, len(right)):
+        for k in range(len(left)):
+            product = 0.0
+            for i in range(rows):
+                product += left[k, i] * right[j, i]
+            sums[k, j] += product
+
+
+@inlined
+def _add_four(line: Floats, j: int, a: float, b: float, c: float, d: float) -> None:
+    line[j] += a
+    line[j + 1] += b
+    line[j + 2] += c
+    line[j + 3] += d
+
+
+@inlined
+def gather_sums(points: Points, model: Any, tile: Tile, pulls: Floats, sums: Floats) -> None:
+    add_products(pulls, tile.numbers, tile.padded, sums)
+    for j in range(len(points.codes)):
+        codes = points.codes[j, tile.start :]
+        levels = len(tile.numbers) + points.level_starts[j]
+        for i in range(tile.rows):
+            if codes[i] > BLANK_CODE:
+                for k in range(len(pulls)):
+                    sums[k, levels + codes[i]] += pulls[k, i]
+    position = mass_position(points)
+    for k in range(len(pulls)):
+        mass = 0.0
+        for i in range(tile.padded):
+            mass += pulls[k, i]
+        sums[k, position] += mass
+
+
+@subroutine
+def weighted_means(points: Points, sums: Floats, centers: Floats) -> Floats:
+    """The next centers. Whatever no row pulls on stays as it is in `centers`."""
+    means = centers.copy()
+    dimensions, starts, position = len(points.columns), points.level_starts, mass_position(points)
+    for k in range(len(centers)):
+        for j in range(dimensions):
+            mass = sums[k, dimensions + j if points.has_blanks else position]
+            if mass > 0:
+                means[k, j] = sums[k, j] / mass
+        levels = sums[k, position - starts[-1] :]
+        for j in range(len(points.codes)):
+            mass = levels[starts[j] : starts[j + 1]].sum()
+            if mass > 0:
+                for level in range(starts[j], starts[j + 1]):
+                    means[k, dimensions + level] = levels[level] / mass
+    return means

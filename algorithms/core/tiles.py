@@ -1,0 +1,73 @@
+"""A tile: a few hundred rows, scaled and laid out to stay in cache while a pass works on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.core.arrays import Floats
+from algorithms.core.compiled import inlined, subroutine
+from algorithms.core.lanes import LANES
+from algorithms.core.points import Points
+
+TILE_ROWS = 256
+# Lines a power of two apart would compete for the same few cache sets.
+_LINE_LENGTH = TILE_ROWS + 8
+
+
+class Tile(NamedTuple):
+    """Rows `start` to `start + rows` of some points. Rows past those, up to `padded`, weigh 0."""
+
+    # A line a coordinate, 0 where blank. With blanks, as many lines again: 1 where observed.
+    numbers: Floats
+    weights: Floats  # One line.
+    start: int
+    rows: int
+    padded: int
+
+
+@subroutine
+def new_lines(count: int) -> Floats:
+    """Scratch space for `count` numbers on each row of a tile."""
+    return np.zeros((count, _LINE_LENGTH))
+
+
+@subroutine
+def new_tile(points: Points) -> Tile:
+    lines = len(points.columns) * (2 if points.has_blanks else 1)
+    return Tile(new_lines(lines), new_lines(1), 0, 0, 0)
+
+
+@subroutine
+def load_tile(points: Points, start: int, scratch: Tile) -> Tile:
+    """The tile that begins at row `start`, in the memory of `scratch`."""
+    rows = min(TILE_ROWS, points.values.shape[1] - start)
+    tile = Tile(scratch.numbers, scratch.weights, start, rows, -(-rows // LANES) * LANES)
+    _fill(points, tile)
+    return tile
+
+
+@inlined
+def _fill(points: Points, tile: Tile) -> None:
+    numbers, weights, start, rows = tile.numbers, tile.weights[0], tile.start, tile.rows
+    dimensions = len(points.columns)
+    for j in range(dimensions):
+        column, line = points.values[points.columns[j], start:], numbers[j]
+        offset, factor = points.offset[j], points.factor[j]
+        if points.has_blanks:
+            observed = numbers[dimensions + j]
+            for i in range(rows):
+                value = (column[i] - offset) * factor
+                line[i] = 0.0 if np.isnan(value) else value
+                observed[i] = 0.0 if np.isnan(value) else 1.0
+        else:
+            for i in range(rows):
+                line[i] = (column[i] - offset) * factor
+    if len(points.weights):
+        given = points.weights[start:]
+        for i in range(rows):
+            weights[i] = given[i]
+    else:
+        for i in range(rows):
+            weights[i] = 1.0
+    for i in range(rows, tile.padded):
+        weights[i] = 0.0
