@@ -21,6 +21,7 @@ class Task:
     options: dict[str, Any]  # The request as sent, without `data`, `columns` and `dataset`.
     references: dict[str, dict[str, Any]]  # The models of the jobs that the options name, by id.
     table: Table
+    reason: str | None = None  # Why this algorithm, when the service chose it.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,72 @@
+"""From a request's shared fields to the options of a fit."""
+
+from collections.abc import Mapping
+
+from algorithms.analysis.alignment import aligned_with
+from algorithms.core.options import FitOptions, Numbering, as_fitted, ascending
+from service.errors import InvalidInputError
+from service.limits import Limits
+from service.methods.references import shared_centers
+from service.schemas.encoding import Encoding
+from service.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
+from service.schemas.model import ModelDocument
+from service.tables.centers import encode_centers
+from service.tables.encode import Encoded
+from service.tables.wording import counted
+
+
+def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int | range | None:
+    """The number of clusters, or the numbers to choose from; None leaves that open."""
+    asked, rows = request.clusters, encoded.points.rows
+    if request.initial_centers is not None:
+        given = len(request.initial_centers)
+        if asked not in ("auto", given):
+            detail = (
+                f"`initial_centers` has {given} centers: set `clusters` to {given}, or omit it."
+            )
+            raise InvalidInputError.at("wrong_center_count", detail, field="initial_centers")
+        asked = given
+    if isinstance(asked, ClusterRange):
+        fewest, most = asked.min, asked.max
+    else:
+        fewest = most = 2 if asked == "auto" else asked
+    if fewest > rows:
+        raise InvalidInputError.at(
+            "too_many_clusters",
+            f"`clusters` needs at least {fewest} distinct rows, but the data has "
+            f"{counted(rows, 'row')} of {counted(len(encoded.columns), 'column')}. Rows are "
+            "observations: if yours are the columns, transpose the data.",
+            field="clusters",
+        )
+    if most > limits.max_clusters:
+        detail = f"`clusters` is {most}; this server's limit is {limits.max_clusters}."
+        raise InvalidInputError.at("too_many_clusters", detail, field="clusters")
+    if isinstance(asked, ClusterRange):
+        return range(fewest, min(most, rows) + 1)
+    return None if asked == "auto" else asked
+
+
+def fit_options(
+    request: FitRequest, clusters: int, encoding: Encoding, references: Mapping[str, ModelDocument]
+) -> FitOptions:
+    fuzzifier = request.fuzzifier if isinstance(request, FuzzifiedRequest) else "auto"
+    initial = request.initial_centers
+    return FitOptions(
+        clusters=clusters,
+        fuzzifier=None if fuzzifier == "auto" else fuzzifier,
+        initial_centers=None if initial is None else encode_centers(encoding, initial),
+        restarts=None if request.restarts == "auto" else request.restarts,
+        seed=request.seed,
+        max_iterations=request.max_iterations,
+        tolerance=request.tolerance,
+        numbering=_numbering(request, encoding, references),
+    )
+
+
+def _numbering(
+    request: FitRequest, encoding: Encoding, references: Mapping[str, ModelDocument]
+) -> Numbering:
+    if request.align_with is None:
+        return ascending if request.initial_centers is None else as_fitted
+    reference = shared_centers(references[request.align_with], encoding, "align_with")
+    return aligned_with(reference)

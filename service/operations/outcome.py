@@ -1,0 +1,98 @@
+"""From a fitted partition to what is stored: the result in the user's units, and the model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from algorithms.analysis.outliers import outlier_limits
+from algorithms.analysis.validity import validity
+from algorithms.core.arrays import Indices
+from algorithms.core.results import Partition
+from service.methods.base import Fitted, Fitter
+from service.methods.counting import Count
+from service.operations.profiles import profiles
+from service.operations.rows import row_arrays_of
+from service.operations.stability import Assessed
+from service.schemas.fit import INCLUDED_ROWS, FitRequest, FuzzifiedRequest
+from service.schemas.model import MODEL_FORMAT_VERSION
+from service.schemas.rows import RowSource
+from service.tables.centers import decode_centers
+from service.tables.encode import Encoded
+from service.work import DROPPED_LABEL, Outcome, Task
+
+
+def outcome_of(
+    task: Task, fitter: Fitter[Any], fitted: Fitted, count: Count, stability: Assessed
+) -> Outcome:
+    encoded, partition, rows = fitter.encoded, fitted.partition, task.table.rows
+    described = profiles(task.table, encoded, partition)
+    points, centers = fitted.judged_in or (encoded.points, partition.centers)
+    notices = (*encoded.notices, *count.notices, *partition.notices, *stability.notices)
+    summary = {
+        "algorithm_reason": task.reason,
+        "rows": rows,
+        "features": encoded.encoding.names,
+        "centers": decode_centers(encoded.encoding, partition.centers),
+        "sizes": [profile["size"] for profile in described],
+        **fitted.fields,
+        "dropped_rows": _dropped(encoded.kept, rows),
+        "converged": partition.converged,
+        "iterations": partition.iterations,
+        "objective": partition.objective,
+        "trace": list(partition.trace),
+        "parameters": _parameters(fitter.request, encoded, fitted, rows),
+        "columns": [vars(column) for column in encoded.columns],
+        "validity": vars(validity(points, replace(partition, centers=centers))),
+        "profiles": described,
+        "selection": count.selection,
+        "stability": stability.document,
+        "warnings": [vars(notice) for notice in notices],
+    }
+    limits = outlier_limits(partition.assignment)
+    model = _model(task.algorithm, encoded, partition, limits.tolist()) | fitted.model_fields
+    arrays = row_arrays_of(partition.assignment, limits) | fitted.row_arrays
+    if encoded.kept is not None:
+        arrays = {name: _in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
+    return Outcome(summary, arrays, model)
+
+
+def _parameters(request: FitRequest, encoded: Encoded, fitted: Fitted, rows: int) -> dict[str, Any]:
+    partition = fitted.partition
+    resolved = {
+        "clusters": len(partition.centers),
+        **({"fuzzifier": partition.fuzzifier} if isinstance(request, FuzzifiedRequest) else {}),
+        "restarts": partition.restarts,
+        "features": encoded.encoding.names,
+        "id_column": encoded.id_column,
+        "include_rows": (
+            rows <= INCLUDED_ROWS if request.include_rows == "auto" else request.include_rows
+        ),
+        **fitted.parameters,
+    }
+    return resolved | request.model_dump(mode="json", exclude={*RowSource.model_fields, *resolved})
+
+
+def _model(
+    algorithm: str, encoded: Encoded, partition: Partition, limits: list[float]
+) -> dict[str, Any]:
+    return {
+        "format_version": MODEL_FORMAT_VERSION,
+        "algorithm": algorithm,
+        "encoding": encoded.encoding.model_dump(),
+        "fuzzifier": partition.fuzzifier,
+        "scaled_centers": partition.centers.tolist(),
+        "outlier_limits": limits,
+    }
+
+
+def _dropped(kept: Indices | None, rows: int) -> list[int]:
+    return [] if kept is None else np.delete(np.arange(rows), kept).tolist()
+
+
+def _in_all_rows(array: np.ndarray, kept: Indices, rows: int) -> np.ndarray:
+    axis = max(array.ndim - 2, 0)
+    blank = {"f": np.nan, "i": DROPPED_LABEL, "b": False}[array.dtype.kind]
+    whole = np.full((*array.shape[:axis], rows, *array.shape[axis + 1 :]), blank, array.dtype)
+    np.moveaxis(whole, axis, 0)[kept] = np.moveaxis(array, axis, 0)
+    return whole

@@ -1,0 +1,32 @@
+"""Scoring new rows against a fitted model."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from cachetools import TTLCache, cached
+
+from service.methods.registry import METHODS
+from service.operations.models import load_model
+from service.operations.rows import nested, row_arrays_of
+from service.operations.rules import estimates_and_rules, target_feature
+from service.schemas.model import ModelDocument
+from service.schemas.predict import PredictRequest
+from service.tables.table import Table
+
+
+def predict(request: PredictRequest, document: dict[str, Any], table: Table) -> dict[str, Any]:
+    """A `Prediction`, from the request's own model document or from its job's."""
+    model = load_model(document) if request.job is None else _model_of_job(request.job, document)
+    target = None if request.target is None else target_feature(model.encoding, request.target)
+    scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
+    arrays = row_arrays_of(scored.assignment, np.array(model.outlier_limits)) | scored.row_arrays
+    answer = nested({path: np.ascontiguousarray(array) for path, array in arrays.items()})
+    answer["warnings"] = [vars(notice) for notice in scored.notices]
+    return answer | estimates_and_rules(model, scored, target) if target else answer
+
+
+# A job's model never changes, and validating a large one costs more than scoring a row.
+@cached(TTLCache(maxsize=16, ttl=60), key=lambda job, document: job, lock=threading.Lock())
+def _model_of_job(job: str, document: dict[str, Any]) -> ModelDocument:
+    return load_model(document)
