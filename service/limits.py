@@ -7,6 +7,7 @@ class Limits(BaseModel):
     max_body_size: ByteSize = ByteSize(1 << 30)
     max_upload_size: ByteSize = ByteSize(8 << 30)
     max_unpacked_size: ByteSize = ByteSize(8 << 30)
+    max_compression_ratio: PositiveInt = 200
     max_rows: PositiveInt = 100_000_000
     max_columns: PositiveInt = 50_000
     max_clusters: PositiveInt = 2_000

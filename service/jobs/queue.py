@@ -1,0 +1,96 @@
+"""The queue that deals jobs out to workers. The only module that knows DBOS.
+
+Only ids pass through it, and the ledger can always refill it: see `reconcile`.
+"""
+
+import logging
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+
+from service.errors import SoftmeansError
+from service.jobs.database import Database
+from service.jobs.failures import storage_errors
+
+# Two queues with workers of their own, so that a small job never waits behind a large one.
+SMALL = "small"
+LARGE = "large"
+
+_POLL_SECONDS = 0.1
+_WAITING_OR_RUNNING = {"ENQUEUED", "PENDING"}
+
+
+class Queue:
+    """One to a process, as DBOS is."""
+
+    def __init__(
+        self, database: Database, node: str, workers: int, run: Callable[[str], None]
+    ) -> None:
+        self._database = database
+        self._node = node
+        self._workers = workers
+        self._run = run
+
+    def start(self) -> None:
+        # Finding a handler, DBOS adds none of its own, and its records go wherever ours do.
+        logging.getLogger("dbos").addHandler(logging.NullHandler())
+        DBOS(
+            config={
+                "name": "softmeans",
+                # Fixed, or an upgrade would strand the jobs that it interrupts.
+                "application_version": "1",
+                "executor_id": self._node,
+                "system_database_url": str(self._database.queue_engine.url),
+                "system_database_engine": self._database.queue_engine,
+                "serializer": DBOSPortableJSONSerializer(),
+                "use_listen_notify": False,
+                "enable_otlp": False,
+                "log_level": "WARNING",
+            }
+        )
+
+        # The ledger counts attempts, since DBOS would blame a job for its neighbour's crash.
+        @DBOS.workflow(name="fit", max_recovery_attempts=None)
+        def fit(job_id: str) -> None:
+            self._run(job_id)
+
+        self._workflow = fit
+        DBOS.listen_queues([SMALL, LARGE] if self._workers else [])
+        DBOS.launch()
+        for name in (SMALL, LARGE):
+            DBOS.register_queue(
+                name,
+                worker_concurrency=self._workers or 1,
+                polling_interval_sec=_POLL_SECONDS,
+                on_conflict="always_update" if self._workers else "never_update",
+            )
+
+    def stop(self) -> None:
+        DBOS.destroy(destroy_registry=True)
+
+    def offer(self, job_id: str, queue: str) -> None:
+        """Does nothing if the job is there already. If it fails, `reconcile` tries again."""
+        with suppress(SoftmeansError), storage_errors(), SetWorkflowID(job_id):
+            DBOS.enqueue_workflow(queue, self._workflow, job_id)
+        if self._workers:
+            DBOS.wake_queue(queue)
+
+    def reconcile(
+        self, queued: Callable[[], Mapping[str, str]], living: Callable[[], Collection[str]]
+    ) -> None:
+        """Take back what dead nodes hold, forget what has ended, and add what is missing.
+
+        `queued` gives each queued job's queue and `living` the nodes. They are asked after the
+        queue has been read, so that nothing new is mistaken for dead.
+        """
+        entries = DBOS.list_workflows(load_input=False, load_output=False)
+        holders = {entry.executor_id for entry in entries if entry.status == "PENDING"}
+        if dead := [node for node in holders.difference(living()) if node]:
+            DBOS.recover_workflows(dead)
+        held = {entry.workflow_id for entry in entries if entry.status in _WAITING_OR_RUNNING}
+        if ended := [entry.workflow_id for entry in entries if entry.workflow_id not in held]:
+            DBOS.delete_workflows(ended)
+        for job_id, queue in queued().items():
+            if job_id not in held:
+                self.offer(job_id, queue)

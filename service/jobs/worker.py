@@ -1,0 +1,159 @@
+"""Runs the jobs that the queue deals to this node."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from algorithms.core.errors import StoppedError
+from algorithms.core.monitor import Monitor
+from service.errors import OverloadedError, SoftmeansError
+from service.jobs.failures import logger
+from service.jobs.files import Files, input_file, outcome_arrays, result_file
+from service.jobs.ledger import Ledger, Ticket
+from service.jobs.memory import MemoryBudget
+from service.schemas.job import Status
+from service.work import Plan, Task
+
+_CHECK_SECONDS = 0.25
+
+
+class Worker:
+    def __init__(
+        self,
+        ledger: Ledger,
+        files: Files,
+        memory: MemoryBudget,
+        prepare: Callable[[Task], Plan],
+        max_attempts: int,
+        on_end: Callable[[str], None],
+    ) -> None:
+        self._ledger = ledger
+        self._files = files
+        self._memory = memory
+        self._prepare = prepare
+        self._max_attempts = max_attempts
+        self._on_end = on_end
+        self.in_hand: dict[str, Monitor] = {}
+        self._claimed: set[str] = set()
+        self._retry_turn = threading.Lock()
+        self._stopping = False
+
+    def run(self, job_id: str) -> None:
+        """Safe to call twice, or for a job that has ended. If it raises, the job is requeued."""
+        monitor = Monitor()
+        # A node that was frozen can be dealt a job that it is still running.
+        if self.in_hand.setdefault(job_id, monitor) is not monitor:
+            return
+        try:
+            if self._attempt(job_id, monitor):
+                self._on_end(job_id)
+        finally:
+            self._claimed.discard(job_id)
+            del self.in_hand[job_id]
+
+    def interrupt(self, job_id: str) -> None:
+        if monitor := self.in_hand.get(job_id):
+            monitor.stop()
+
+    def publish_progress(self) -> None:
+        """The reply is also how a cancel or a delete on another node reaches this one."""
+        for job_id in list(self._claimed):
+            monitor = self.in_hand.get(job_id)
+            if monitor and not self._report(job_id, monitor):
+                monitor.stop()
+
+    def stop(self, seconds: float) -> None:
+        """Hand every job back to the queue."""
+        self._stopping = True
+        deadline = time.monotonic() + seconds
+        while self.in_hand and time.monotonic() < deadline:
+            for job_id in list(self.in_hand):
+                self.interrupt(job_id)
+            time.sleep(0.01)
+        for job_id in list(self.in_hand):
+            self._ledger.hand_back(job_id)
+
+    def _attempt(self, job_id: str, monitor: Monitor) -> bool:
+        """Whether the job ended here."""
+        try:
+            ticket = self._ticket(job_id)
+            if ticket.attempts >= self._max_attempts:
+                raise _interrupted_too_often(ticket.attempts)
+            with (
+                self._turn(job_id, ticket),
+                self._memory.wait_for(ticket.memory, lambda: self._ticket(job_id)),
+            ):
+                return self._ledger.claim(job_id) and self._fit(job_id, monitor)
+        except StoppedError:
+            self._ledger.hand_back(job_id)
+            return False
+        except OverloadedError:
+            return False  # Storage is out of reach for now. Recovery will queue the job again.
+        except SoftmeansError as error:
+            return self._ledger.fail(job_id, error)
+        except Exception:
+            logger.exception("job crashed", extra={"job": job_id})
+            return self._ledger.fail(job_id, _internal_error())
+
+    def _ticket(self, job_id: str) -> Ticket:
+        """Raises StoppedError unless the job is still waiting to be run here."""
+        ticket = self._ledger.tickets(job_id).get(job_id)
+        if ticket is None or self._stopping:
+            raise StoppedError
+        return ticket
+
+    @contextmanager
+    def _turn(self, job_id: str, ticket: Ticket) -> Iterator[None]:
+        """Interrupted jobs run again one at a time, so the next crash has only one to blame."""
+        if not ticket.attempts:
+            yield
+            return
+        while not self._retry_turn.acquire(timeout=_CHECK_SECONDS):
+            self._ticket(job_id)
+        try:
+            self._ticket(job_id)
+            yield
+        finally:
+            self._retry_turn.release()
+
+    def _fit(self, job_id: str, monitor: Monitor) -> bool:
+        self._claimed.add(job_id)
+        job = self._ledger.find(job_id)
+        if job is None:
+            return False
+        table = self._files.open(job.table_file).table
+        plan = self._prepare(self._files.open(input_file(job_id)).task(table))
+        outcome = plan.run(monitor)
+        monitor.report("storing")
+        if not self._report(job_id, monitor):
+            return False
+        with monitor.timing("store"):
+            self._files.write(result_file(job_id), outcome_arrays(outcome))
+        if self._ledger.succeed(job_id, monitor.timings):
+            return True
+        # If another node has taken the job over, the result file is now that node's.
+        job = self._ledger.find(job_id)
+        if job is None or job.status is Status.CANCELLED:
+            self._files.delete(result_file(job_id))
+        return False
+
+    def _report(self, job_id: str, monitor: Monitor) -> bool:
+        known = {
+            key: value for key, value in monitor.progress._asdict().items() if value is not None
+        }
+        return self._ledger.report(job_id, known)
+
+
+def _interrupted_too_often(attempts: int) -> SoftmeansError:
+    return SoftmeansError(
+        "worker_lost",
+        f"This job was cut short {attempts} times, most likely because its worker ran out of "
+        "memory. Use fewer rows or clusters, or a larger machine.",
+    )
+
+
+def _internal_error() -> SoftmeansError:
+    return SoftmeansError(
+        "internal_error", "The job met a fault in the server. Its log has the details."
+    )
