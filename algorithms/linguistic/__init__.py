@@ -1,0 +1,1 @@
+"""Fuzzy c-means on fuzzy numbers, each handled as nested intervals: its α-cuts."""
