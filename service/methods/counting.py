@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from algorithms.analysis.selection import Selection, choose_count
 from algorithms.core.arrays import Floats
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
@@ -26,7 +27,18 @@ def search_size(counts: range | None) -> int:
 def search_count(
     points: Points, counts: range | None, options: FitOptions, monitor: Monitor
 ) -> Count:
-    from algorithms.analysis.selection import choose_count
+    return count_of(choose_count(points, counts, options, monitor))
 
-    found = choose_count(points, counts, options, monitor)
-    return Count(found.clusters, found.centers, None, found.notices)
+
+def count_of(found: Selection) -> Count:
+    selection = {
+        "clusters": found.clusters,
+        "min": found.counts[0],
+        "max": found.counts[-1],
+        "elbows": found.elbows,
+        "rows": found.rows,
+        "fuzzifier": found.fuzzifier,
+        "clear_structure": found.clear_structure,
+        "candidates": [vars(candidate) for candidate in found.candidates],
+    }
+    return Count(found.clusters, found.centers, selection, found.notices)

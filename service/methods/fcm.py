@@ -40,4 +40,5 @@ METHOD = Method(
         "columns": ["length", "width"],
         "clusters": 2,
     },
+    warm_ups=({"data": [[0.5], [1.5], [7.5], [9.5]]},),
 )

@@ -1,0 +1,97 @@
+"""Good centers for every number of clusters at once: cut the rows fine, then merge the pieces.
+
+Ward's merges need only the pieces' means and masses, so the whole range costs a few passes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from algorithms.analysis.groups import Groups
+from algorithms.core.arrays import Floats, Indices
+from algorithms.core.compiled import inlined, kernel
+from algorithms.core.memberships import HARD
+from algorithms.core.monitor import Monitor
+from algorithms.core.points import Points
+from algorithms.core.seeding import seed
+from algorithms.core.space import Space
+
+_SEEDING_TRIALS = 3
+_HARD_ITERATIONS = 3
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    pieces: Groups
+    owners: Indices  # Line c − 1: the cluster that each piece is in, when there are c clusters.
+    scatter: Floats  # Entry c − 1: the k-means objective of those c clusters.
+
+    def centers(self, clusters: int) -> Floats:
+        owners = self.owners[clusters - 1]
+        belongs = (np.flatnonzero(owners == np.arange(len(owners)))[:, None] == owners) * 1.0
+        means, masses = self.pieces
+        # The smallest of masses keeps a coordinate that is blank in a whole cluster defined.
+        masses = masses + np.finfo(np.float64).eps * masses.max()
+        centers: Floats = belongs @ (masses * means) / (belongs @ masses)
+        return centers
+
+
+def hierarchy(points: Points, pieces: int, rng: np.random.Generator, monitor: Monitor) -> Hierarchy:
+    """Merge that many pieces, or fewer if there are fewer distinct rows."""
+    space, centers = Space(points), np.empty((pieces, points.width))
+    placed = seed(points, space.givens(), rng.random((pieces, _SEEDING_TRIALS)), centers)
+    following = centers[:placed]
+    for _ in range(_HARD_ITERATIONS):
+        monitor.report("choosing")
+        centers, found = following, space.step(following, HARD)
+        following = found.following
+    groups = Groups.from_sums(points, found.sums, following)
+
+    owners, costs = np.empty((placed, placed), np.intp), np.empty(placed)
+    _merge_all(groups.means.copy(), groups.masses.copy(), owners, costs)
+    costs[-1] = max(found.objective - groups.scatter(centers), 0.0)
+    return Hierarchy(groups, owners, costs[::-1].cumsum()[::-1])
+
+
+@kernel
+def _merge_all(means: Floats, masses: Floats, owners: Indices, costs: Floats) -> None:
+    """Merge the cheapest pair until one is left. A cluster goes by the number of one piece."""
+    pieces = len(means)
+    owner, partners, prices = np.arange(pieces), np.empty(pieces, np.intp), np.empty(pieces)
+    for piece in range(pieces):
+        owners[-1, piece] = piece
+        _find_partner(means, masses, owner, piece, partners, prices)
+    for line in range(pieces - 2, -1, -1):
+        kept = 0
+        for piece in range(pieces):
+            if owner[kept] != kept or (owner[piece] == piece and prices[piece] < prices[kept]):
+                kept = piece
+        gone, costs[line] = partners[kept], prices[kept]
+        for j in range(means.shape[1]):
+            masses[kept, j] += masses[gone, j]
+            if masses[gone, j] > 0:
+                means[kept, j] += (
+                    (means[gone, j] - means[kept, j]) * masses[gone, j] / masses[kept, j]
+                )
+        for piece in range(pieces):
+            owners[line, piece] = owner[piece] = kept if owner[piece] == gone else owner[piece]
+        # A merge brings no third cluster nearer, so only those that wanted these two look again.
+        for piece in range(pieces):
+            if owner[piece] == piece and (partners[piece] == kept or partners[piece] == gone):
+                _find_partner(means, masses, owner, piece, partners, prices)
+
+
+@inlined
+def _find_partner(
+    means: Floats, masses: Floats, owner: Indices, piece: int, partners: Indices, prices: Floats
+) -> None:
+    partners[piece], prices[piece] = piece, np.inf
+    for other in range(len(means)):
+        if owner[other] == other and other != piece:
+            price = 0.0
+            for j in range(means.shape[1]):
+                mine, theirs = masses[piece, j], masses[other, j]
+                share = mine / max(mine + theirs, 1e-300)
+                price += share * theirs * (means[piece, j] - means[other, j]) ** 2
+            if price < prices[piece] or partners[piece] == piece:
+                partners[piece], prices[piece] = other, price

@@ -1,0 +1,59 @@
+"""A cluster's traits as one plain sentence."""
+
+import math
+from collections.abc import Container
+from typing import Any
+
+from service.tables.wording import counted
+
+_TRAITS_IN_A_SENTENCE = 3
+_LONGEST_NAME = 60
+_VERY = 1.5  # Standard deviations.
+_SOMEWHAT = 0.5
+
+
+def describe(
+    cluster: int, size: int, rows: int, traits: list[dict[str, Any]], dates: Container[str]
+) -> str:
+    """`traits` are `schemas.analysis.ColumnSummary`s, strongest first; `dates` are column names."""
+    if not size:
+        return f"Cluster {cluster} has no rows of its own."
+    subject = f"Cluster {cluster} ({counted(size, 'row')}, {_percent(size / rows)})"
+    if not traits:
+        return f"{subject} is close to the average on every column."
+    *others, last = [_phrase(trait, dates) for trait in traits[:_TRAITS_IN_A_SENTENCE]]
+    return f"{subject} has {', '.join(others)}{' and ' if others else ''}{last}."
+
+
+def _phrase(trait: dict[str, Any], dates: Container[str]) -> str:
+    name, effect = _shortened(trait["column"]), trait["effect"]
+    value, overall = trait["value"], trait["overall"]
+    if trait["level"] is not None:
+        level = _shortened(trait["level"])
+        return f"{name} “{level}” in {_percent(value)} of its rows ({_percent(overall)} overall)"
+    degree = "very " if abs(effect) >= _VERY else "somewhat " if abs(effect) < _SOMEWHAT else ""
+    direction = (("early", "late") if trait["column"] in dates else ("low", "high"))[effect > 0]
+    if isinstance(value, str):
+        figures = f"{_shortened(value)} against {_shortened(overall)} overall"
+    else:
+        figures = "{} against {} overall".format(*_rounded(value, overall))
+    return f"{degree}{direction} {name}" + ("" if value == overall else f" ({figures})")
+
+
+def _rounded(value: float, overall: float) -> tuple[str, str]:
+    """Both to the same place, which shows at least two digits of the gap between them."""
+    gap, reach = abs(value - overall), max(abs(value), abs(overall))
+    if not (1e-5 < gap < math.inf and reach < 1e15):
+        return f"{value:.4g}", f"{overall:.4g}"
+    places = max(0, 1 - math.floor(math.log10(gap)))
+    return f"{value:z,.{places}f}", f"{overall:z,.{places}f}"
+
+
+def _percent(share: float) -> str:
+    if 0 < share < 0.005:
+        return "under 1%"
+    return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else text[:_LONGEST_NAME] + "…"
