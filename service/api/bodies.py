@@ -1,0 +1,70 @@
+"""Receiving a request's body, within the limits on its size and on the memory that bodies hold."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import Request
+from pydantic import ByteSize
+
+from service.api.problems import UnsupportedMediaError
+from service.errors import OverloadedError, TooLargeError
+from service.settings import Settings
+
+# A body this small is let in however busy the server is.
+_SMALL_BODY = 1 << 20
+_BODY_ADVICE = "Upload the rows as a file to /v1/datasets, or raise SOFTMEANS_{setting}."
+
+
+async def limited_chunks(request: Request, limit: int, advice: str) -> AsyncIterator[bytes]:
+    """The body as it arrives. One that declares itself too large is refused unread."""
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise UnsupportedMediaError(
+            "unsupported_encoding",
+            "Send the body without `Content-Encoding`. An uploaded file may itself be gzipped.",
+        )
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise _too_large(limit, advice)
+    received = 0
+    async for chunk in request.stream():
+        received += len(chunk)
+        if received > limit:
+            raise _too_large(limit, advice)
+        yield chunk
+
+
+def _too_large(limit: int, advice: str) -> TooLargeError:
+    size = ByteSize(limit).human_readable(separator=" ")
+    return TooLargeError("body_too_large", f"The request's body is over {size}. {advice}")
+
+
+class JsonBodies:
+    """Holds JSON bodies in memory, but never more of them at once than the node has room for."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._room = settings.job_memory // 3
+        self._limit = min(settings.max_body_size, self._room)
+        setting = "MAX_BODY_SIZE" if self._limit == settings.max_body_size else "JOB_MEMORY"
+        self._advice = _BODY_ADVICE.format(setting=setting)
+
+    @asynccontextmanager
+    async def received(self, request: Request) -> AsyncIterator[bytearray]:
+        """The body, whatever type it claims: `curl -d` calls JSON a form."""
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise UnsupportedMediaError(
+                "unsupported_media_type",
+                "This route takes JSON. Send a file to /v1/cluster or /v1/datasets.",
+            )
+        body = bytearray()
+        held = 0
+        try:
+            async for chunk in limited_chunks(request, self._limit, self._advice):
+                body += chunk
+                held += len(chunk)
+                self._room -= len(chunk)
+                if self._room < 0 and held > _SMALL_BODY:
+                    raise OverloadedError(
+                        "overloaded", "Other large requests fill the memory. Send this one again."
+                    )
+            yield body
+        finally:
+            self._room += held

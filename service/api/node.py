@@ -1,0 +1,33 @@
+"""What the routes of one server share."""
+
+import asyncio
+import threading
+
+from service.api.bodies import JsonBodies
+from service.api.lanes import Lanes
+from service.api.metrics import Metrics
+from service.operations.startup import open_engine, warm_kernels
+from service.settings import Settings
+
+
+class Node:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self.settings = settings
+        self.metrics = metrics
+        self.engine = open_engine(settings, metrics.count_job)
+        self.lanes = Lanes()
+        self.bodies = JsonBodies(settings)
+        self.warm = threading.Event()
+        self.closing = asyncio.Event()  # Set to send away the callers who are only waiting.
+
+    def start(self) -> None:
+        """Begin to run jobs. Compiling goes on behind, so that /healthz answers meanwhile."""
+        self.engine.start()
+        threading.Thread(target=self._warm_up, name="warm-up", daemon=True).start()
+
+    def stop(self) -> None:
+        self.engine.stop()
+
+    def _warm_up(self) -> None:
+        warm_kernels()
+        self.warm.set()

@@ -1,0 +1,27 @@
+"""Scoring new rows."""
+
+from fastapi import APIRouter, Response
+
+from service.api.calls import CurrentCall, NoQuery
+from service.api.problems import problems
+from service.api.serialisation import json_response
+from service.api.spec import json_body
+from service.operations.score import score
+from service.schemas.predict import EXAMPLE, Prediction, PredictRequest
+
+router = APIRouter(tags=["Predict"])
+
+
+@router.post(
+    "/v1/predict",
+    response_model=Prediction,
+    responses=problems(401, 403, 404, 409, 413, 415, 422, 503),
+    openapi_extra=json_body(PredictRequest, EXAMPLE),
+)
+async def predict(call: CurrentCall, _: NoQuery) -> Response:
+    """Score rows against a job's model or a model document. Columns match by name."""
+    node = call.node
+    async with node.bodies.received(call.request) as body:
+        return await node.lanes.predictions(
+            lambda: json_response(score(node.engine, node.settings, call.owner, body))
+        )

@@ -1,0 +1,79 @@
+"""JSON answers, written by orjson straight from arrays."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import orjson
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
+# orjson holds the interpreter while it writes. This many numbers take it a few milliseconds.
+_CELLS_A_PIECE = 100_000
+# An answer longer than this many pieces is written as it is sent, so that it is never held whole.
+_PIECES_AHEAD = 64
+
+
+def json_bytes(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+
+
+def json_response(
+    document: Any, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Call this off the event loop, unless the document is known to be small."""
+    if not _is_large(document):
+        return Response(json_bytes(document), status, headers, "application/json")
+    pieces = _pieces(document)
+    ahead = list(islice(pieces, _PIECES_AHEAD))
+    return StreamingResponse(chain(ahead, pieces), status, headers, "application/json")
+
+
+def _is_large(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_is_large, value.values()))
+    if isinstance(value, np.ndarray):
+        return value.size > _CELLS_A_PIECE
+    return isinstance(value, list) and len(value) * _item_cells(value) > _CELLS_A_PIECE
+
+
+def _item_cells(items: list[Any] | np.ndarray) -> int:
+    first = items[0] if len(items) else None
+    if isinstance(first, np.ndarray):
+        return max(1, first.size)
+    return max(1, len(first)) if isinstance(first, list) else 1
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    if not _is_large(value):
+        yield json_bytes(value)
+    elif isinstance(value, dict):
+        yield from _object_pieces(value)
+    else:
+        yield from _array_pieces(value)
+
+
+def _object_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
+    pending = b"{"
+    for name, value in fields.items():
+        pending += json_bytes(name) + b":"
+        if _is_large(value):
+            yield pending
+            yield from _pieces(value)
+            pending = b","
+        else:
+            pending += json_bytes(value) + b","
+    yield pending[:-1] + b"}"
+
+
+def _array_pieces(items: list[Any] | np.ndarray) -> Iterator[bytes]:
+    step = _CELLS_A_PIECE // _item_cells(items)
+    for start in range(0, len(items), step or 1):
+        opening = b"," if start else b"["
+        if step:
+            yield opening + memoryview(json_bytes(items[start : start + step]))[1:-1]
+        else:
+            yield opening
+            yield from _pieces(items[start])
+    yield b"]"

@@ -1,0 +1,47 @@
+"""Getting a process ready to fit, whether it serves the API or only works."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+
+from numba.core import event
+
+from service.jobs.engine import Engine
+from service.jobs.records import JobRecord
+from service.operations.fit import prepare
+from service.operations.warm_up import warm_up
+from service.settings import Settings
+
+_log = logging.getLogger("softmeans.startup")
+
+
+def open_engine(settings: Settings, on_finish: Callable[[JobRecord], None]) -> Engine:
+    return Engine(settings, partial(prepare, limits=settings), on_finish)
+
+
+def warm_kernels() -> None:
+    """Load every kernel from the cache, or compile it and say so."""
+    began = time.perf_counter()
+    try:
+        with event.install_listener("numba:compile", _CompileAnnouncer()):
+            warm_up()
+    except Exception:
+        # Whatever still works should be served, rather than never being ready.
+        _log.exception("warm-up failed")
+    # A full collection would walk all that the libraries have loaded, and stall every request.
+    gc.freeze()
+    _log.info("ready", extra={"seconds": round(time.perf_counter() - began, 2)})
+
+
+class _CompileAnnouncer(event.Listener):  # type: ignore[misc]
+    _announced = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self._announced:
+            self._announced = True
+            _log.warning("compiling the kernels for this machine; later starts will skip this")
+
+    def on_end(self, _: event.Event) -> None:
+        pass

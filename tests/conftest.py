@@ -1,0 +1,53 @@
+"""Fixtures that give tests real servers."""
+
+import pytest
+
+from tests.servers import Process, Server
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with default settings, shared by every test that can share it.
+
+    After a 500, the cause is in `server.stderr`.
+    """
+    shared = Server(tmp_path_factory.mktemp("server"), log_level="debug")
+    try:
+        yield shared.connect()
+    finally:
+        shared.stop()
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    return server.client
+
+
+@pytest.fixture
+def processes():
+    """Whatever a test adds to this list is killed when the test ends."""
+    started = []
+    yield started
+    for process in started:
+        process.kill()
+
+
+@pytest.fixture
+def start_server(tmp_path, processes):
+    """Start another server: `start_server(api_keys="a,b")`, or `(data_dir=first.data_dir)`."""
+
+    def start(ready=True, **settings):
+        processes.append(Server(tmp_path / f"server-{len(processes)}", **settings))
+        return processes[-1].connect(ready)
+
+    return start
+
+
+@pytest.fixture
+def start_worker(tmp_path, processes):
+    def start(**settings):
+        processes.append(Process(tmp_path / f"worker-{len(processes)}", "worker", **settings))
+        processes[-1].wait_for_log("ready")
+        return processes[-1]
+
+    return start
