@@ -1,16 +1,29 @@
 """The two ways in which a request brings its rows."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-Rows = list[Any] | np.ndarray
+
+@dataclass(frozen=True)
+class RowBatches:
+    """Rows that are decoded a batch at a time, so that few are ever Python objects at once."""
+
+    loaders: Sequence[Callable[[], list[Any]]]
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        return (load() for load in self.loaders)
+
+
+Rows = list[Any] | np.ndarray | RowBatches
 
 
 def _rows(value: object) -> Rows | None:
     # The cells are checked a column at a time as the table is built, which is far faster.
-    if value is None or isinstance(value, list | np.ndarray):
+    if value is None or isinstance(value, list | np.ndarray | RowBatches):
         return value
     raise ValueError("send a list of rows, each an array or an object, such as [[1, 2], [3, 4]]")
 

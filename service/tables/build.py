@@ -13,7 +13,7 @@ from service.limits import Limits
 from service.tables import roles
 from service.tables.dates import days_from_dates
 from service.tables.groups import find_fuzzy_groups
-from service.tables.levels import codes_of, levels_of
+from service.tables.text import as_text, codes_of, take_census
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import LARGEST_EXACT_INTEGER, Column, Storage, Table
 from service.tables.wording import counted, quoted
@@ -57,10 +57,15 @@ def table_from_columns(
     *,
     named: bool,
     strays: Mapping[str, pl.Series],
+    written: Mapping[str, pl.Series],
     nested: Collection[str] = (),
     notices: Sequence[Notice] = (),
 ) -> Table:
-    """`strays` holds the words among a column's numbers; `nested` columns are JSON text."""
+    """`nested` columns are JSON text.
+
+    For a column of numbers or dates, `strays` holds the words that were read as blanks, and
+    `written` those or more of its cells as they were spelled. Both are null elsewhere.
+    """
     rows = len(next(iter(cells.values())))
     numeric = [name for name, column in cells.items() if _is_numeric(column)]
     dates = {name for name in numeric if _is_date(cells[name])}
@@ -71,12 +76,12 @@ def table_from_columns(
     number_columns, groups = _number_columns(numbers, statistics, numeric, dates, strays)
 
     columns = {column.name: column for column in number_columns}
-    texts = dict(strays)
+    texts = dict(written)
     codes: list[Codes] = []
     for name, series in cells.items():
         if name in columns or not isinstance(series, pl.Series):
             continue
-        text = _as_text(series)
+        text = series if _holds_number_lists(series) else as_text(series)
         role, levels = _text_role(name, text, name in nested or series.dtype.is_nested(), limits)
         column = Column(name, role.type, text.null_count(), "text", -1, role.reason)
         if role is roles.CATEGORY:
@@ -121,21 +126,19 @@ def _as_floats(cells: pl.Series | Floats) -> Floats:
     return cells.cast(pl.Float64).to_numpy()
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested():
-        wrapped = cells.to_frame("_").to_struct().struct.json_encode()
-        return wrapped.str.strip_prefix('{"_":').str.strip_suffix("}").replace("null", None)
-    return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
+def _holds_number_lists(cells: pl.Series) -> bool:
+    return isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric()
 
 
 def _text_role(
     name: str, text: pl.Series, is_nested: bool, limits: Limits
 ) -> tuple[roles.Role, tuple[str, ...]]:
+    if _holds_number_lists(text):
+        return roles.FUZZY, ()
     if is_nested:
         return roles.FUZZY if text.str.contains(_HOLDS_NUMBERS).any() else roles.NESTED, ()
-    levels = levels_of(text)
-    role = roles.text_role(name, text, levels, limits.max_levels)
-    return role, tuple(levels.to_list()) if role is roles.CATEGORY else ()
+    census = take_census(text, limits.max_levels)
+    return roles.text_role(name, len(text), census), census.levels or ()
 
 
 def _number_columns(

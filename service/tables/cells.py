@@ -12,7 +12,7 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.tables.build import stray_note
 from service.tables.dates import days_from_dates
-from service.tables.levels import codes_of, levels_of
+from service.tables.text import codes_of, take_census
 from service.tables.table import Column, Table
 from service.tables.wording import quoted
 
@@ -65,15 +65,15 @@ def read_values(table: Table, column: Column, feature_type: str) -> tuple[Floats
 def read_levels(table: Table, column: Column, limits: Limits) -> tuple[str, ...]:
     if column.storage == "codes":
         return column.levels
-    levels = levels_of(table.text(column.name))
-    if len(levels) > limits.max_levels:
+    census = take_census(table.text(column.name), limits.max_levels)
+    if census.levels is None:
         raise InvalidInputError.at(
             "too_many_levels",
-            f"Column {quoted(column.name)} has {len(levels):,} levels and the limit is "
+            f"Column {quoted(column.name)} has {census.distinct:,} levels and the limit is "
             f"{limits.max_levels:,}. Leave it out, or raise SOFTMEANS_MAX_LEVELS.",
             column=column.name,
         )
-    return tuple(levels.to_list())
+    return census.levels
 
 
 def read_codes(table: Table, column: Column, levels: Sequence[str]) -> tuple[Codes, int | None]:

@@ -1,7 +1,6 @@
 """Tables from the rows of a JSON request."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -15,120 +14,158 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.columns import level_text
 from service.schemas.rows import Rows
+from service.tables.batches import Batch, by_column, column_names
 from service.tables.build import check_size, table_from_columns, table_from_numbers
-from service.tables.table import LARGEST_EXACT_INTEGER, Table, unknown_column
-from service.tables.wording import counted, quoted
+from service.tables.reading.columns import parse_columns
+from service.tables.table import LARGEST_EXACT_INTEGER, Table
+from service.tables.text import as_text
+from service.tables.wording import quoted
 
-_NUMBER_TYPES = {int, float}
+_CELLS_A_BATCH = 1 << 15
+_NUMBERS = {int, float}
+_NESTED = {list, dict}
 
 
 def table_from_rows(data: Rows, columns: Sequence[str] | None, limits: Limits) -> Table:
-    """`data` is a list of arrays or of objects, or a (rows × columns) matrix with NaN for null."""
+    """`data` holds arrays or objects, or is a (rows × columns) matrix with NaN for null.
+
+    A matrix with a third axis has a list of numbers in each cell.
+    """
     if isinstance(data, np.ndarray):
-        check_size(len(data), data.shape[1], limits)
-        names = _names(columns, data.shape[1])
-        numbers = np.require(data.T, np.float64, ["C", "W"])
-        return table_from_numbers(numbers, names, named=columns is not None)
+        return _table_from_matrix(data, columns, limits)
+    batches = by_column(_batched(data) if isinstance(data, list) else data, columns, limits)
+    first, second = next(batches), next(batches, None)
+    named = first.has_keys or columns is not None
+    if second is None and (numbers := _all_numbers(first)) is not None:
+        return table_from_numbers(numbers, list(first.cells), named=named)
 
-    check_size(len(data), 1, limits)
-    _check_row_kinds(data)
-    as_objects = isinstance(data[0], dict)
-    split = _split_objects if as_objects else _split_arrays
-    raw = split(data, columns, limits)
-    kinds = {name: set(map(type, cells)) - {NoneType} for name, cells in raw.items()}
-    cells = {name: _typed(name, raw[name], kinds[name]) for name in raw}
+    builders: dict[str, _ColumnBuilder] = {}
+    for batch in chain([first], [second] if second else [], batches):
+        for name, cells in batch.cells.items():
+            builders.setdefault(name, _ColumnBuilder(name)).add(cells, batch.first_row)
+    rows = batch.first_row + batch.rows
+    return _table_from_builders(builders, rows, limits, named=named)
+
+
+def _table_from_builders(
+    builders: dict[str, "_ColumnBuilder"], rows: int, limits: Limits, *, named: bool
+) -> Table:
+    cells = {name: builder.finish(rows) for name, builder in builders.items()}
+    nested = {name for name, builder in builders.items() if builder.kinds & _NESTED}
+    strings = {
+        name: column
+        for name, column in cells.items()
+        if isinstance(column, pl.Series) and name not in nested
+    }
+    # Strings are typed as a file's are, so that a table reads the same through every door.
+    sheet = parse_columns(pl.DataFrame(strings))
+    typed = sheet.frame.to_dict()
+    written = {
+        name: _as_written(strings[name], column, sheet.strays.get(name))
+        for name, column in typed.items()
+        if column.dtype != pl.String
+    }
     return table_from_columns(
-        cells,
+        cells | typed,
         limits,
-        named=as_objects or columns is not None,
-        strays={},
-        nested={name for name in raw if kinds[name] & {list, dict}},
+        named=named,
+        strays=sheet.strays,
+        written=written,
+        nested=nested,
+        notices=sheet.notices,
     )
 
 
-def _names(columns: Sequence[str] | None, width: int) -> Sequence[str]:
-    if columns is None:
-        return [f"x{position}" for position in range(width)]
-    if len(columns) != width:
-        raise InvalidInputError.at(
-            "wrong_column_count",
-            f"`columns` has {counted(len(columns), 'name')}, but a row has "
-            f"{counted(width, 'cell')}. Each row is one observation; give a name for each cell.",
-            field="columns",
-        )
-    if len(set(columns)) < width:
-        [(repeated, _)] = Counter(columns).most_common(1)
-        raise InvalidInputError.at(
-            "repeated_column",
-            f"`columns` names {quoted(repeated)} more than once. Give each column its own name.",
-            field="columns",
-            column=repeated,
-        )
-    return columns
+def _as_written(strings: pl.Series, values: pl.Series, strays: pl.Series | None) -> pl.Series:
+    """An id such as `1.10` or `1e5` must come back as it was sent, though it reads as a number."""
+    if strays is None:
+        return strings.set(values.is_null(), None)
+    return strings.zip_with(values.is_not_null(), strays)
 
 
-def _check_row_kinds(data: list[Any]) -> None:
-    kind = dict if isinstance(data[0], dict) else list
-    if set(map(type, data)) == {kind}:
-        return
-    row = next(row for row, cells in enumerate(data) if type(cells) is not kind)
-    raise InvalidInputError.at(
-        "bad_row",
-        f"Row {row} is not an {'object' if kind is dict else 'array'}. Send every row as an array "
-        "or every row as an object; a single column is [[1], [2], [3]].",
-        field="data",
-        row=row,
-    )
+def _table_from_matrix(data: Floats, columns: Sequence[str] | None, limits: Limits) -> Table:
+    check_size(len(data), data.shape[1], limits)
+    names, named = column_names(columns, data.shape[1]), columns is not None
+    if data.ndim == 2:
+        return table_from_numbers(np.require(data.T, np.float64, ["C", "W"]), names, named=named)
+    lists = {
+        name: pl.Series(name, np.ascontiguousarray(data[:, position]), nan_to_null=True)
+        for position, name in enumerate(names)
+    }
+    return table_from_columns(lists, limits, named=named, strays={}, written={})
 
 
-def _split_arrays(
-    data: list[list[Any]], columns: Sequence[str] | None, limits: Limits
-) -> dict[str, list[Any]]:
-    widths = Counter(map(len, data))
-    width = len(columns) if columns and len(columns) in widths else widths.most_common(1)[0][0]
-    if len(widths) > 1:
-        row = next(row for row, cells in enumerate(data) if len(cells) != width)
-        raise InvalidInputError.at(
-            "ragged_rows",
-            f"Row {row} has {counted(len(data[row]), 'cell')} where others have {width:,}. Give "
-            "every row the same number of cells, with null for a blank.",
-            field="data",
-            row=row,
-        )
-    check_size(len(data), width, limits)
-    names = _names(columns, width)
-    return {name: [cells[position] for cells in data] for position, name in enumerate(names)}
+def _batched(rows: list[Any]) -> Iterator[list[Any]]:
+    width = len(rows[0]) if rows and isinstance(rows[0], list | dict) else 0
+    size = -(-_CELLS_A_BATCH // max(width, 1))
+    return (rows[first : first + size] for first in range(0, len(rows), size))
 
 
-def _split_objects(
-    data: list[dict[str, Any]], columns: Sequence[str] | None, limits: Limits
-) -> dict[str, list[Any]]:
-    keys = dict.fromkeys(chain.from_iterable(data))
-    names = list(keys) if columns is None else _names(columns, len(columns))
-    check_size(len(data), len(names), limits)
-    for name in names:
-        if name not in keys:
-            raise unknown_column(name, keys, "columns")
-    return {name: [cells.get(name) for cells in data] for name in names}
+def _kinds(cells: Iterable[object]) -> set[type]:
+    return set(map(type, cells)) - {NoneType}
 
 
-def _typed(name: str, cells: list[Any], kinds: set[type]) -> pl.Series | Floats:
-    if kinds <= _NUMBER_TYPES:
-        numbers = np.array(cells, np.float64)
-        if kinds != {int} or not np.fmax.reduce(np.abs(numbers)) >= LARGEST_EXACT_INTEGER:
-            return numbers
-    if bool in kinds and kinds & _NUMBER_TYPES:
-        row = next(row for row, cell in enumerate(cells) if isinstance(cell, bool))
-        raise InvalidInputError.at(
-            "boolean_among_numbers",
-            f"Row {row}, column {quoted(name)}: {level_text(cells[row])} stands among numbers. "
-            "Send a number, or null for a blank.",
-            field="data",
-            row=row,
-            column=name,
-        )
-    return pl.Series(name, cells if kinds == {str} else list(map(_cell_text, cells)), pl.String)
+def _all_numbers(batch: Batch) -> Floats | None:
+    columns = list(batch.cells.values())
+    return _exact_floats(columns, _kinds(chain.from_iterable(columns)))
+
+
+def _exact_floats(cells: Sequence[Any], kinds: set[type]) -> Floats | None:
+    """None unless all are numbers or null, and no integer would lose its last digits."""
+    if not kinds <= _NUMBERS:
+        return None
+    numbers = np.array(cells, np.float64)
+    if int in kinds and np.fmax.reduce(np.abs(numbers), axis=None) >= LARGEST_EXACT_INTEGER:
+        return None
+    return numbers
+
+
+class _ColumnBuilder:
+    """Collects one column's batches, as numbers if all are numbers and otherwise as text."""
+
+    def __init__(self, name: str) -> None:
+        self.kinds: set[type] = set()
+        self._name = name
+        self._parts: list[Floats | pl.Series] = []
+        self._rows = 0
+        self._first_boolean: int | None = None
+
+    def add(self, cells: Sequence[Any], first_row: int) -> None:
+        self._pad_to(first_row)
+        kinds = _kinds(cells)
+        self.kinds |= kinds
+        if bool in kinds and self._first_boolean is None:
+            self._first_boolean = first_row + list(map(type, cells)).index(bool)
+        numbers = _exact_floats(cells, kinds if kinds != _NUMBERS else {float})
+        if numbers is None:
+            texts = cells if kinds == {str} else list(map(_cell_text, cells))
+            self._parts.append(pl.Series(self._name, texts, pl.String))
+        else:
+            self._parts.append(numbers)
+        self._rows += len(cells)
+
+    def finish(self, rows: int) -> Floats | pl.Series:
+        if self._first_boolean is not None and self.kinds & _NUMBERS:
+            raise InvalidInputError.at(
+                "boolean_among_numbers",
+                f"Row {self._first_boolean}, column {quoted(self._name)}: true or false stands "
+                "among numbers. Send a number, or null for a blank.",
+                field="data",
+                row=self._first_boolean,
+                column=self._name,
+            )
+        self._pad_to(rows)
+        if len(self._parts) == 1:
+            return self._parts[0]
+        if all(isinstance(part, np.ndarray) for part in self._parts):
+            return np.concatenate(self._parts)
+        return pl.concat(as_text(pl.Series(self._name, p, nan_to_null=True)) for p in self._parts)
+
+    def _pad_to(self, rows: int) -> None:
+        if rows > self._rows:
+            self._parts.append(np.full(rows - self._rows, np.nan))
+            self._rows = rows
 
 
 def _cell_text(cell: object) -> object:
-    return orjson.dumps(cell).decode() if isinstance(cell, list | dict) else level_text(cell)
+    return orjson.dumps(cell).decode() if type(cell) in _NESTED else level_text(cell)

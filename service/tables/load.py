@@ -16,5 +16,10 @@ def load_file(path: Path, filename: str, options: ReadOptions, limits: Limits) -
         return table_from_rows(read.data, read.columns, limits)
     check_size(read.frame.height, read.frame.width, limits)
     return table_from_columns(
-        read.frame.to_dict(), limits, named=read.named, strays=read.strays, notices=read.notices
+        read.frame.to_dict(),
+        limits,
+        named=read.named,
+        strays=read.strays,
+        written=read.strays,
+        notices=read.notices,
     )

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from algorithms.core.arrays import Floats
 from service.schemas.columns import ColumnType
+from service.tables.text import Census
 
 # In a shorter table, 1, 2, 3, … or evenly spaced dates may well be measurements.
 _SHORTEST_COUNTER = 10
@@ -16,7 +16,6 @@ _SHORTEST_SERIAL = 200
 # Among fewer rows, even a true category seldom repeats its levels.
 _ENOUGH_TO_REPEAT = 20
 _MOST_BANDS = 12
-_SAMPLED_LEVELS = 200
 _WORDS_IN_A_SENTENCE = 5
 # Leaves room for a few faulty cells, which the linguistic method then reports by row.
 MOSTLY = 0.9
@@ -82,15 +81,13 @@ def date_role(days: Floats, filled: float, low: float, high: float) -> Role:
     return DATE
 
 
-def text_role(name: str, cells: pl.Series, levels: pl.Series, most_levels: int) -> Role:
-    """`levels` holds each distinct cell once, in an order that is not the rows'."""
-    filled, distinct = len(cells) - cells.null_count(), len(levels)
+def text_role(name: str, rows: int, census: Census) -> Role:
+    filled, distinct, singles, sample, levels = census
     if not distinct:
         return EMPTY
     if _is_id_name(_name_words(name)):
-        return _named_id(distinct == len(cells))
-    sample = levels.gather_every(-(-distinct // _SAMPLED_LEVELS)).to_list()
-    repeats = distinct <= most_levels and (
+        return _named_id(distinct == rows)
+    repeats = levels is not None and (
         distinct <= filled / 2 if filled >= _ENOUGH_TO_REPEAT else distinct < filled
     )
     if _are_fuzzy(name, sample, may_be_bands=repeats and distinct <= _MOST_BANDS):
@@ -98,12 +95,12 @@ def text_role(name: str, cells: pl.Series, levels: pl.Series, most_levels: int) 
     if distinct == 1:
         return CONSTANT
     sentences = sum(level.count(" ") + 1 for level in sample) >= _WORDS_IN_A_SENTENCE * len(sample)
-    if sentences and (not repeats or cells.drop_nulls().is_unique().sum() >= distinct / 3):
+    if sentences and (not repeats or singles >= distinct / 3):
         return FREE_TEXT
     if repeats:
         return CATEGORY
     if distinct == filled:
-        return Role("id", "every row has its own value", distinct == len(cells))
+        return Role("id", "every row has its own value", distinct == rows)
     return Role("text", f"its {distinct:,} different values are too many for a category")
 
 

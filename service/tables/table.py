@@ -15,6 +15,7 @@ from service.errors import InvalidInputError
 from service.schemas.columns import ColumnReport, ColumnType
 from service.tables.dates import dates_from_days
 from service.tables.statistics import Statistics
+from service.tables.text import as_text
 from service.tables.wording import listed, quoted
 
 Storage: TypeAlias = Literal["numbers", "days", "codes", "text"]
@@ -96,7 +97,7 @@ class Table:
         return values
 
     def series(self, name: str, rows: slice = slice(None)) -> pl.Series:
-        """A column as whole numbers, floats, dates or text, with null for a blank."""
+        """A column as whole numbers, floats, dates, lists of numbers or text, with null for a blank."""
         column = self.column(name)
         if column.storage == "text":
             return self.texts[name][rows].alias(name)
@@ -112,11 +113,8 @@ class Table:
 
     def text(self, name: str, rows: slice = slice(None)) -> pl.Series:
         """Any column as text: words as they were written, and lists and objects as JSON."""
-        series = self.series(name, rows)
-        if not self.column(name).is_numeric:
-            return series
-        text = series.cast(pl.String).str.strip_suffix(".0")
-        if name not in self.texts:
+        text = as_text(self.series(name, rows))
+        if not (self.column(name).is_numeric and name in self.texts):
             return text
         written = self.texts[name][rows]
         return text.zip_with(written.is_null(), written)
