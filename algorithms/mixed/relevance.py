@@ -1,0 +1,95 @@
+"""The default weighting: how much each column is likely to say about the clusters.
+
+Columns that follow the same groups are related to each other, and noise is related to nothing.
+Relevance is measured before the fit and never sees a partition, so a column cannot take over the
+clusters and then be rewarded for agreeing with them.
+"""
+
+import numpy as np
+
+from algorithms.core.arrays import Floats
+from algorithms.core.points import Points
+from algorithms.mixed.association import Associations, associations, reach_for
+from algorithms.mixed.valleys import valleys
+
+_SAMPLE_ROWS = 3000
+# Differences between columns are trusted once their variance is this many times that of chance.
+_TRUSTED_VARIANCE = 1.5
+# Standard errors taken off each column's total.
+_DOUBT = 2.0
+# What counts of a column's strongest tie, which may be a column that merely restates it.
+_BEST_PARTNER_SHARE = 0.15
+# A tie of this strength fully confirms that a column is not noise.
+_CONFIRMING = 0.15
+# Flooded shares at which a number begins to count as grouped, and counts in full.
+_SHALLOW, _DEEP = 0.02, 0.27
+# What unconfirmed valleys keep of their credit beside confirmed ones.
+_UNCONFIRMED_SHARE = 0.1
+# Categories are groups in themselves. They share this credit, until some tie reaches that strength.
+_CATEGORY_CREDIT = 0.2
+_NOTICEABLE = 0.02
+# Every column keeps this share of the greatest relevance.
+_FLOOR = 0.01
+
+
+def relevance(points: Points, seed: int) -> Floats:
+    """A multiplier in (0, 1] for each column's squared distance: numbers, then categories."""
+    rng = np.random.default_rng(seed)
+    sample = _unweighted_sample(points, rng)
+    found = associations(sample, rng)
+    # Evidence no larger than chance is drowned, so unrelated columns come out alike.
+    chance = np.sqrt(found.variance.mean()) / 4 + 1e-9
+    evidence = _shared_evidence(found) + _own_evidence(sample, found) + chance
+    evidence /= 1 + found.copies
+    scaled: Floats = _FLOOR + (1 - _FLOOR) * evidence / evidence.max()
+    return scaled
+
+
+def comparisons(points: Points) -> int:
+    """How many pairs of cells `relevance` looks at."""
+    rows, columns = min(points.rows, _SAMPLE_ROWS), points.dimensions + len(points.codes)
+    return rows * columns * reach_for(rows, columns)
+
+
+def _shared_evidence(found: Associations) -> Floats:
+    # Where every column says as little as the next, their totals differ by chance alone. Shrinking
+    # them to their mean, as James and Stein do, keeps that from becoming uneven weights.
+    mean = found.total.mean()
+    excess = found.total - mean
+    observed, expected = excess @ excess, _TRUSTED_VARIANCE * found.variance.sum()
+    trust = 1 - expected / observed if observed > expected else 0.0
+    total = np.maximum(mean + trust * (excess - _DOUBT * np.sqrt(found.variance)), 0)
+    evidence: Floats = total - (1 - _BEST_PARTNER_SHARE) * np.minimum(found.strongest, total)
+    return evidence
+
+
+def _own_evidence(sample: Points, found: Associations) -> Floats:
+    """Credit for columns that may carry clusters alone."""
+    numbers = sample.dimensions
+    confirmed = np.minimum(found.strongest / _CONFIRMING, 1)
+    credit = np.empty(len(confirmed))
+    unrelated = max(1 - found.strongest.max() / _NOTICEABLE, 0)
+    credit[numbers:] = _CATEGORY_CREDIT * unrelated / max(len(sample.codes), 1)
+    grouped = np.minimum(np.maximum(valleys(sample) - _SHALLOW, 0) / (_DEEP - _SHALLOW), 1)
+    rival = (grouped * confirmed[:numbers]).max(initial=0)
+    unconfirmed = 1 - (1 - _UNCONFIRMED_SHARE) * rival
+    credit[:numbers] = grouped * np.maximum(confirmed[:numbers], unconfirmed)
+    return credit
+
+
+def _unweighted_sample(points: Points, rng: np.random.Generator) -> Points:
+    """Rows in proportion to their weights; a few whole weights repeat their rows exactly."""
+    weights = points.weights
+    if not len(weights):
+        return points.sample(_SAMPLE_ROWS, rng)
+    running = weights.cumsum()
+    size = running[-1]
+    if size > _SAMPLE_ROWS or (weights % 1).any():
+        # No more rows than the weights are worth, or repeats would pass for evidence.
+        shares = weights / size
+        size = min(_SAMPLE_ROWS, 1 / (shares @ shares))
+    count = round(size)
+    # One row from each equal stretch of the running total.
+    marks = (np.arange(count) + rng.random(count)) * (running[-1] / count)
+    rows = np.minimum(running.searchsorted(marks, side="right"), points.rows - 1)
+    return points.take(rows)._replace(weights=np.empty(0))

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from algorithms import mixed
+from algorithms.core.monitor import Monitor
+from algorithms.core.options import FitOptions
+from algorithms.core.points import Points
+from algorithms.mixed.association import associations
+from algorithms.mixed.relevance import relevance
+from algorithms.mixed.valleys import valleys
+from tests.reference import mixed as reference
+
+ROWS = 600
+HALVES, THIRDS, QUARTERS = (np.arange(ROWS) % count for count in (2, 3, 4))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def points_of(numbers, categories, weights=None):
+    rows = len([*numbers, *categories][0])
+    values = np.reshape(numbers, (-1, rows))
+    return Points.from_columns(
+        values,
+        has_blanks=np.isnan(values).any(),
+        offset=np.nanmean(values, axis=1),
+        factor=1 / np.nanstd(values, axis=1),
+        codes=np.reshape(categories, (-1, rows)),
+        level_counts=[column.max() + 1 for column in categories],
+        weights=weights,
+    )
+
+
+def agreement(points, groups, weights="auto"):
+    choices, options = mixed.MixedOptions(weights), FitOptions(groups.max() + 1)
+    found = mixed.fit(points, mixed.first_metric(points, choices, 0), choices, options, Monitor())
+    return adjusted_rand_score(groups, found.partition.assignment.labels)
+
+
+def telling(rng, groups, levels, share):
+    """A category that shows the group in `share` of the rows, and is random in the rest."""
+    shown = rng.permutation(max(levels, groups.max() + 1))[groups] % levels
+    return np.where(rng.random(len(groups)) < share, shown, rng.integers(levels, size=len(groups)))
+
+
+def coins(rng, count):
+    return list(rng.integers(2, size=(count, ROWS)))
+
+
+def bells(rng, count):
+    return list(rng.normal(size=(count, ROWS)))
+
+
+@pytest.mark.parametrize("categories", [3, 4])
+def test_associations_match_the_textbook_measures(rng, categories):
+    numbers = [rng.random(ROWS) + slope * THIRDS for slope in (0, 0.2, 1)]
+    codes = [telling(rng, THIRDS, 2 + j, 0.2 * j) for j in range(categories)]
+    for column in numbers + codes:
+        column[rng.random(ROWS) < 0.1] = np.nan if column.dtype.kind == "f" else -1
+    columns = numbers + codes
+    strengths = np.array(
+        [[reference.strength(x, y) if x is not y else 0 for y in columns] for x in columns]
+    )
+    found = associations(points_of(numbers, codes), rng)
+    np.testing.assert_allclose(found.total, strengths.sum(axis=1), atol=1e-10)
+    np.testing.assert_allclose(found.copies, (strengths.clip(0) ** 2).sum(axis=1), atol=1e-10)
+
+
+def test_only_real_gaps_are_valleys(rng):
+    one_peak = [
+        rng.normal(size=ROWS),
+        rng.random(ROWS),
+        rng.lognormal(0, 2, ROWS),
+        rng.standard_cauchy(ROWS),
+        rng.poisson(3, ROWS),
+        rng.integers(40, size=ROWS),
+        10 * rng.normal(size=ROWS).round(),
+        HALVES,
+    ]
+    assert valleys(points_of(one_peak, [])).max() < 0.02
+    two_peaks = np.where(THIRDS == 0, np.nan, rng.normal(size=ROWS) + 8 * HALVES)
+    assert valleys(points_of([two_peaks], []))[0] > 0.3
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_gets_the_lowest_weights_and_stops_mattering(seed):
+    rng = np.random.default_rng(seed)
+    numbers = [bell + shift * HALVES for bell, shift in zip(bells(rng, 2), (1.5, 1), strict=True)]
+    codes = [telling(rng, HALVES, 4, 0.4)]
+    points = points_of(numbers + bells(rng, 1), codes + coins(rng, 5))
+    weights = relevance(points, 0)
+    real = np.isin(np.arange(9), [0, 1, 3])
+    assert weights[real].min() > 2 * weights[~real].max()
+    assert agreement(points, HALVES) > agreement(points_of(numbers, codes), HALVES) - 0.05
+    assert agreement(points, HALVES) > agreement(points, HALVES, "equal") + 0.05
+
+
+def test_one_number_may_carry_the_clusters_alone(rng):
+    lone = rng.normal(size=ROWS) + 7 * THIRDS
+    trend = rng.normal(size=ROWS)
+    correlated = [trend + 0.7 * bell for bell in bells(rng, 2)]
+    assert agreement(points_of([lone, *correlated], coins(rng, 3)), THIRDS) > 0.97
+
+
+def test_one_category_may_carry_the_clusters_alone(rng):
+    assert agreement(points_of(bells(rng, 4), [THIRDS]), THIRDS) == 1
+
+
+def test_an_unrelated_number_and_category_both_count(rng):
+    points = points_of([rng.normal(size=ROWS) + 8 * (QUARTERS // 2)], [QUARTERS % 2])
+    assert agreement(points, QUARTERS) == 1
+
+
+def test_a_column_and_its_copy_do_not_take_over(rng):
+    numbers = [bell + 2 * HALVES for bell in bells(rng, 2)]
+    codes = [telling(rng, HALVES, 3, 0.6) for _ in range(2)]
+    assert agreement(points_of(numbers, codes + coins(rng, 1) * 2), HALVES) > 0.8
+
+
+def test_many_weak_categories_keep_even_weights(rng):
+    points = points_of([], [telling(rng, QUARTERS, 3, 0.14) for _ in range(200)])
+    weights = relevance(points, 0)
+    assert weights.min() > 0.3
+    assert agreement(points, QUARTERS) > 0.75
+
+
+def test_a_table_too_wide_for_every_pair_still_ranks_its_columns(rng):
+    groups = np.arange(3000) % 3
+    numbers = rng.normal(size=(400, 3000))
+    numbers[:40] += groups
+    weights = relevance(points_of(numbers, []), 0)
+    assert weights[:40].min() > 5 * weights[40:].max()
+
+
+def test_heavy_rows_are_not_mistaken_for_evidence(rng):
+    points = points_of(bells(rng, 6), [], weights=rng.integers(1, 100_000, ROWS))
+    assert relevance(points, 0).min() > 0.25
+
+
+def test_columns_that_are_never_filled_in_together(rng):
+    first, second = bells(rng, 2)
+    first[HALVES == 0], second[HALVES == 1] = np.nan, np.nan
+    codes = [np.where(HALVES == 0, -1, THIRDS), np.arange(ROWS)]
+    assert np.isfinite(relevance(points_of([first, second], codes), 0)).all()
