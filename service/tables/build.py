@@ -13,9 +13,9 @@ from service.limits import Limits
 from service.tables import roles
 from service.tables.dates import days_from_dates
 from service.tables.groups import find_fuzzy_groups
-from service.tables.text import as_text, codes_of, take_census
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import LARGEST_EXACT_INTEGER, Column, Storage, Table
+from service.tables.text import as_text, codes_of, take_census
 from service.tables.wording import counted, quoted
 
 # The difference of two such numbers is still finite.

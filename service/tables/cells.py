@@ -12,8 +12,8 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.tables.build import stray_note
 from service.tables.dates import days_from_dates
-from service.tables.text import codes_of, take_census
 from service.tables.table import Column, Table
+from service.tables.text import codes_of, take_census
 from service.tables.wording import quoted
 
 _BOOLEANS = {"false": "0", "true": "1", "no": "0", "yes": "1"}

@@ -1,0 +1,65 @@
+"""Choosing the algorithm for a table that came without one."""
+
+from typing import Any
+
+from service.errors import Fault, InvalidInputError
+from service.methods.registry import METHODS
+from service.schemas.columns import ColumnOptions
+from service.schemas.validation import validated
+from service.tables.choice import choose_columns
+from service.tables.table import Table
+from service.tables.wording import listed
+
+_SUITED = {"number": "fcm", "category": "mixed", "fuzzy": "linguistic"}
+
+
+def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
+    """The algorithm's name and why: the one that suits the columns, if it has all the options."""
+    owners = _owners(options)
+    able = [name for name in METHODS if all(name in names for names in owners.values())]
+    if not able:
+        raise _conflict(owners)
+    shared = {name: options[name] for name in ColumnOptions.model_fields if name in options}
+    kind, reason = _kind_of_table(table, validated(ColumnOptions, shared))
+    suited = _SUITED[kind]
+    if suited in able:
+        return suited, reason
+    telling = next(option for option, names in owners.items() if suited not in names)
+    return able[0], f"`{telling}` is an option of {able[0]}."
+
+
+def _owners(options: dict[str, Any]) -> dict[str, list[str]]:
+    """The algorithms that take each option. One that none takes is left for validation."""
+    owners = {
+        option: [name for name, each in METHODS.items() if option in each.request_type.model_fields]
+        for option in options
+    }
+    return {option: names for option, names in owners.items() if 0 < len(names) < len(METHODS)}
+
+
+def _kind_of_table(table: Table, options: ColumnOptions) -> tuple[str, str]:
+    picks = choose_columns(table, options, categories=True).picks
+    untyped = {pick.column.name for pick in picks} - set(options.column_types)
+    cells = [pick.column.name for pick in picks if pick.has_fuzzy_cells]
+    groups = {stem: each for stem, each in table.fuzzy_groups.items() if untyped.issuperset(each)}
+    categories = [pick.column.name for pick in picks if pick.type == "category"]
+    features = len(picks) - sum(len(members) - 1 for members in groups.values())
+
+    # A stray min and max among ordinary columns is no reason to give up the categories.
+    if cells or (groups and (not categories or 2 * len(groups) >= features)):
+        return "fuzzy", f"The table has intervals or fuzzy numbers: {listed([*cells, *groups])}."
+    if not categories:
+        return "number", "Every column used is a number, a date or ordered levels."
+    if len(categories) == len(picks):
+        return "category", "Every column used is a category."
+    return "category", f"The table has categories beside its numbers: {listed(categories)}."
+
+
+def _conflict(owners: dict[str, list[str]]) -> InvalidInputError:
+    faults = [
+        Fault(f"`{option}` is an option of {', '.join(names)}.", field=option)
+        for option, names in owners.items()
+    ]
+    told = " ".join(fault.detail for fault in faults)
+    detail = f"No algorithm takes all of these options. {told} Keep those of one."
+    return InvalidInputError("conflicting_options", detail, faults)
