@@ -1,0 +1,113 @@
+"""CSV and its relatives."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from service.limits import Limits
+from service.schemas.upload import ReadOptions
+from service.tables.reading.grid import MOST_FOOTER_ROWS, sheet_from_grid
+from service.tables.reading.irregular import read_irregular, records_of
+from service.tables.reading.layout import HEAD_ROWS, find_layout
+from service.tables.reading.refusals import check_shape, empty_file, not_a_table
+from service.tables.reading.regular import read_regular, shows_decimal_point
+from service.tables.reading.sheet import Sheet
+from service.tables.reading.text import (
+    Dialect,
+    count_bytes,
+    dialect_of,
+    encoding_of,
+    undecodable,
+)
+from service.tables.reading.unpacking import scratch_file
+
+_HEAD_CHARACTERS = 1 << 20
+_FEWEST_HEAD_LINES = 4
+_LONGEST_LINE = 16 << 20
+
+
+def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
+    encoding, notices = encoding_of(path, options)
+    try:
+        with _as_utf8(path, encoding) as plain:
+            sheet = _read_utf8(plain, options, limits)
+    except UnicodeError:
+        raise undecodable(encoding) from None
+    return replace(sheet, notices=(*notices, *sheet.notices))
+
+
+@contextmanager
+def _as_utf8(path: Path, encoding: str) -> Iterator[Path]:
+    if encoding in ("ascii", "utf-8", "utf-8-sig"):
+        yield path
+        return
+    with scratch_file() as copy:
+        with path.open(encoding=encoding) as source, copy.open("w", encoding="utf-8") as sink:
+            shutil.copyfileobj(source, sink)
+        yield copy
+
+
+def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
+    top = options.skip_rows or 0
+    lines = _head_lines(path, top)
+    if not "".join(lines).strip():
+        raise empty_file()
+    line_count = count_bytes(path, "\n") + 1
+    # Lines that are no rows get the benefit of the doubt here; the rows are counted again later.
+    check_shape(line_count - top - HEAD_ROWS - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
+
+    dialect = dialect_of(lines[top:] or lines, options)
+    head = [cells for _, cells in records_of(lines, dialect)]
+    if dialect.separator == "\t" and not options.separator and _is_aligned_by_tabs(head[top:]):
+        dialect = dialect._replace(merges=True)
+        head = [cells for _, cells in records_of(lines, dialect)]
+    check_shape(0, max(map(len, head)) - 1, limits)  # A trailing separator adds an empty cell.
+    layout = find_layout(head, options)
+
+    width = len(layout.header)
+    sample = [cells for cells in head[layout.first_row :] if len(cells) == width]
+    first_line = _line_of(layout.first_row, lines, dialect)
+    cells = None
+    # Every cell takes a byte, so otherwise short rows would be padded into a huge frame.
+    if (line_count - first_line - HEAD_ROWS) * width <= path.stat().st_size:
+        cells = read_regular(path, dialect, lines[:first_line], sample, width)
+    if cells is None:
+        cells = read_irregular(path, dialect, first_line, width, options, limits)
+    return sheet_from_grid(
+        cells,
+        layout,
+        options,
+        marks=["."] if shows_decimal_point(sample) else [],
+        usual_mark="," if dialect.separator == ";" else ".",
+    )
+
+
+def _head_lines(path: Path, skipped: int) -> list[str]:
+    lines: list[str] = []
+    characters = 0
+    with path.open(encoding="utf-8-sig") as file:
+        while len(lines) < skipped + HEAD_ROWS and (line := file.readline(_LONGEST_LINE)):
+            if len(line) == _LONGEST_LINE:
+                raise not_a_table(f"text with a line of over {_LONGEST_LINE:,} characters")
+            lines.append(line)
+            characters += len(line) if len(lines) > skipped else 0
+            if characters > _HEAD_CHARACTERS and len(lines) >= skipped + _FEWEST_HEAD_LINES:
+                break
+    return lines
+
+
+def _is_aligned_by_tabs(head: list[list[str]]) -> bool:
+    """Whether rows differ in length only because some use two tabs to line up a column."""
+    rows = [cells for cells in head[len(head) // 4 :] if any(cells)]
+    filled = {len(cells) - cells.count("") for cells in rows}
+    return len(filled) == 1 < len(set(map(len, rows)))
+
+
+def _line_of(record: int, lines: list[str], dialect: Dialect) -> int:
+    """How many lines come before a record. A quoted cell may span several."""
+    return max(
+        (last_line for last_line, _ in islice(records_of(lines, dialect), record)), default=0
+    )

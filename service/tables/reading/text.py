@@ -1,0 +1,97 @@
+"""A text file's encoding and dialect, each from the library that specialises in it."""
+
+import codecs
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import chardet
+import clevercsv
+import numpy as np
+
+from algorithms.core.results import Notice
+from service.errors import InvalidInputError
+from service.schemas.upload import ReadOptions
+from service.tables.reading.refusals import not_a_table
+from service.tables.reading.unpacking import blocks_of
+
+# What Excel and Notepad write. A table has too little prose to tell the rarer ones from these.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"),
+)
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_SNIFFED_LINES = 6  # From each end of the head: the first may be titles, the last lack a header.
+_SNIFFED_LENGTH = 1_000
+
+
+class Dialect(NamedTuple):
+    separator: str  # A space stands for any run of spaces and tabs.
+    quote: str = '"'
+    escape: str | None = None
+    merges: bool = False  # Whether a run of tabs counts as one.
+
+
+def count_bytes(path: Path, character: str) -> int:
+    return sum(
+        int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+        for block in blocks_of(path.open("rb"))
+    )
+
+
+def encoding_of(path: Path, options: ReadOptions) -> tuple[str, list[Notice]]:
+    """The codec's canonical name, with a notice if it is a guess."""
+    if options.encoding:
+        return codecs.lookup(options.encoding).name, []
+    found = chardet.detect(_telling_sample(path), include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
+        raise not_a_table("binary, not text in any usual encoding")
+    encoding = codecs.lookup(found).name
+    if encoding.startswith(("ascii", "utf")):
+        return encoding, []
+    message = (
+        f"The file is not UTF-8, and was read as {found}. If names or words look wrong, set the "
+        "upload option `encoding`."
+    )
+    return encoding, [Notice("encoding_guessed", message)]
+
+
+def _telling_sample(path: Path) -> bytes:
+    """The first accent may come late in a large file, and only bytes such as those tell."""
+    with path.open("rb") as file:
+        first = block = file.read(1 << 16)
+        while block and block.isascii():
+            block = file.read(1 << 16)
+        return block + file.read(1 << 12) if block else first
+
+
+def undecodable(encoding: str) -> InvalidInputError:
+    return InvalidInputError.at(
+        "wrong_encoding",
+        f"Part of the file is not valid {encoding} text: it is truncated, or mixes encodings. "
+        "Save it as UTF-8, or set the upload option `encoding`.",
+        field="encoding",
+    )
+
+
+def dialect_of(lines: Sequence[str], options: ReadOptions) -> Dialect:
+    if options.separator:
+        return Dialect(options.separator)
+    filled = [line for line in lines if not line.isspace()]
+    ends = filled[:_SNIFFED_LINES] + filled[_SNIFFED_LINES:][-_SNIFFED_LINES:]
+    sample = "\n".join(_squeezed(line[:_SNIFFED_LENGTH]) for line in ends)
+    found = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    if found is None:
+        raise InvalidInputError.at(
+            "unknown_separator",
+            "The file does not look like a table: nothing splits its lines evenly. If it is one, "
+            "set the upload option `separator`.",
+            field="separator",
+        )
+    escape = "\\" if found.escapechar == "\\" else None
+    return Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"', escape)
+
+
+def _squeezed(line: str) -> str:
+    """Padding says nothing about the separator, and would count as empty cells."""
+    return " ".join(filter(None, line.replace("\0", "").rstrip("\n").split(" ")))
