@@ -78,7 +78,7 @@ class Database:
 
         Under a lock, since several nodes may start at the same moment.
         """
-        with self._engine.connect() as connection:
+        with storage_errors(), self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))

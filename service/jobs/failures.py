@@ -8,7 +8,7 @@ from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
 
-from obstore.exceptions import GenericError
+from obstore.exceptions import BaseError as BucketError
 from sqlalchemy import exc
 
 from service.errors import Fault, OverloadedError, SoftmeansError, StorageFullError
@@ -36,7 +36,7 @@ def storage_errors() -> Iterator[None]:
         if error.errno in _NO_ROOM:
             raise storage_full() from error
         raise
-    except (exc.OperationalError, exc.TimeoutError, GenericError) as error:
+    except (exc.OperationalError, exc.TimeoutError, BucketError) as error:
         cause = getattr(error, "orig", error)
         if (
             getattr(cause, "sqlite_errorname", None) in _SQLITE_NO_ROOM

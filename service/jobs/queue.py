@@ -17,7 +17,8 @@ from service.jobs.failures import storage_errors
 SMALL = "small"
 LARGE = "large"
 
-_POLL_SECONDS = 0.1
+# A node wakes its own queues. This is how soon it notices what another has added.
+_POLL_SECONDS = 0.25
 _WAITING_OR_RUNNING = {"ENQUEUED", "PENDING"}
 
 
@@ -25,12 +26,13 @@ class Queue:
     """One to a process, as DBOS is."""
 
     def __init__(
-        self, database: Database, node: str, workers: int, run: Callable[[str], None]
+        self, database: Database, node: str, workers: int, run: Callable[[str], bool]
     ) -> None:
         self._database = database
         self._node = node
         self._workers = workers
         self._run = run
+        self._workflow: Callable[[str, str], None] | None = None  # Set while DBOS runs.
 
     def start(self) -> None:
         # Finding a handler, DBOS adds none of its own, and its records go wherever ours do.
@@ -52,10 +54,10 @@ class Queue:
 
         # The ledger counts attempts, since DBOS would blame a job for its neighbour's crash.
         @DBOS.workflow(name="fit", max_recovery_attempts=None)
-        def fit(job_id: str) -> None:
-            self._run(job_id)
+        def fit(job_id: str, queue: str) -> None:
+            if self._run(job_id):
+                DBOS.wake_queue(queue)  # For the next in line.
 
-        self._workflow = fit
         DBOS.listen_queues([SMALL, LARGE] if self._workers else [])
         DBOS.launch()
         for name in (SMALL, LARGE):
@@ -65,14 +67,18 @@ class Queue:
                 polling_interval_sec=_POLL_SECONDS,
                 on_conflict="always_update" if self._workers else "never_update",
             )
+        self._workflow = fit
 
     def stop(self) -> None:
+        self._workflow = None
         DBOS.destroy(destroy_registry=True)
 
     def offer(self, job_id: str, queue: str) -> None:
         """Does nothing if the job is there already. If it fails, `reconcile` tries again."""
+        if self._workflow is None:
+            return
         with suppress(SoftmeansError), storage_errors(), SetWorkflowID(job_id):
-            DBOS.enqueue_workflow(queue, self._workflow, job_id)
+            DBOS.enqueue_workflow(queue, self._workflow, job_id, queue)
         if self._workers:
             DBOS.wake_queue(queue)
 

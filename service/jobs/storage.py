@@ -92,7 +92,8 @@ class Bucket:
     def __init__(self, url: str, scratch_dir: Path) -> None:
         self._store = S3Store.from_url(
             url,
-            client_options={"timeout": timedelta(hours=1)},  # Covers a whole download.
+            # The time limit covers a whole download. Plain HTTP needs an endpoint that says so.
+            client_options={"timeout": timedelta(hours=1), "allow_http": True},
             retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=20)},
         )
         self._scratch_dir = scratch_dir

@@ -39,18 +39,19 @@ class Worker:
         self._retry_turn = threading.Lock()
         self._stopping = False
 
-    def run(self, job_id: str) -> None:
-        """Safe to call twice, or for a job that has ended. If it raises, the job is requeued."""
+    def run(self, job_id: str) -> bool:
+        """Safe to call twice, or for a job that has ended. Returns whether more work is welcome."""
         monitor = Monitor()
         # A node that was frozen can be dealt a job that it is still running.
         if self.in_hand.setdefault(job_id, monitor) is not monitor:
-            return
+            return False
         try:
             if self._attempt(job_id, monitor):
                 self._on_end(job_id)
         finally:
             self._claimed.discard(job_id)
             del self.in_hand[job_id]
+        return not self._stopping
 
     def interrupt(self, job_id: str) -> None:
         if monitor := self.in_hand.get(job_id):
@@ -85,11 +86,9 @@ class Worker:
                 self._memory.wait_for(ticket.memory, lambda: self._ticket(job_id)),
             ):
                 return self._ledger.claim(job_id) and self._fit(job_id, monitor)
-        except StoppedError:
+        except (StoppedError, OverloadedError):  # The latter when storage is out of reach.
             self._ledger.hand_back(job_id)
             return False
-        except OverloadedError:
-            return False  # Storage is out of reach for now. Recovery will queue the job again.
         except SoftmeansError as error:
             return self._ledger.fail(job_id, error)
         except Exception:

@@ -1,0 +1,32 @@
+import pytest
+
+from algorithms.core.threads import thread_count
+from service.jobs.engine import Engine
+from service.settings import Settings
+from tests.jobs import scripted
+
+
+@pytest.fixture
+def open_engine(tmp_path):
+    """Engines on one folder. They run only small jobs, and do no upkeep, until started."""
+    engines = []
+
+    def open_one(**settings):
+        settings = Settings(data_dir=tmp_path, threads=thread_count(), **settings)
+        engines.append(Engine(settings, scripted.prepare))
+        return engines[-1]
+
+    yield open_one
+    for engine in reversed(engines):
+        engine.stop()
+    scripted.gates.clear()
+
+
+@pytest.fixture
+def engine(open_engine):
+    return open_engine()
+
+
+@pytest.fixture
+def stored_files(tmp_path):
+    return lambda: {path.name for path in (tmp_path / "files").iterdir()} - {"installation"}

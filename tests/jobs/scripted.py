@@ -1,0 +1,55 @@
+"""Work for the engine that does what its options say, and a worker process that runs it."""
+
+import os
+import signal
+import threading
+import time
+from collections import defaultdict
+
+import numpy as np
+
+from service.errors import InvalidInputError
+from service.jobs.engine import Engine
+from service.settings import Settings
+from service.tables.inline import table_from_rows
+from service.work import Outcome, Plan, Task
+
+gates = defaultdict(threading.Event)
+
+
+def table_of(rows=10):
+    return table_from_rows(np.random.default_rng(0).normal(size=(rows, 2)), None, Settings())
+
+
+def plan(table=None, **options):
+    return prepare(Task("scripted", options, {}, table or table_of()))
+
+
+def prepare(task):
+    options = task.options
+
+    def run(monitor):
+        until = time.monotonic() + options.get("lasts", 0)
+        while time.monotonic() < until or (
+            "gate" in options and not gates[options["gate"]].is_set()
+        ):
+            monitor.report("fitting", 1)
+            time.sleep(0.005)
+        match options.get("ending"):
+            case "refusal":
+                raise InvalidInputError.at("too_few_rows", "Send more rows.", field="data")
+            case "bug":
+                raise ZeroDivisionError("a user's secret")
+            case "death":
+                os.kill(os.getpid(), signal.SIGKILL)
+        numbers = task.table.numbers
+        return Outcome(
+            {"sum": numbers.sum()}, {"doubled": 2 * numbers.T}, {"rows": task.table.rows}
+        )
+
+    return Plan(task, options.get("guess", 0.001), options.get("memory", 0), run)
+
+
+if __name__ == "__main__":
+    Engine(Settings(), prepare).start()
+    signal.pause()

@@ -1,0 +1,183 @@
+"""Accepting jobs, and what is kept of them."""
+
+import resource
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from algorithms.core.errors import StoppedError
+from algorithms.core.monitor import Monitor
+from service.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    OverloadedError,
+    StorageFullError,
+    TooLargeError,
+)
+from service.jobs.records import Idempotency
+from tests.jobs.scripted import plan, table_of
+
+LARGE = 100_000
+
+
+@contextmanager
+def files_limited_to(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(("rows", "files"), [(10, 1), (LARGE, 2)])
+@pytest.mark.parametrize("sync_writes", [False, True])
+def test_a_small_job_is_stored_when_its_call_returns(
+    open_engine, stored_files, rows, files, sync_writes
+):
+    table = table_of(rows)
+    job = open_engine(sync_writes=sync_writes).submit(plan(table), "ann", wait=30)
+    other = open_engine()
+    stored = other.get("ann", job.id)
+    assert (stored.status, len(stored_files())) == ("succeeded", files)
+    assert np.array_equal(other.outcome(stored).row_arrays["doubled"], 2 * table.numbers.T)
+    assert np.array_equal(other.table(stored).numbers, table.numbers)
+    assert other.model("ann", job.id) == {"rows": rows}
+
+
+@pytest.mark.parametrize("rows", [10, LARGE])
+def test_a_small_job_that_fails_leaves_nothing(engine, stored_files, rows):
+    with pytest.raises(InvalidInputError):
+        engine.submit(plan(table_of(rows), ending="refusal"), "ann", wait=30)
+    assert not stored_files()
+    assert not engine.page("ann", limit=5).items
+
+
+@pytest.mark.parametrize(
+    ("options", "wait", "workers"),
+    [({"guess": 5}, 30, 2), ({}, 0, 2), ({}, 30, 0), ({"gate": "never"}, 0.05, 2)],
+    ids=["large", "no wait", "no workers", "outlives its call"],
+)
+def test_other_jobs_are_queued(open_engine, options, wait, workers):
+    engine = open_engine(workers=workers)
+    job = engine.submit(plan(**options), "ann", wait=wait)
+    assert engine.get("ann", job.id).status == "queued"
+    with pytest.raises(ConflictError, match="queued"):
+        engine.model("ann", job.id)
+
+
+def test_a_full_queue_refuses_all_but_small_jobs(open_engine, stored_files):
+    engine = open_engine(max_queued_jobs=3)
+
+    def accepted(_):
+        try:
+            return bool(engine.submit(plan(), "ann", wait=0))
+        except OverloadedError:
+            return False
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(accepted, range(16))) == len(stored_files()) == 3
+    assert engine.submit(plan(), "ann", wait=30).status == "succeeded"
+
+
+@pytest.mark.parametrize("wait", [0, 30])
+def test_simultaneous_duplicates_make_one_job(engine, stored_files, wait):
+    key = Idempotency("key", "same")
+    with ThreadPoolExecutor(8) as pool:
+        jobs = pool.map(
+            lambda _: engine.submit(plan(), "ann", wait=wait, idempotency=key), range(8)
+        )
+        (only,) = {job.id for job in jobs}
+    assert engine.replay("ann", key).id == only
+    assert engine.replay("bob", key) is None
+    with pytest.raises(InvalidInputError, match="different request"):
+        engine.submit(plan(), "ann", wait=wait, idempotency=Idempotency("key", "other"))
+    assert len(stored_files()) == 1
+
+
+def test_owners_see_only_their_own(engine):
+    job = engine.submit(plan(), "ann", wait=30).id
+    dataset = engine.datasets.add("ann", table_of(), "a.csv").id
+    engine.model("ann", job)  # Being cached must not let anyone else in.
+    datasets = engine.datasets
+    calls = [(call, job) for call in (engine.get, engine.model, engine.cancel, engine.delete)]
+    calls += [(call, dataset) for call in (datasets.get, datasets.open, datasets.delete)]
+    for call, own in calls:
+        for stranger in (own, "../installation", "\0"):
+            with pytest.raises(NotFoundError):
+                call("bob", stranger)
+    assert not engine.page("bob", limit=5).items
+    assert not datasets.page("bob", limit=5).items
+
+
+def test_pages_hold_each_job_once_while_others_arrive(engine):
+    ids = [engine.submit(plan(), "ann", wait=30).id for _ in range(5)]
+    seen, after = [], None
+    for _ in range(3):
+        page = engine.page("ann", limit=2, after=after)
+        seen, after = seen + [job.id for job in page.items], page.next
+        engine.submit(plan(), "ann", wait=30)
+    assert (seen, after) == (ids[::-1], None)
+
+
+def test_jobs_share_a_datasets_file_until_the_last_of_them_goes(engine, stored_files):
+    dataset = engine.datasets.add("ann", table_of(), "a.csv").id
+    table = engine.datasets.open("ann", dataset)
+    first, last = (engine.submit(plan(table), "ann", wait=30, dataset=dataset) for _ in range(2))
+    engine.datasets.delete("ann", dataset)
+    with pytest.raises(NotFoundError):
+        engine.datasets.open("ann", dataset)
+    engine.delete("ann", first.id)
+    assert stored_files() == {f"{dataset}.dataset", f"{last.id}.result"}
+    assert np.array_equal(engine.table(last).numbers, table.numbers)
+    engine.delete("ann", last.id)
+    assert not stored_files()
+
+
+def test_a_dataset_deleted_during_a_fit_does_not_break_it(engine, stored_files):
+    dataset = engine.datasets.add("ann", table_of(), "a.csv").id
+    table = engine.datasets.open("ann", dataset)
+    engine.datasets.delete("ann", dataset)
+    assert not stored_files()
+    job = engine.submit(plan(table), "ann", wait=30, dataset=dataset)
+    assert np.array_equal(engine.table(engine.get("ann", job.id)).numbers, table.numbers)
+
+
+def test_a_write_that_finds_no_room_is_a_clear_error_and_harms_nothing(engine, stored_files):
+    kept = engine.submit(plan(), "ann", wait=30)
+    table = table_of(LARGE)
+    with files_limited_to(1 << 20):
+        for wait in (0, 30):
+            with pytest.raises(StorageFullError):
+                engine.submit(plan(table), "ann", wait=wait)
+        with pytest.raises(StorageFullError):
+            engine.datasets.add("ann", table, "a.csv")
+    with files_limited_to(8 << 10), pytest.raises(StorageFullError):  # Now the row cannot be added.
+        engine.submit(plan(), "ann", wait=30)
+    assert stored_files() == {f"{kept.id}.result"}
+    assert engine.submit(plan(table), "ann", wait=30).status == "succeeded"
+    assert len(engine.page("ann", limit=9).items) == 2
+
+
+def test_an_unstored_fit_writes_nothing_and_can_be_stopped(engine, stored_files):
+    assert engine.run_unstored(plan(), Monitor()).outcome.model == {"rows": 10}
+    monitor = Monitor()
+    monitor.stop()
+    with pytest.raises(StoppedError):
+        engine.run_unstored(plan(gate="never"), monitor)
+    assert not stored_files()
+
+
+def test_memory_decides_what_runs_now_what_waits_and_what_is_refused(open_engine):
+    engine = open_engine(job_memory=100_000)
+    with pytest.raises(TooLargeError, match="SOFTMEANS_JOB_MEMORY"):
+        engine.submit(plan(memory=95_000), "ann", wait=30)
+    with engine.memory.take(90_000):
+        assert engine.submit(plan(memory=1_000), "ann", wait=30).status == "succeeded"
+        assert engine.submit(plan(memory=5_000), "ann", wait=30).status == "queued"
+        with pytest.raises(OverloadedError):
+            engine.run_unstored(plan(memory=5_000), Monitor())
+    assert engine.submit(plan(memory=80_000), "ann", wait=30).status == "succeeded"
