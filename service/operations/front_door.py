@@ -7,6 +7,7 @@ from service.methods.registry import METHODS
 from service.schemas.columns import ColumnOptions
 from service.schemas.validation import validated
 from service.tables.choice import choose_columns
+from service.tables.fuzzy.scales import is_worded
 from service.tables.table import Table
 from service.tables.wording import listed
 
@@ -48,6 +49,9 @@ def _kind_of_table(table: Table, options: ColumnOptions) -> tuple[str, str]:
     # A stray min and max among ordinary columns is no reason to give up the categories.
     if cells or (groups and (not categories or 2 * len(groups) >= features)):
         return "fuzzy", f"The table has intervals or fuzzy numbers: {listed([*cells, *groups])}."
+    worded = [name for name in categories if is_worded(table.column(name).levels)]
+    if worded and worded == categories and untyped.issuperset(worded):
+        return "fuzzy", f"The words in {listed(worded)} are those of a rating scale."
     if not categories:
         return "number", "Every column used is a number, a date or ordered levels."
     if len(categories) == len(picks):

@@ -44,8 +44,7 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
         for pick in choice.picks
     ]
     gathered = gather(table, picks)
-    if gathered.unknown_levels:
-        raise _undeclared_level(table, options, *next(iter(gathered.unknown_levels.items())))
+    check_levels(table, options, gathered)
     kept, blank_notices = settle_blanks(gathered.blanks, options.missing)
     if kept is not None:
         gathered = gathered.only_complete(kept)
@@ -53,11 +52,12 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
 
     numeric = [pick.column.name for pick in picks if pick.type != "category"]
     statistics = _statistics(table, gathered, weights)
-    _check_scalable(numeric, statistics, options)
+    check_scalable(numeric, statistics, options)
     scaling = fit_scaling(options.scale, statistics, gathered.values, gathered.columns, weights)
     scales = zip(scaling.offset.tolist(), scaling.factor.tolist(), strict=True)
     features = [
-        _feature(pick, *((0.0, 1.0) if pick.type == "category" else next(scales))) for pick in picks
+        feature_of(pick, *((0.0, 1.0) if pick.type == "category" else next(scales)))
+        for pick in picks
     ]
     encoding = Encoding(scale=options.scale, features=features)
     notices = (*table.notices, *choice.notices, *gathered.notices, *blank_notices, *scaling.notices)
@@ -72,19 +72,13 @@ def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = (
     picks = [Pick(sources[each.name], each.type, tuple(each.levels)) for each in present]
     gathered = gather(table, picks)
     notices = [*table.notices, *gathered.notices, *settle_blanks(gathered.blanks, "keep")[1]]
-    for name, row in gathered.unknown_levels.items():
-        level = quoted(table.text(name, slice(row, row + 1))[0])
-        message = (
-            f"Column {quoted(name)} has levels that the model has not seen, such as {level} in "
-            f"row {row}. They count as blanks."
-        )
-        notices.append(Notice("unseen_levels", message))
+    notices += unseen_notices(table, gathered)
     if len(present) < len(encoding.features):
         gathered = gathered.with_absent(encoding, absent)
     return Encoded(_points(encoding, gathered, UNWEIGHTED), encoding, None, [], None, (*notices,))
 
 
-def _feature(pick: Pick, offset: float, factor: float) -> Feature:
+def feature_of(pick: Pick, offset: float, factor: float) -> Feature:
     name, levels = pick.column.name, list(pick.levels)
     return Feature(name=name, type=pick.type, offset=offset, factor=factor, levels=levels)
 
@@ -112,7 +106,7 @@ def _points(encoding: Encoding, gathered: Gathered, weights: Floats) -> Points:
     )
 
 
-def _check_scalable(names: list[str], statistics: Statistics, options: ColumnOptions) -> None:
+def check_scalable(names: list[str], statistics: Statistics, options: ColumnOptions) -> None:
     if options.scale == "rows" and len(names) < 2:
         raise InvalidInputError.at(
             "too_few_columns",
@@ -129,14 +123,25 @@ def _check_scalable(names: list[str], statistics: Statistics, options: ColumnOpt
         )
 
 
-def _undeclared_level(
-    table: Table, options: ColumnOptions, name: str, row: int
-) -> InvalidInputError:
-    return InvalidInputError.at(
-        "unknown_level",
-        f"Row {row}, column {quoted(name)}: {quoted(table.text(name, slice(row, row + 1))[0])} is "
-        f"not among its levels in `column_types`: {listed(options.column_types[name])}. Add it.",
-        field="column_types",
-        row=row,
-        column=name,
-    )
+def check_levels(table: Table, options: ColumnOptions, gathered: Gathered) -> None:
+    """Refuse a cell that its column's declared levels do not list."""
+    for name, row in gathered.unknown_levels.items():
+        raise InvalidInputError.at(
+            "unknown_level",
+            f"Row {row}, column {quoted(name)}: {quoted(table.cell(name, row))} is not among its "
+            f"levels in `column_types`: {listed(options.column_types[name])}. Add it.",
+            field="column_types",
+            row=row,
+            column=name,
+        )
+
+
+def unseen_notices(table: Table, gathered: Gathered) -> list[Notice]:
+    return [
+        Notice(
+            "unseen_levels",
+            f"Column {quoted(name)} has levels that the model has not seen, such as "
+            f"{quoted(table.cell(name, row))} in row {row}. They count as blanks.",
+        )
+        for name, row in gathered.unknown_levels.items()
+    ]

@@ -1,7 +1,7 @@
 """Number columns that together hold one fuzzy value, such as `age_lo` and `age_hi`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -24,8 +24,16 @@ _SAMPLED_ROWS = 10_000
 
 def find_fuzzy_groups(numbers: Floats, slots: Mapping[str, int]) -> dict[str, tuple[str, ...]]:
     """Groups by their shared stem. Names alone do not make one: the values must ascend too."""
+    return {
+        stem: names
+        for stem, names in groups_by_name(slots).items()
+        if _mostly_ascend(numbers, [slots[name] for name in names])
+    }
+
+
+def groups_by_name(names: Iterable[str]) -> dict[str, tuple[str, ...]]:
     stems: dict[str, dict[str, str]] = {}
-    for name in slots:
+    for name in names:
         if parts := _SUFFIXED.fullmatch(name):
             stems.setdefault(parts[1], {})[parts[2].lower()] = name
     groups = {}
@@ -33,9 +41,7 @@ def find_fuzzy_groups(numbers: Floats, slots: Mapping[str, int]) -> dict[str, tu
         pattern = next((each for each in _PATTERNS if members.keys() >= set(each)), None)
         # A series that runs on past d, such as the items of a questionnaire, is no trapezoid.
         if pattern and not (pattern[0] == "a" and "e" in members):
-            names = tuple(members[suffix] for suffix in pattern)
-            if _mostly_ascend(numbers, [slots[name] for name in names]):
-                groups[stem] = names
+            groups[stem] = tuple(members[suffix] for suffix in pattern)
     return groups
 
 

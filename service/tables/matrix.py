@@ -156,7 +156,7 @@ def _words(text: Bytes) -> NDArray[np.uint64]:
 
 
 @kernel
-def _copy_cells(
+def _copy_cells(  # noqa: C901
     text: Bytes,
     text_words: NDArray[np.uint64],
     pieces: Bytes,

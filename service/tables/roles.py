@@ -7,6 +7,7 @@ import numpy as np
 
 from algorithms.core.arrays import Floats
 from service.schemas.columns import ColumnType
+from service.tables.fuzzy.cells import looks_fuzzy, parse_cell
 from service.tables.text import Census
 
 # In a shorter table, 1, 2, 3, … or evenly spaced dates may well be measurements.
@@ -26,11 +27,8 @@ _CODE_WORDS = frozenset({"zip", "zipcode", "postcode", "postal", "phone", "telep
 _SERIAL_WORDS = frozenset({"no", "nr", "number", "code", "key", "row", "rownames", "unnamed"})
 _MAY_BE_AN_ID = re.compile("|".join(_ID_WORDS | _CODE_WORDS | _SERIAL_WORDS), re.IGNORECASE)
 
-_NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_BRACKETED = re.compile(
-    rf"[\[(]\s*{_NUMBER}(?:\s*[,;]\s*{_NUMBER})*\s*[\])]|\{{.*\"(mean|sd)\".*\}}", re.DOTALL
-)
-_RANGE = re.compile(rf"({_NUMBER})\s*(?:[-–—]|\.\.|to)\s*({_NUMBER})")
+# Such as 18–25, or (0, 10] from a binning function.
+_BAND = re.compile(r"[^\[({±]*|\(.*\]|\[.*\)")
 
 
 class Role(NamedTuple):
@@ -104,27 +102,16 @@ def text_role(name: str, rows: int, census: Census) -> Role:
     return Role("text", f"its {distinct:,} different values are too many for a category")
 
 
-def is_fuzzy_number(cell: str) -> bool:
-    """Whether a cell looks like `[3, 5]` or `{"mean": 4, "sd": 1}`."""
-    return _BRACKETED.fullmatch(cell) is not None
-
-
 def _are_fuzzy(name: str, cells: list[str], *, may_be_bands: bool) -> bool:
-    bracketed = sum(map(is_fuzzy_number, cells))
-    # A handful of ranges that keep recurring, such as 18–25 and 26–35, are a category's levels.
-    ranges = 0 if may_be_bands else sum(map(_is_range, cells))
-    if not bracketed + ranges or _CODE_WORDS.intersection(_name_words(name)):
+    fuzzy = [cell for cell in cells if not cell[:1].isalpha() and looks_fuzzy(cell)]
+    if not fuzzy or _CODE_WORDS.intersection(_name_words(name)):
         return False
-    numbers = sum(re.fullmatch(_NUMBER, cell) is not None for cell in cells)
-    return bracketed + ranges + numbers >= (0.5 if bracketed else MOSTLY) * len(cells)
-
-
-def _is_range(cell: str) -> bool:
-    ends = _RANGE.fullmatch(cell)
-    if ends is None:
+    # A handful of ranges that keep recurring are a category's levels.
+    only_ranges = all(map(_BAND.fullmatch, fuzzy))
+    if only_ranges and may_be_bands:
         return False
-    low, high = (float(end.replace(",", ".")) for end in ends.groups())
-    return low <= high
+    readable = sum(parse_cell(cell) is not None for cell in cells)
+    return readable >= (MOSTLY if only_ranges else 0.5) * len(cells)
 
 
 def _name_words(name: str) -> list[str]:

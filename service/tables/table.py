@@ -97,7 +97,7 @@ class Table:
         return values
 
     def series(self, name: str, rows: slice = slice(None)) -> pl.Series:
-        """A column as whole numbers, floats, dates, lists of numbers or text, with null for a blank."""
+        """A column as integers, floats, dates, lists of numbers or text. A blank is null."""
         column = self.column(name)
         if column.storage == "text":
             return self.texts[name][rows].alias(name)
@@ -118,6 +118,10 @@ class Table:
             return text
         written = self.texts[name][rows]
         return text.zip_with(written.is_null(), written)
+
+    def cell(self, name: str, row: int) -> str | None:
+        cell: str | None = self.text(name, slice(row, row + 1))[0]
+        return cell
 
 
 def unknown_column(name: str, known: Iterable[str], field: str | None) -> InvalidInputError:

@@ -20,7 +20,7 @@ def read_weights(table: Table, name: str | None, kept: Indices | None = None) ->
     usable = (weights >= 0) & (weights <= _HEAVIEST)
     if not usable.all():
         row = int(usable.argmin() if kept is None else kept[usable.argmin()])
-        cell = table.text(name, slice(row, row + 1))[0]
+        cell = table.cell(name, row)
         raise _bad_weights(
             name,
             f"Row {row}, column {quoted(name)}: {'a blank' if cell is None else quoted(cell)} "

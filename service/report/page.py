@@ -1,0 +1,75 @@
+"""Putting the page together. A section appears when the result has the fields for it."""
+
+from typing import Any
+
+import jinja2
+import numpy as np
+import orjson
+
+from service.report import formats, plots, sections
+from service.report.colors import cluster_colors
+from service.report.drawing import drawing
+from service.report.map import draw_map
+from service.tables.table import Table
+from service.tables.wording import counted
+from service.work import Outcome
+
+_MOST_FUZZY_PLOTS = 9
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("service.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    number=formats.number,
+    exact=formats.exact,
+    percent=formats.percent,
+    short=formats.short,
+    counted=counted,
+)
+
+
+def render(outcome: Outcome, table: Table) -> str:
+    # A fresh outcome holds arrays where a stored one holds lists.
+    result = orjson.loads(orjson.dumps(outcome.summary, option=orjson.OPT_SERIALIZE_NUMPY))
+    colors = cluster_colors(len(result["centers"]))
+    shown = sections.shown_clusters(result)
+    certainty = sections.certainty_of(outcome)
+    with drawing():
+        map_ = draw_map(outcome, result, table, colors)
+        images = {
+            "certainty": plots.draw_certainty(certainty.counts),
+            "trace": result["trace"] and plots.draw_trace(result["trace"]),
+            "selection": result["selection"] and plots.draw_selection(result["selection"]),
+            "fuzzy_centers": _fuzzy_centers(result, shown, colors),
+        }
+    return _templates.get_template("report.html").render(
+        result=result,
+        algorithm=outcome.model["algorithm"],
+        colors=colors,
+        shown=shown,
+        map=map_,
+        images=images,
+        certainty=certainty,
+        outliers=int(np.count_nonzero(outcome.row_arrays["outliers"])),
+        cards=sections.cluster_cards(result, table, shown),
+        centers=sections.center_table(result, outcome.model, shown),
+    )
+
+
+def _fuzzy_centers(result: dict[str, Any], shown: list[int], colors: list[str]) -> dict[str, str]:
+    if not result.get("fuzzy_centers"):
+        return {}
+    lower, upper = (np.array(result["fuzzy_centers"][end])[:, shown] for end in ("lower", "upper"))
+    return {
+        result["features"][position]: plots.draw_fuzzy_centers(
+            result["alpha_levels"],
+            lower[..., position],
+            upper[..., position],
+            [colors[cluster] for cluster in shown],
+        )
+        for position in sections.telling_features(result, _MOST_FUZZY_PLOTS)
+    }
