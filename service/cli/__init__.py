@@ -2,7 +2,7 @@
 
 import typer
 
-from service.cli import serving
+from service.cli import cluster, serving
 
 app = typer.Typer(
     help="Fuzzy clustering, as a service or straight from a file.",
@@ -10,6 +10,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(cluster.cluster)
 app.command()(serving.serve)
 app.command()(serving.worker)
 

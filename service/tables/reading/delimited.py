@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +13,9 @@ from service.schemas.upload import ReadOptions
 from service.tables.reading.grid import MOST_FOOTER_ROWS, sheet_from_grid
 from service.tables.reading.irregular import read_irregular, records_of
 from service.tables.reading.layout import HEAD_ROWS, find_layout
+from service.tables.reading.numbers import Mark
 from service.tables.reading.refusals import check_shape, empty_file, not_a_table
-from service.tables.reading.regular import read_regular, shows_decimal_point
+from service.tables.reading.regular import decimal_marks, read_regular
 from service.tables.reading.sheet import Sheet
 from service.tables.reading.text import (
     Dialect,
@@ -27,6 +29,8 @@ from service.tables.reading.unpacking import scratch_file
 _HEAD_CHARACTERS = 1 << 20
 _FEWEST_HEAD_LINES = 4
 _LONGEST_LINE = 16 << 20
+_SAMPLED_ROWS = 40
+_SPACED_NUMBERS = re.compile(r"[0-9.]  +[-0-9]")
 
 
 def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
@@ -60,29 +64,24 @@ def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     check_shape(line_count - top - HEAD_ROWS - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
 
     dialect = dialect_of(lines[top:] or lines, options)
+    if dialect.separator == "\t" and not options.separator:
+        dialect = _allowing_for_alignment(dialect, lines[top:])
     head = [cells for _, cells in records_of(lines, dialect)]
-    if dialect.separator == "\t" and not options.separator and _is_aligned_by_tabs(head[top:]):
-        dialect = dialect._replace(merges=True)
-        head = [cells for _, cells in records_of(lines, dialect)]
     check_shape(0, max(map(len, head)) - 1, limits)  # A trailing separator adds an empty cell.
     layout = find_layout(head, options)
 
     width = len(layout.header)
-    sample = [cells for cells in head[layout.first_row :] if len(cells) == width]
+    sample = [cells for cells in head[layout.first_row :] if len(cells) == width][:_SAMPLED_ROWS]
+    marks = decimal_marks(sample)
     first_line = _line_of(layout.first_row, lines, dialect)
     cells = None
     # Every cell takes a byte, so otherwise short rows would be padded into a huge frame.
     if (line_count - first_line - HEAD_ROWS) * width <= path.stat().st_size:
-        cells = read_regular(path, dialect, lines[:first_line], sample, width)
+        cells = read_regular(path, dialect, lines[:first_line], sample, marks)
     if cells is None:
         cells = read_irregular(path, dialect, first_line, width, options, limits)
-    return sheet_from_grid(
-        cells,
-        layout,
-        options,
-        marks=["."] if shows_decimal_point(sample) else [],
-        usual_mark="," if dialect.separator == ";" else ".",
-    )
+    usual_mark: Mark = "," if dialect.separator == ";" else "."
+    return sheet_from_grid(cells, layout, options, marks=marks, usual_mark=usual_mark)
 
 
 def _head_lines(path: Path, skipped: int) -> list[str]:
@@ -99,11 +98,13 @@ def _head_lines(path: Path, skipped: int) -> list[str]:
     return lines
 
 
-def _is_aligned_by_tabs(head: list[list[str]]) -> bool:
-    """Whether rows differ in length only because some use two tabs to line up a column."""
-    rows = [cells for cells in head[len(head) // 4 :] if any(cells)]
+def _allowing_for_alignment(dialect: Dialect, lines: list[str]) -> Dialect:
+    """Tabs that only line columns up come doubled, or mixed with runs of spaces."""
+    rows = [cells for _, cells in records_of(lines[len(lines) // 4 :], dialect) if any(cells)]
+    if rows and all(any(map(_SPACED_NUMBERS.search, cells)) for cells in rows):
+        return dialect._replace(separator=" ")
     filled = {len(cells) - cells.count("") for cells in rows}
-    return len(filled) == 1 < len(set(map(len, rows)))
+    return dialect._replace(merges=len(filled) == 1 < len(set(map(len, rows))))
 
 
 def _line_of(record: int, lines: list[str], dialect: Dialect) -> int:

@@ -57,15 +57,16 @@ def sheet_from_grid(
     return replace(sheet, named=any(header), notices=tuple(notices))
 
 
-def _is_empty(frame: pl.DataFrame) -> pl.Series | None:
-    """Which rows are empty, or None if clearly none is."""
+def empty_rows(frame: pl.DataFrame) -> pl.Series | None:
+    """Which rows are empty, or None if none is."""
     if not frame.width or not all(column.has_nulls() for column in frame):
         return None
-    return frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return empty if empty.any() else None
 
 
 def _without_footer(frame: pl.DataFrame, told: int | None) -> tuple[pl.DataFrame, list[Notice]]:
-    empty = _is_empty(frame)
+    empty = empty_rows(frame)
     filled = range(frame.height) if empty is None else (~empty).arg_true()
     dropped = told or 0
     label = ""
@@ -154,8 +155,8 @@ def _without_repeated_headers(
 
 
 def _without_empty_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Notice]]:
-    empty = _is_empty(frame)
-    if empty is None or not empty.any():
+    empty = empty_rows(frame)
+    if empty is None:
         return frame, []
     message = f"Passed over {counted(int(empty.sum()), 'empty row')} inside the table."
     return frame.filter(~empty), [Notice("rows_skipped", message)]

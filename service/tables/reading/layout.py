@@ -49,10 +49,10 @@ class _Body:
         self.used = sum(map(any, columns))
         self.kinds: dict[int, Kind] = {}
         for position, cells in enumerate(columns[:_COMPARED_COLUMNS]):
-            kinds = [kind for kind in map(kind_of, cells) if kind != "blank"]
-            if 2 * kinds.count("word") < len(kinds) + (len(kinds) > 1) and set(kinds) != {"word"}:
-                if typed := [kind for kind in kinds if kind != "word"]:
-                    self.kinds[position] = max(typed, key=typed.count)
+            kinds = [kind for kind in map(kind_of, set(cells)) if kind != "blank"]
+            typed = [kind for kind in kinds if kind != "word"]
+            if typed and 2 * len(typed) >= len(kinds):
+                self.kinds[position] = max(typed, key=typed.count)
 
     def fits(self, row: _Row) -> bool:
         return len(row.cells) >= self.width and not any(row.cells[self.width :])
@@ -71,7 +71,7 @@ class _Body:
 def find_layout(head: Sequence[Sequence[str]], options: ReadOptions) -> Layout:
     """`head` holds the first rows of a file, empty ones included."""
     top = options.skip_rows or 0
-    every = (_Row(at, [cell.strip() for cell in row]) for at, row in enumerate(head[top:], top))
+    every = (_Row(at, list(map(str.strip, row))) for at, row in enumerate(head[top:], top))
     rows = [row for row in every if any(row.cells)]
     if not rows:
         raise _nothing_left(top) if top else empty_file()
@@ -124,7 +124,7 @@ def _table_start(rows: Sequence[_Row], body: _Body, has_header: bool | None) -> 
 
 
 def _header_rank(row: _Row, body: _Body) -> tuple[bool, bool, int]:
-    suited, unsuited = body.compare(row)
+    suited, _ = body.compare(row)
     return not suited, not row.cells[0].startswith("#"), len(set(row.cells) - {""})
 
 

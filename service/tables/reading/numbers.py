@@ -20,6 +20,7 @@ POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _UNIT = re.compile(rf"[0-9.]({UNIT})[-)]?$")
 _CURRENCY = re.compile(CURRENCY)
 _PARTS_OF_ONE = {"%": "e-2", "‰": "e-3"}
+_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -47,7 +48,8 @@ def read_numbers(cells: pl.Series, sample: Sequence[str]) -> Readings | None:
         return None
     if all(map(_PLAIN.fullmatch, sample)):
         plain = cells.cast(pl.Float64, strict=False)
-        proves = any("." in cell and not POINT_OR_THOUSANDS.fullmatch(cell) for cell in sample)
+        doubts = [bool(POINT_OR_THOUSANDS.fullmatch(cell)) for cell in sample if "." in cell]
+        proves = 2 * sum(doubts) < len(doubts)
         if plain.null_count() == cells.null_count() and (
             proves or not cells.str.contains(".", literal=True).any()
         ):
@@ -69,33 +71,44 @@ def settle(
     if readings.point is readings.comma:
         return Settled(readings.point)
     doubtful = readings.doubtful
-    if readings.proven or told or not doubtful.any():
-        return Settled(_with_mark(readings, readings.proven or told or "."))
-
+    if not doubtful.any():
+        return Settled(_with_mark(readings, "."))
     example = cells.filter(doubtful)[0]
     written: Mark = "." if "." in example else ","
-    other: Mark = "," if written == "." else "."
-    if readings.is_money:
-        return Settled(_with_mark(readings, other))
-    if len(seen) == 1:
-        (mark,) = seen
-    elif (readings.point.filter(~doubtful).abs() >= 100).any():
-        mark = other  # 980 goes better beside 1250 than beside 1.25.
+
+    if readings.proven:
+        mark, values = readings.proven, _with_mark(readings, readings.proven)
+        # A spreadsheet that takes the thousands in 28.900 for decimals saves them as 28.9.
+        may_be_thousands = (
+            mark == written and 2 * doubtful.sum() > cells.count() and (values.abs() < 1000).all()
+        )
+        if may_be_thousands and told == _OTHER[mark]:
+            return Settled((values * 1000).round(6))
+        is_sure = not may_be_thousands or _OTHER[mark] not in seen
     else:
-        mark = "," if written == usual == "," else "."
-    values = _with_mark(readings, mark)
-    if mark == "." and ("." in seen or written == usual) and "," not in seen:
+        mark = told or _likelier_mark(readings, written, seen, usual)
+        values = _with_mark(readings, mark)
+        is_ordinary = mark == "." and (set(seen) == {"."} or (not seen and written == usual == "."))
+        is_sure = readings.is_money or is_ordinary or (set(seen) == {mark} and mark == written)
+    if is_sure or told:
         return Settled(values)
-    rival = "," if mark == "." else "."
-    return Settled(
-        values,
-        Notice(
-            "ambiguous_number",
-            f"In column {quoted(cells.name)}, {quoted(example)} was read as "
-            f"{values.filter(doubtful)[0]:g}. If its decimal mark is the {_MARK_NAMES[rival]}, "
-            f"set the upload option `decimal` to `{rival}`.",
-        ),
+    message = (
+        f"In column {quoted(cells.name)}, {quoted(example)} was read as "
+        f"{values.filter(doubtful)[0]:g}. If the decimal mark is the {_MARK_NAMES[_OTHER[mark]]}, "
+        f"set the upload option `decimal` to `{_OTHER[mark]}`."
     )
+    return Settled(values, Notice("ambiguous_number", message))
+
+
+def _likelier_mark(readings: Readings, written: Mark, seen: Collection[Mark], usual: Mark) -> Mark:
+    """For a column whose every mark, `written`, has exactly three digits after it."""
+    if readings.is_money:
+        return _OTHER[written]
+    if len(seen) == 1:
+        return next(iter(seen))
+    if (readings.point.filter(~readings.doubtful).abs() >= 100).any():
+        return _OTHER[written]  # 980 goes better beside 1250 than beside 1.25.
+    return "," if written == usual == "," else "."
 
 
 def _with_mark(readings: Readings, mark: Mark) -> pl.Series:

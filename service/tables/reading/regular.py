@@ -1,69 +1,82 @@
 """The fast way through a text file: polars, trusted only where every row is plainly whole."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
-from service.tables.reading.numbers import POINT_OR_THOUSANDS
+from service.tables.reading.grid import empty_rows
+from service.tables.reading.numbers import Mark
+from service.tables.reading.spellings import NUMBER_BLANKS
 from service.tables.reading.text import Dialect, count_bytes
 
-_PLAIN_CELLS = re.compile(
-    r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)?\n)+",
-)
-_SAMPLED_ROWS = 40
+_PLAIN = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?"
+_NOT_PLAIN = re.compile(rf"^(?!{_PLAIN}$).+", re.MULTILINE)
+# Numbers whose mark cannot be parting thousands.
+_DECIMALS: dict[Mark, re.Pattern[str]] = {
+    mark: re.compile(
+        rf"\n-?(?![1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}\n)[0-9]*[{mark}][0-9]+(?:[eE][-+]?[0-9]+)?\n"
+    )
+    for mark in (".", ",")
+}
 # polars takes a file that starts like zlib data, as `x^2,y` does, to be compressed.
 _LOOKS_COMPRESSED = "x^"
 _LARGEST_EXACT = 1e15
 _SHORTEST_CODE = 3
 
 
-def shows_decimal_point(sample: Sequence[Sequence[str]]) -> bool:
-    """Whether some number can only have a decimal point."""
-    return any(
-        "." in cell
-        and _PLAIN_CELLS.fullmatch(cell + "\n")
-        and not POINT_OR_THOUSANDS.fullmatch(cell)
-        for row in sample[:_SAMPLED_ROWS]
-        for cell in row
-    )
+def decimal_marks(sample: Sequence[Sequence[str]]) -> set[Mark]:
+    """The marks that some number of the sample can only have as its decimal mark."""
+    cells = "\n".join(chain([""], *sample, [""]))
+    return {mark for mark, pattern in _DECIMALS.items() if mark in cells and pattern.search(cells)}
 
 
 def read_regular(
-    path: Path, dialect: Dialect, above: Sequence[str], sample: Sequence[Sequence[str]], width: int
+    path: Path,
+    dialect: Dialect,
+    above: Sequence[str],
+    sample: Sequence[Sequence[str]],
+    marks: set[Mark],
 ) -> pl.DataFrame | None:
     """Plain numbers as floats and all else as text; or None if the file needs more care."""
-    start = above[0] if above else ""
-    is_simple = (
-        not dialect.merges and not dialect.escape and not start.startswith(_LOOKS_COMPRESSED)
-    )
-    if not sample or not is_simple:
+    looks_compressed = above and above[0].startswith(_LOOKS_COMPRESSED)
+    if not sample or looks_compressed or dialect.merges or dialect.escape:
         return None
-    has_points = shows_decimal_point(sample)
-    columns = list(zip(*sample[:_SAMPLED_ROWS], strict=True))
-    plain = [_is_plain(cells, has_points=has_points) for cells in columns]
-    frame = _parse(path, dialect, len(above), plain)
-    if frame is not None:
-        whole = [at for at, cells in enumerate(columns) if plain[at] and "." not in "".join(cells)]
-        doubted = {at for at in whole if _belies_sample(frame.to_series(at), has_points=has_points)}
-        if doubted:
-            plain = [is_plain and at not in doubted for at, is_plain in enumerate(plain)]
-            frame = _parse(path, dialect, len(above), plain)
-    elif any(plain):
-        frame = _parse(path, dialect, len(above), [False] * width)
+    has_points = marks == {"."}
+    columns = list(zip(*sample, strict=True))
+    found = (_blank_of_numbers(cells, has_points=has_points) for cells in columns)
+    plain = {at: blank for at, blank in enumerate(found) if blank is not None}
+
+    frame = _parse(path, dialect, len(above), len(columns), plain)
+    trusted = {
+        at: blank
+        for at, blank in plain.items()
+        if frame is not None
+        and (
+            "." in "".join(columns[at])
+            or not _belies_sample(frame.to_series(at), has_points=has_points)
+        )
+    }
+    if frame is not None and any(plain.values()) and empty_rows(frame) is not None:
+        trusted = {at: blank for at, blank in trusted.items() if not blank}  # `NA,NA` is a row.
+    if trusted != plain:
+        frame = _parse(path, dialect, len(above), len(columns), trusted)
     return frame if frame is not None and _rows_are_whole(frame, path, dialect, above) else None
 
 
-def _is_plain(cells: Sequence[str], *, has_points: bool) -> bool:
-    text = "\n".join(cells) + "\n"
-    if not _PLAIN_CELLS.fullmatch(text) or text.isspace():
-        return False
+def _blank_of_numbers(cells: Sequence[str], *, has_points: bool) -> str | None:
+    """How a column of plain numbers spells a blank, or None if it is any other column."""
+    text = "\n".join(cells)
+    blank, *others = set(_NOT_PLAIN.findall(text)) or {""}
+    lengths = {len(cell) for cell in cells if cell and cell != blank}
+    if others or blank.lower() not in NUMBER_BLANKS or not lengths:
+        return None
     if "." in text:
-        return has_points
+        return blank if has_points else None
     # Whole numbers of one length may be postcodes, with the zero-padded ones still to come.
-    lengths = set(map(len, cells)) - {0}
-    return len(lengths) > 1 or lengths.pop() < _SHORTEST_CODE
+    return blank if len(lengths) > 1 or lengths.pop() < _SHORTEST_CODE else None
 
 
 def _belies_sample(values: pl.Series, *, has_points: bool) -> bool:
@@ -74,7 +87,9 @@ def _belies_sample(values: pl.Series, *, has_points: bool) -> bool:
     return not has_points and bool((numbers > numbers // 1).any())
 
 
-def _parse(path: Path, dialect: Dialect, skipped: int, plain: list[bool]) -> pl.DataFrame | None:
+def _parse(
+    path: Path, dialect: Dialect, skipped: int, width: int, plain: Mapping[int, str]
+) -> pl.DataFrame | None:
     try:
         frame = pl.read_csv(
             path,
@@ -82,7 +97,8 @@ def _parse(path: Path, dialect: Dialect, skipped: int, plain: list[bool]) -> pl.
             separator=dialect.separator,
             quote_char=dialect.quote,
             skip_lines=skipped,
-            schema={str(at): pl.Float64 if each else pl.String for at, each in enumerate(plain)},
+            schema={str(at): pl.Float64 if at in plain else pl.String for at in range(width)},
+            null_values={str(at): blank for at, blank in plain.items() if blank} or None,
             glob=False,
         )
     except (pl.exceptions.PolarsError, OSError):
@@ -107,5 +123,5 @@ def _rows_are_whole(
     lacking = frame.height * (frame.width - 1) - (between - inside_cells)
     if not lacking:
         return True
-    empty_lines = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
-    return bool(lacking == empty_lines * (frame.width - 1))
+    empty = empty_rows(frame)
+    return empty is not None and bool(lacking == empty.sum() * (frame.width - 1))
