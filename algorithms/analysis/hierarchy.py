@@ -3,41 +3,57 @@
 Ward's merges need only the pieces' means and masses, so the whole range costs a few passes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from algorithms.analysis.groups import Groups
+from algorithms.analysis.separation import separation
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.compiled import inlined, kernel
 from algorithms.core.memberships import HARD
 from algorithms.core.monitor import Monitor
 from algorithms.core.points import Points
-from algorithms.core.seeding import seed
+from algorithms.core.seeding import harden, seed
 from algorithms.core.space import Space
+from algorithms.core.sweep import NO_ASSIGNMENT
 
+_LEAST_PIECES = 24
 _SEEDING_TRIALS = 3
 _HARD_ITERATIONS = 3
 
 
+class Cut(NamedTuple):
+    centers: Floats
+    scatter: float
+    separation: float
+
+
 @dataclass(frozen=True)
 class Hierarchy:
+    points: Points
     pieces: Groups
     owners: Indices  # Line c − 1: the cluster that each piece is in, when there are c clusters.
     scatter: Floats  # Entry c − 1: the k-means objective of those c clusters.
+    _cuts: dict[int, Cut] = field(default_factory=dict)
 
-    def centers(self, clusters: int) -> Floats:
-        owners = self.owners[clusters - 1]
-        belongs = (np.flatnonzero(owners == np.arange(len(owners)))[:, None] == owners) * 1.0
-        means, masses = self.pieces
-        # The smallest of masses keeps a coordinate that is blank in a whole cluster defined.
-        masses = masses + np.finfo(np.float64).eps * masses.max()
-        centers: Floats = belongs @ (masses * means) / (belongs @ masses)
-        return centers
+    def cut(self, clusters: int) -> Cut:
+        """That many clusters, polished by k-means on the rows."""
+        if clusters not in self._cuts:
+            owners, (means, masses) = self.owners[clusters - 1], self.pieces
+            belongs = (np.flatnonzero(owners == np.arange(len(owners)))[:, None] == owners) * 1.0
+            # The smallest of masses keeps a coordinate that is blank in a whole cluster defined.
+            masses = masses + 1e-16 * masses.max()
+            centers = belongs @ (masses * means) / (belongs @ masses)
+            scatter = harden(self.points, centers[:0], centers, NO_ASSIGNMENT)
+            self._cuts[clusters] = Cut(centers, scatter, separation(self.points, centers))
+        return self._cuts[clusters]
 
 
-def hierarchy(points: Points, pieces: int, rng: np.random.Generator, monitor: Monitor) -> Hierarchy:
-    """Merge that many pieces, or fewer if there are fewer distinct rows."""
+def hierarchy(points: Points, most: int, rng: np.random.Generator, monitor: Monitor) -> Hierarchy:
+    """A hierarchy that reaches past `most` clusters, unless the distinct rows run out."""
+    pieces = min(points.rows, max(_LEAST_PIECES, most * 3 // 2))
     space, centers = Space(points), np.empty((pieces, points.width))
     placed = seed(points, space.givens(), rng.random((pieces, _SEEDING_TRIALS)), centers)
     following = centers[:placed]
@@ -50,7 +66,7 @@ def hierarchy(points: Points, pieces: int, rng: np.random.Generator, monitor: Mo
     owners, costs = np.empty((placed, placed), np.intp), np.empty(placed)
     _merge_all(groups.means.copy(), groups.masses.copy(), owners, costs)
     costs[-1] = max(found.objective - groups.scatter(centers), 0.0)
-    return Hierarchy(groups, owners, costs[::-1].cumsum()[::-1])
+    return Hierarchy(points, groups, owners, costs[::-1].cumsum()[::-1])
 
 
 @kernel

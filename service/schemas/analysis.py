@@ -24,7 +24,10 @@ class Candidate(Validity):
     elbow: float = Field(
         description="How many times more the last cluster helped than one more would."
     )
-    score: float = Field(description="(elbow − 1) × fuzzy silhouette. The highest wins.")
+    separation: float = Field(
+        description="The standard deviations between the two least separate clusters, up to 6."
+    )
+    score: float = Field(description="(elbow − 1) × (separation / 6)² × fuzzy silhouette.")
 
 
 class Selection(BaseModel):
