@@ -118,9 +118,9 @@ def _draw_centers(plot: Axes, centers: Floats, colors: list[str]) -> None:
 
 
 def _label_axes(plot: Axes, plane: Plane, by_membership: bool) -> None:
-    titles = [", ".join(short(name, 24) for name in names) for names in plane.axes]
+    titles = [", ".join(short(name, 72 // len(names)) for name in names) for names in plane.axes]
     if plane.shown is not None:
-        titles = [f"led by {title}" for title in titles]
+        titles = [f"led by {title}" if title else "a blend of many columns" for title in titles]
         plot.set_xticks([])
         plot.set_yticks([])
     plot.set_xlabel(titles[0], color=MUTED, labelpad=8)

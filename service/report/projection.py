@@ -24,7 +24,7 @@ _JITTER = 0.012
 class Plane:
     rows: Floats  # rows × 2; or rows × 1 for a table of one number
     centers: Floats
-    axes: list[list[str]]  # The columns that count most along each axis.
+    axes: list[list[str]]  # The columns, if any, that dominate each axis.
     shown: float | None  # The share of the rows' variance in view. None if the axes are columns.
 
 
@@ -85,5 +85,5 @@ def _leading(names: list[str], direction: Floats) -> list[str]:
     shares: dict[str, float] = {}
     for name, share in zip(names, np.square(direction).tolist(), strict=True):
         shares[name] = shares.get(name, 0) + share
-    first, *others = sorted(shares, key=shares.__getitem__, reverse=True)[:_LEADING_COLUMNS]
-    return [first, *(name for name in others if shares[name] >= _LEADING_SHARE)]
+    leading = sorted(shares, key=shares.__getitem__, reverse=True)[:_LEADING_COLUMNS]
+    return [name for name in leading if shares[name] >= _LEADING_SHARE]

@@ -32,10 +32,11 @@ def settle_blanks(
             column=name,
         )
     numbers = joined([str(row) for row in rows[:100]], len(rows))
-    which = f"{counted(len(rows), 'row')} with blanks in {listed(list(blanks))}"
-    where = f"{'Row' if len(rows) == 1 else 'Rows'} {numbers}."
+    which = f"row {numbers} has" if len(rows) == 1 else f"{len(rows):,} rows ({numbers}) have"
+    found = f"{which.capitalize()} blanks in {listed(list(blanks))}."
     if missing == "keep":
-        return None, [Notice("missing_values", f"Placed {which} by the other cells. {where}")]
+        handling = "A row is placed by the cells it has; with none, it is shared equally."
+        return None, [Notice("missing_values", f"{found} {handling}")]
     if len(rows) == len(incomplete):
         raise InvalidInputError.at(
             "no_rows",
@@ -43,4 +44,4 @@ def settle_blanks(
             'emptiest columns, or set `missing` to "keep".',
             field="missing",
         )
-    return np.flatnonzero(~incomplete), [Notice("rows_dropped", f"Dropped {which}. {where}")]
+    return np.flatnonzero(~incomplete), [Notice("rows_dropped", f"{found} Such rows were dropped.")]

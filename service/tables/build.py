@@ -19,7 +19,7 @@ from service.tables.text import as_text, codes_of, take_census
 from service.tables.wording import counted, quoted
 
 # The difference of two such numbers is still finite.
-_LARGEST_NUMBER = 1e307
+LARGEST_NUMBER = 1e307
 _HOLDS_NUMBERS = r'^\[*\s*-?\d|^\{.*"(mean|sd)"'
 
 
@@ -46,7 +46,7 @@ def check_size(rows: int, columns: int, limits: Limits) -> None:
 def table_from_numbers(numbers: Floats, names: Sequence[str], *, named: bool) -> Table:
     """Take over a C-contiguous (columns × rows) matrix."""
     statistics = summarise(numbers)
-    columns, groups = _number_columns(numbers, statistics, names, dates=(), strays={})
+    columns, groups = _number_columns(numbers, statistics, names, (), {}, named)
     no_codes = np.empty((0, numbers.shape[1]), np.int32)
     return Table(tuple(columns), numbers, statistics, no_codes, {}, groups, named)
 
@@ -73,7 +73,7 @@ def table_from_columns(
     for slot, name in enumerate(numeric):
         numbers[slot] = _as_floats(cells[name])
     statistics = summarise(numbers)
-    number_columns, groups = _number_columns(numbers, statistics, numeric, dates, strays)
+    number_columns, groups = _number_columns(numbers, statistics, numeric, dates, strays, named)
 
     columns = {column.name: column for column in number_columns}
     texts = dict(written)
@@ -147,6 +147,7 @@ def _number_columns(
     names: Sequence[str],
     dates: Collection[str],
     strays: Mapping[str, pl.Series],
+    has_header: bool,
 ) -> tuple[list[Column], dict[str, tuple[str, ...]]]:
     slots = {name: slot for slot, name in enumerate(names) if name not in dates}
     groups = find_fuzzy_groups(numbers, slots)
@@ -155,7 +156,7 @@ def _number_columns(
     columns = []
     facts = zip(names, *(each.tolist() for each in statistics[:4]), strict=True)
     for slot, (name, filled, fractions, low, high) in enumerate(facts):
-        if low < -_LARGEST_NUMBER or high > _LARGEST_NUMBER:
+        if low < -LARGEST_NUMBER or high > LARGEST_NUMBER:
             raise _out_of_range(name, numbers[slot])
         storage: Storage = "days" if name in dates else "numbers"
         if name in dates:
@@ -163,7 +164,9 @@ def _number_columns(
         elif name in grouped and high > low:
             role = roles.FUZZY
         else:
-            role = roles.number_role(name, numbers[slot], filled, fractions, low, high)
+            # Where pandas or R saved its row labels, the first header cell is empty.
+            title = "unnamed" if name == "x0" and has_header and "x1" not in slots else name
+            role = roles.number_role(title, numbers[slot], filled, fractions, low, high)
         note = stray_note(strays[name]) if name in strays else None
         missing = rows - int(filled)
         columns.append(
@@ -181,8 +184,8 @@ def stray_note(strays: pl.Series) -> str:
 
 
 def _out_of_range(name: str, values: Floats) -> InvalidInputError:
-    row = int(np.argmax(np.abs(values) > _LARGEST_NUMBER))
-    fault = "infinite" if math.isinf(values[row]) else f"beyond ±{_LARGEST_NUMBER:g}"
+    row = int(np.argmax(np.abs(values) > LARGEST_NUMBER))
+    fault = "infinite" if math.isinf(values[row]) else f"beyond ±{LARGEST_NUMBER:g}"
     return InvalidInputError.at(
         "not_finite",
         f"Row {row}, column {quoted(name)}: the number is {fault}. Correct it, or leave it blank.",

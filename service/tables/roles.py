@@ -20,13 +20,19 @@ _MOST_BANDS = 12
 _WORDS_IN_A_SENTENCE = 5
 # Leaves room for a few faulty cells, which the linguistic method then reports by row.
 MOSTLY = 0.9
+_SMALLEST_CODE = 1000
+_LONGEST_NAME = 200
 
+# Names are matched as lower-case words between single spaces: `CustomerID` is `customer id`.
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
-_ID_WORDS = frozenset({"id", "uuid", "guid"})
-_CODE_WORDS = frozenset({"zip", "zipcode", "postcode", "postal", "phone", "telephone", "sku"})
-_SERIAL_WORDS = frozenset({"no", "nr", "number", "code", "key", "row", "rownames", "unnamed"})
-_MAY_BE_AN_ID = re.compile("|".join(_ID_WORDS | _CODE_WORDS | _SERIAL_WORDS), re.IGNORECASE)
-
+_THING = (
+    "(account|case|client|customer|employee|invoice|item|member|object|order|passenger|patient"
+    "|product|record|respondent|row|sample|serial|student|subject|ticket|transaction|user)"
+)
+_ID_NAME = re.compile(rf"(?!has |is )(.* )?(id|uuid|guid|{_THING}id)|id .*")
+_CODE_NAME = re.compile(r"(.* )?(zip|post|postal|phone|telephone|sku) ?(code|no|number)?(?<!post)")
+# These mark an id only if the values all differ, and `cell number` may be a count even then.
+_SERIAL_NAME = re.compile(rf"({_THING} ?)?(no|nr|number|code|key)|index|row|rownames|unnamed.*")
 # Such as 18–25, or (0, 10] from a binning function.
 _BAND = re.compile(r"[^\[({±]*|\(.*\]|\[.*\)")
 
@@ -59,11 +65,12 @@ def number_role(
         shortest = _SHORTEST_COUNTER if low in (0, 1) else _SHORTEST_SERIAL
         if filled >= shortest and _all_differ(values):
             return COUNTER
-    words = _name_words(name)
-    if _is_id_name(words) or (_CODE_WORDS.intersection(words) and _is_code_name(words)):
+    words = _words(name)
+    if (_ID_NAME.fullmatch(words) and high - low > 1) or (
+        _CODE_NAME.fullmatch(words) and high >= _SMALLEST_CODE
+    ):
         return _named_id(_all_differ(values))
-    is_serial = words and (words[-1] in _SERIAL_WORDS or words[0] == "unnamed")
-    if is_serial and filled >= _ENOUGH_TO_REPEAT and _all_differ(values):
+    if _SERIAL_NAME.fullmatch(words) and filled >= _ENOUGH_TO_REPEAT and _all_differ(values):
         return _named_id(True)
     return NUMBER
 
@@ -83,7 +90,7 @@ def text_role(name: str, rows: int, census: Census) -> Role:
     filled, distinct, singles, sample, levels = census
     if not distinct:
         return EMPTY
-    if _is_id_name(_name_words(name)):
+    if _ID_NAME.fullmatch(_words(name)):
         return _named_id(distinct == rows)
     repeats = levels is not None and (
         distinct <= filled / 2 if filled >= _ENOUGH_TO_REPEAT else distinct < filled
@@ -104,7 +111,7 @@ def text_role(name: str, rows: int, census: Census) -> Role:
 
 def _are_fuzzy(name: str, cells: list[str], *, may_be_bands: bool) -> bool:
     fuzzy = [cell for cell in cells if not cell[:1].isalpha() and looks_fuzzy(cell)]
-    if not fuzzy or _CODE_WORDS.intersection(_name_words(name)):
+    if not fuzzy or _CODE_NAME.fullmatch(_words(name)):
         return False
     # A handful of ranges that keep recurring are a category's levels.
     only_ranges = all(map(_BAND.fullmatch, fuzzy))
@@ -114,20 +121,8 @@ def _are_fuzzy(name: str, cells: list[str], *, may_be_bands: bool) -> bool:
     return readable >= (MOSTLY if only_ranges else 0.5) * len(cells)
 
 
-def _name_words(name: str) -> list[str]:
-    if not _MAY_BE_AN_ID.search(name):
-        return []
-    return [word.lower() for word in _WORD_BREAK.split(name) if word]
-
-
-def _is_id_name(words: list[str]) -> bool:
-    # Not a question about an id, such as `has_id`.
-    return bool(words) and bool({words[0], words[-1]} & _ID_WORDS) and words[0] not in ("has", "is")
-
-
-def _is_code_name(words: list[str]) -> bool:
-    """`phone` and `postal_code` are codes; `phone_calls` is a measurement."""
-    return words[-1] in _CODE_WORDS or words[-1] in _SERIAL_WORDS
+def _words(name: str) -> str:
+    return _WORD_BREAK.sub(" ", name[-_LONGEST_NAME:]).strip().lower()
 
 
 def _named_id(names_rows: bool) -> Role:

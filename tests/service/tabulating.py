@@ -1,0 +1,38 @@
+"""Short ways for tests to make and encode tables."""
+
+import json
+
+import pytest
+
+from service.errors import InvalidInputError
+from service.limits import Limits
+from service.schemas.columns import ColumnOptions
+from service.tables.body import parse_body
+from service.tables.encode import encode
+from service.tables.inline import table_from_rows
+
+LIMITS = Limits()
+
+
+def table_of(**columns):
+    """From cells by column, as a JSON request would send them."""
+    cells = [each.tolist() if hasattr(each, "tolist") else each for each in columns.values()]
+    return table_from_rows(list(map(list, zip(*cells, strict=True))), list(columns), LIMITS)
+
+
+def table_from_body(body, limits=LIMITS):
+    text = body if isinstance(body, str) else json.dumps(body)
+    document = parse_body(text.encode(), limits)
+    return table_from_rows(document["data"], document.get("columns"), limits)
+
+
+def encoded(table, categories=True, **options):
+    return encode(table, ColumnOptions(**options), categories=categories, limits=LIMITS)
+
+
+def refusal(call, *arguments, **options):
+    """The code, row and column of the error that a call raises."""
+    with pytest.raises(InvalidInputError) as caught:
+        call(*arguments, **options)
+    [fault, *_] = caught.value.errors
+    return caught.value.code, fault.row, fault.column

@@ -1,0 +1,175 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from service.errors import InvalidInputError, TooLargeError
+from service.limits import Limits
+from service.schemas.rows import RowBatches
+from service.tables.body import parse_body
+from service.tables.inline import table_from_rows
+from tests.service.tabulating import LIMITS, refusal, table_from_body
+
+G = np.random.default_rng(0)
+NAMES = ["a", 'b "1, 2]', "é3"]
+LAYOUTS = [{"separators": (",", ":")}, {}, {"indent": 2}]
+PADDING = " " * 20_000  # Makes any body a large one.
+
+
+def numbers(rows):
+    """Floats of every size, integers and nulls."""
+    values = G.normal(size=(rows, 3)) * 10.0 ** G.integers(-12, 12, (rows, 3))
+    cells = [[None if abs(a) < 1e-9 else a, int(b), c] for a, b, c in values.tolist()]
+    return cells, np.array(cells, float)
+
+
+MANY, MANY_VALUES = numbers(14_000)
+
+
+def with_cell(rows, cell):
+    """A body whose last row but one has `cell`, as raw text, in the column `b`."""
+    data = ", ".join(f"[{row}.5, {cell if row == rows - 2 else 2.5}]" for row in range(rows))
+    return f'{{"data": [{data}], "columns": ["a", "b"]}}'
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("as_objects", [False, True])
+def test_regular_rows_become_a_matrix_with_every_bit(layout, as_objects):
+    data = [dict(zip(NAMES, row, strict=True)) for row in MANY] if as_objects else MANY
+    body = {"seed": 1, "data": data, "initial_centers": data[:9000]}
+    document = parse_body(bytearray(json.dumps(body, **layout).encode()), LIMITS)
+    np.testing.assert_array_equal(document.pop("data"), MANY_VALUES, strict=True)
+    named = {"columns": NAMES} if as_objects else {}
+    assert document == {"seed": 1, "initial_centers": data[:9000]} | named
+
+
+def test_lists_in_every_cell_are_kept_as_lists():
+    triangles = np.sort(G.normal(size=(4000, 2, 3)))
+    table = table_from_body({"data": triangles.tolist()})
+    np.testing.assert_array_equal(table.series("x1").to_numpy(), triangles[:, 1])
+    assert json.loads(table.cell("x0", 5)) == triangles[5, 0].tolist()
+
+
+def test_objects_may_change_their_keys_late_in_a_body():
+    data = [dict(zip(NAMES, row, strict=True)) for row in MANY]
+    data[-2] = {"new": "word", "a": 7}
+    table = table_from_body({"data": data})
+    expected = MANY_VALUES.copy()
+    expected[-2] = 7, np.nan, np.nan
+    np.testing.assert_array_equal(table.numbers.T, expected)
+    assert table.text("new").to_list() == [None] * (len(data) - 2) + ["word", None]
+
+
+@pytest.mark.parametrize("rows", [3, 9000])
+def test_columns_pick_the_keys_of_objects(rows):
+    data = [dict(zip("abc", row, strict=True)) for row in MANY[:rows]]
+    table = table_from_body({"data": data, "columns": ["c", "a"]})
+    np.testing.assert_array_equal(table.numbers.T, MANY_VALUES[:rows, [2, 0]])
+    assert refusal(table_from_body, {"data": data, "columns": ["z"]})[0] == "unknown_column"
+
+
+@pytest.mark.parametrize("rows", [5, 30_000])
+@pytest.mark.parametrize(
+    ("cell", "code", "column"),
+    [
+        ("true", "boolean_among_numbers", "b"),
+        ("1e999", "not_finite", "b"),
+        ("1e308", "not_finite", "b"),
+        ("NaN", "not_finite", "b"),
+        ("-Infinity", "not_finite", "b"),
+        ("01", "invalid_json", "b"),
+        ("nul", "invalid_json", "b"),
+        ("1, 2", "ragged_rows", None),
+    ],
+)
+def test_a_bad_cell_is_refused_by_row_and_column(rows, cell, code, column):
+    assert refusal(table_from_body, with_cell(rows, cell)) == (code, rows - 2, column)
+
+
+@pytest.mark.parametrize("rows", [5, 30_000])
+@pytest.mark.parametrize("cell", ["[2.5]", "[1,2]"])
+def test_a_nested_cell_is_never_flattened(rows, cell):
+    assert table_from_body(with_cell(rows, cell)).cell("b", rows - 2) == cell
+
+
+def test_a_long_key_late_in_a_body_keeps_its_digits():
+    keys = [*range(0, 120_000, 2), 2**53 + 1]
+    assert table_from_body({"data": [[key] for key in keys]}).text("x0").to_list() == [
+        str(key) for key in keys
+    ]
+
+
+@pytest.mark.parametrize("padding", ["", PADDING])
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("", "invalid_json"),
+        ("[[1, 2]]", "invalid_json"),
+        ('{"data": [[1, 2], [3, 4]', "invalid_json"),
+        ('{"data": [[1, 2], [3, 4],]}', "invalid_json"),
+        ('{"data": [[1, 2], [3, 4]],}', "invalid_json"),
+        ('{"data": [[1, 2], [3, 4]]} {}', "invalid_json"),
+        ('{"data": [["\\ud800"]]}', "invalid_json"),
+        ('{"data": [], "seed": 1e999}', "not_finite"),
+        ('{"data": ' + "[" * 5000 + "]" * 5000 + "}", "too_deep"),
+        ('{"data": []}', "no_rows"),
+        ('{"data": [[], []]}', "no_columns"),
+        ('{"data": [{}, {}]}', "no_columns"),
+        ('{"data": [1, 2, 3]}', "bad_row"),
+        ('{"data": [[1], {"a": 1}]}', "bad_row"),
+        ('{"data": [[1, 2], [3, 4]], "columns": ["a"]}', "wrong_column_count"),
+        ('{"data": [[1, 2], [3, 4]], "columns": ["a", "a"]}', "repeated_column"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_body_is_refused_whatever_its_size(body, code, padding):
+    assert refusal(table_from_body, body + padding)[0] == code
+
+
+def test_objects_that_share_no_keys_are_refused_before_they_fill_memory():
+    assert refusal(table_from_body, {"data": [{f"k{row}": 1} for row in range(30_000)]})[0] == (
+        "sparse_rows"
+    )
+
+
+@pytest.mark.parametrize("limit", ["max_rows", "max_columns"])
+@pytest.mark.parametrize("data", [MANY, [["a", "b", "c"]] * 3], ids=["matrix", "words"])
+def test_limits_name_their_setting(limit, data):
+    with pytest.raises(TooLargeError, match=f"SOFTMEANS_{limit.upper()}"):
+        table_from_body({"data": data}, Limits(**{limit: 2}))
+
+
+def _reading(body):
+    try:
+        document = parse_body(body, LIMITS)
+        data, columns = document.pop("data", None), document.pop("columns", None)
+        if not isinstance(data, list | np.ndarray | RowBatches):
+            return data, document
+        table = table_from_rows(data, columns, LIMITS)
+    except InvalidInputError:
+        return "refused"
+    cells = {name: table.text(name).to_list() for name in table.names}
+    return json.dumps([cells, document]).replace(".0", "").replace("-0", "0")
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.sampled_from(
+        [
+            b"[[1,-2.5],[3e2,null],[5,6],[7,8]]",
+            b'[{"a": 1, "b": 2.5}, {"a": null, "b": 4}, {"a": 5, "b": 6}]',
+            b"[[[1,2],[3,4]],[[5,6],[7,8]],[[1,3],[2,4]]]",
+        ]
+    ),
+    edits=st.lists(
+        st.tuples(st.integers(0, 75), st.integers(0, 2), st.text('[]{},:"\\ 1e.-n', max_size=2)),
+        max_size=2,
+    ),
+)
+def test_damaged_bodies_read_the_same_on_the_sliced_path_as_on_the_plain_one(rows, edits):
+    body = bytearray(b'{"data":%b,"x":[[1,2]]}' % rows)
+    for position, length, text in edits:
+        body[position : position + length] = text.encode()
+    assert _reading(body + PADDING.encode()) == _reading(body)
