@@ -1,4 +1,4 @@
-"""The anchored method: crisp memberships first, then one pass of interval arithmetic around them."""
+"""The anchored method: crisp memberships, then one pass of interval arithmetic around them."""
 
 from dataclasses import dataclass, replace
 

@@ -43,7 +43,7 @@ class IntervalPass:
     def __call__(
         self, centers: Cuts, *, keep_rows: bool, move: bool = True, near: bool = False
     ) -> Bounds:
-        """Unless they `move`, the centers come back as given. `near` expects them to move little."""
+        """Centers come back as given unless they `move`; `near` expects them to move little."""
         rows, levels = self.rows, self.levels
         before = outward(centers)
         after, objective = before.copy(), np.empty((len(levels), 2))

@@ -3,7 +3,8 @@
 That distance is Δmidpoint² + width_weight · Δradius², averaged over the levels. It is a quadratic
 form in the numbers' parts, so a column needs one coordinate for each part that it stores, however
 many levels there are: one for numbers, two for intervals, three for triangles. The first is the
-number's position. Weighted means of coordinates are the coordinates of weighted fuzzy means.
+number's position, and the second is in proportion to the width of its lowest cut. Weighted means of
+coordinates are the coordinates of weighted fuzzy means.
 """
 
 import functools
@@ -25,7 +26,7 @@ DEFAULT_WIDTH_WEIGHT = 1 / 3
 
 _NEGLIGIBLE = 1e-12
 _ANY = tuple(range(PARTS))
-# The parts as the kernel reads them: the first corner, the other corners' leads on it, the deviation.
+# The kernel reads the first corner, the other corners' leads on it, and the deviation.
 _FROM_LEADS = np.eye(PARTS)
 _FROM_LEADS[0, :DEVIATION] = 1
 
@@ -65,21 +66,33 @@ class Embedded:
             points=self.points._replace(offset=shifts, factor=factor[self.owners]),
         )
 
+    def positions(self) -> Points:
+        return self.points._replace(
+            columns=self.leading, offset=self.rows.offset, factor=self.rows.factor
+        )
+
     def widths(self) -> Floats:
         """What a unit of each coordinate adds to the width of its column's lowest cut."""
-        to_ends = self._bases.to_ends
-        widths: Floats = (to_ends[:, len(self.metric.levels)] - to_ends[:, 0])[self._bases.used]
-        return widths
+        to_ends, widths = self._bases.to_ends, np.zeros(self._bases.used.shape)
+        widths[:, 1] = to_ends[:, len(self.metric.levels), 1] - to_ends[:, 0, 1]
+        return widths[self._bases.used]
+
+    def take(self, rows: Indices) -> "Embedded":
+        """A copy of the given rows."""
+        points = self.points.take(rows)
+        values = self.rows.values.take(rows, axis=1)
+        taken = self.rows._replace(values=values, weights=points.weights)
+        return replace(self, rows=taken, points=points)
 
     def coordinates(self, centers: Cuts) -> Floats:
         """The coordinates of the nearest fuzzy numbers that have the columns' own shapes."""
-        padded = self._bases.from_ends @ np.concatenate(centers).T
+        padded = self._bases.from_ends @ _by_column(centers)
         return np.ascontiguousarray(padded[self._bases.used].T)
 
     def cuts(self, centers: Floats) -> Cuts:
         padded = np.zeros((*self._bases.used.shape, len(centers)))
         padded[self._bases.used] = centers.T
-        ends, levels = (self._bases.to_ends @ padded).T.swapaxes(0, 1), len(self.metric.levels)
+        ends, levels = (self._bases.to_ends @ padded).transpose(1, 2, 0), len(self.metric.levels)
         return Cuts(ends[:levels], ends[levels:]).nested()
 
 
@@ -88,7 +101,7 @@ def embed(rows: FuzzyRows, metric: Metric, centers: Cuts | None = None) -> Embed
     shapes = [_shape(parts) for parts in rows.parts.tolist()]
     bases = _bases(shapes, metric)
     if centers is not None:
-        ends = np.concatenate(centers).T
+        ends = _by_column(centers)
         lost = np.abs(bases.to_ends @ (bases.from_ends @ ends) - ends).max(axis=(1, 2))
         fits = lost <= _NEGLIGIBLE * np.abs(ends).max(axis=(1, 2))
         bases = _bases([s if ok else _ANY for s, ok in zip(shapes, fits, strict=True)], metric)
@@ -119,6 +132,11 @@ def assign(rows: FuzzyRows, metric: Metric, centers: Cuts, fuzzifier: float) -> 
     return Assigned(data.points, coordinates, *Space(data.points).assign(coordinates, fuzzifier))
 
 
+def _by_column(centers: Cuts) -> Floats:
+    """Columns × ends × clusters."""
+    return np.concatenate(centers).transpose(2, 0, 1)
+
+
 def _shape(parts: list[int]) -> tuple[int, ...]:
     """For each part, the first that shares its line: (0, 1, 1, 3, NO_DEVIATION) is a triangle."""
     return tuple(line if line == NO_DEVIATION else parts.index(line) for line in parts)
@@ -142,7 +160,11 @@ def _basis(shape: tuple[int, ...], metric: Metric) -> tuple[Floats, Floats, Floa
     move = whitened(_FROM_LEADS[:1])
     effects = whitened(np.equal.outer(range(PARTS), shape).astype(float))
     axes, lengths, _ = np.linalg.svd(effects - move @ (move.T @ effects), full_matrices=False)
-    axes = np.hstack([move, axes[:, lengths > _NEGLIGIBLE]])
+    axes = axes[:, lengths > _NEGLIGIBLE]
+    # Turn the axes so that only the first of them changes the width of the lowest cut.
+    ends = np.linalg.solve(whiten, axes)
+    turn, widening = np.linalg.qr((ends[count] - ends[0])[:, None], mode="complete")
+    axes = np.hstack([move, axes @ turn * np.copysign(1, widening.sum())])
     used = np.arange(PARTS) < axes.shape[1]
     axes = np.pad(axes, [(0, 0), (0, PARTS - axes.shape[1])])
 

@@ -23,7 +23,7 @@ _ROUNDING = 1e-13
 
 
 def fit(data: Embedded, options: FitOptions, monitor: Monitor) -> FuzzyPartition:
-    """Start from `options.initial_centers`, coordinates of `data`, or else the anchors' positions."""
+    """Start from `options.initial_centers`, coordinates of `data`, or else from the anchors."""
     rows, levels = data.rows, data.metric.levels
     usual = replace(options, max_iterations=DEFAULT_MAX_ITERATIONS, tolerance=DEFAULT_TOLERANCE)
     anchors = fit_anchors(data, usual, monitor)

@@ -1,0 +1,165 @@
+"""Serves linguistic fuzzy c-means."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from algorithms import fcm
+from algorithms.core.arrays import Codes, Floats, Indices
+from algorithms.core.monitor import Monitor
+from algorithms.core.options import FitOptions
+from algorithms.core.space import mean_center
+from algorithms.linguistic import anchored, iterated
+from algorithms.linguistic.cuts import Cuts
+from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from service.methods.counting import Count, search_count
+from service.schemas.encoding import Feature
+from service.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
+from service.tables.centers import unscaled
+from service.tables.encode import Encoded
+from service.tables.fuzzy.encode import encode_fuzzy
+from service.tables.fuzzy.matching import apply_fuzzy_encoding
+from service.tables.fuzzy.words import spelled_out
+from service.tables.table import Table
+
+_FITS = {"anchored": anchored.fit, "iterated": iterated.fit}
+_SCORERS = {"anchored": anchored.score, "iterated": iterated.score}
+_USUAL_INTERVAL_PASSES = {"anchored": 1, "iterated": 30}
+_SECONDS_A_BOUND = 3e-9  # For one row, column, cluster and level.
+_COPIES_OF_THE_CUTS = 100  # Arrays, and the lists and text that they become.
+_MOST_BLOCKS = 64
+
+
+class LinguisticFitter(Fitter[LinguisticRequest]):
+    def encode(self, brief: Brief[LinguisticRequest]) -> Encoded:
+        self._fuzzy = encode_fuzzy(brief.table, brief.request)
+        return self._fuzzy.encoded
+
+    def cost(self, clusters: int) -> Cost:
+        data, passes = self._fuzzy.data, _USUAL_INTERVAL_PASSES[self.request.method]
+        rows, columns, levels = data.rows.rows, data.rows.dimensions, len(data.metric.levels)
+        crisp, coordinates = super().cost(clusters), data.points.dimensions
+        seconds = passes * rows * (columns + 4) * clusters * levels * _SECONDS_A_BOUND
+        # Rows that were dropped are put back into a second copy of the bounds.
+        copies = 1 if self.encoded.kept is None else 2
+        floats = rows * (
+            2 * levels * clusters * copies + 2 * (columns + clusters) + 3 * coordinates
+        )
+        floats += clusters * columns * (_COPIES_OF_THE_CUTS * levels + 4 * _MOST_BLOCKS)
+        return Cost(crisp.seconds * coordinates / columns + seconds, crisp.memory + 8 * floats)
+
+    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
+        return search_count(self._fuzzy.data.points, counts, options, monitor)
+
+    def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
+        request, fuzzy, data = self.request, self._fuzzy, self._fuzzy.data
+        if request.initial_centers is not None:
+            # Given centers are positions. They start with the data's average shape.
+            centers = mean_center(data.points).repeat(options.clusters, axis=0)
+            centers[:, data.leading] = options.initial_centers
+            options = replace(options, initial_centers=centers)
+        found = _FITS[request.method](data, options, monitor)
+
+        levels = list(data.metric.levels)
+        lowest, highest = found.bounds.objective.T.tolist()
+        cuts = {
+            "alpha_levels": levels,
+            "fuzzy_centers": self._in_own_units(found.centers),
+            "center_bounds": self._in_own_units(found.bounds.centers),
+        }
+        return Fitted(
+            replace(found.partition, centers=found.positions),
+            parameters={
+                "alpha_levels": levels,
+                "column_terms": fuzzy.column_terms,
+                "fuzzy_columns": fuzzy.groups,
+            },
+            fields=cuts | {"objective_bounds": {"lower": lowest, "upper": highest}},
+            row_arrays=_membership_arrays(found.bounds.memberships),
+            model_fields=cuts | self._reading() | {"scaled_fuzzy_centers": _listed(found.centers)},
+            judged_in=(found.points, found.partition.centers),
+        )
+
+    def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
+        data = self._fuzzy.data
+        if self.request.method == "anchored":
+            return fcm.fit(data.points.take(rows), options, monitor).assignment.labels
+        return iterated.fit(data.take(rows), options, monitor).partition.assignment.labels
+
+    def _in_own_units(self, cuts: Cuts) -> dict[str, Any]:
+        return _listed(Cuts(*(unscaled(self.encoded.encoding, ends) for ends in cuts)))
+
+    def _reading(self) -> dict[str, Any]:
+        """Scales are spelled out, so that a model outlives any change to them."""
+        request, column_terms = self.request, self._fuzzy.column_terms
+        return {
+            "method": request.method,
+            "width_weight": request.width_weight,
+            "terms": request.terms and spelled_out(request.terms),
+            "column_terms": {name: spelled_out(terms) for name, terms in column_terms.items()},
+            "fuzzy_columns": self._fuzzy.groups,
+        }
+
+    def _with_widths(self) -> Encoded:
+        """The positions and the widths that vary, since either can set a cluster apart."""
+        encoded, data = self.encoded, self._fuzzy.data
+        features, widths = encoded.encoding.features, data.widths()
+        places = np.flatnonzero((widths > 0) & self._fuzzy.varies)
+        factors: Floats = data.points.factor[places] / widths[places]
+        extra = [
+            Feature(name=f"width of {features[owner].name}", type="number", factor=factor)
+            for owner, factor in zip(data.owners[places].tolist(), factors.tolist(), strict=True)
+        ]
+        lines = np.concatenate([data.leading, places])
+        points = data.points._replace(
+            columns=lines, offset=data.points.offset[lines], factor=data.points.factor[lines]
+        )
+        encoding = encoded.encoding.model_copy(update={"features": features + extra})
+        return replace(encoded, points=points, encoding=encoding)
+
+
+def _listed(cuts: Cuts) -> dict[str, Any]:
+    return {"lower": cuts.lower.tolist(), "upper": cuts.upper.tolist()}
+
+
+def _membership_arrays(bounds: Cuts) -> dict[str, np.ndarray]:
+    return {"fuzzy_memberships.lower": bounds.lower, "fuzzy_memberships.upper": bounds.upper}
+
+
+def predict(model: LinguisticModel, table: Table, absent: Collection[str]) -> Scored:
+    rows, notices = apply_fuzzy_encoding(model, table, absent)
+    assignment, bounds = _SCORERS[model.method](rows, model.metric, model.cuts, model.fuzzifier)
+    return Scored(assignment, notices, _membership_arrays(bounds))
+
+
+METHOD = Method(
+    name="linguistic",
+    summary="Fuzzy c-means on intervals, fuzzy numbers and words",
+    request_type=LinguisticRequest,
+    result_type=LinguisticResult,
+    model_type=LinguisticModel,
+    fitter=LinguisticFitter,
+    predict=predict,
+    example={
+        "data": [
+            [[2, 8], "poor"],
+            [[1, 6], "very poor"],
+            [[3, 5, 9], "about average"],
+            [[18, 27], "good"],
+            [{"mean": 24, "sd": 1.5}, "good"],
+            [22, [7, 8, 9, 10]],
+        ],
+        "columns": ["temperature", "rating"],
+        "terms": {
+            "very poor": [0, 0, 2],
+            "poor": [1, 3, 4],
+            "about average": [4, 5, 6],
+            "good": [6, 8, 10],
+        },
+        "clusters": 2,
+    },
+    # Past this many rows, the search for center bounds runs on threads.
+    warm_ups=({"data": [[row % 7, row % 2] for row in range(4200)], "clusters": 2},),
+)

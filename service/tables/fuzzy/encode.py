@@ -1,0 +1,106 @@
+"""From a table to the fuzzy rows that the linguistic method fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from algorithms.core.arrays import Flags
+from algorithms.linguistic.coordinates import Embedded, Metric, embed
+from algorithms.linguistic.cuts import DEVIATION, FuzzyRows
+from service.errors import InvalidInputError
+from service.schemas.encoding import Encoding
+from service.schemas.linguistic import Group, LinguisticRequest, Terms
+from service.tables.blanks import settle_blanks
+from service.tables.encode import Encoded, check_levels, check_scalable, feature_of
+from service.tables.fuzzy.collect import Cells, Collected, collect
+from service.tables.fuzzy.folding import choose_fuzzy_columns
+from service.tables.fuzzy.scales import scales_for, steps_of
+from service.tables.fuzzy.scaling import fit_fuzzy_scaling, standardise_fuzzy_rows
+from service.tables.fuzzy.words import shared_vocabulary, words_for, words_in
+from service.tables.statistics import Statistics, summarise
+from service.tables.table import Table
+from service.tables.weights import read_weights
+from service.tables.wording import quoted
+
+_USUAL_LEVELS = 5
+# Widths that vary by less than this share of the column's spread differ by rounding alone.
+_LEAST_VARIATION = 1e-6
+
+
+@dataclass(frozen=True)
+class FuzzyEncoded:
+    encoded: Encoded  # Of the positions alone.
+    data: Embedded
+    varies: Flags  # For each coordinate of `data`.
+    groups: dict[str, Group]
+    column_terms: dict[str, str | Terms]  # With the ready-made scales that were chosen.
+
+
+def encode_fuzzy(table: Table, request: LinguisticRequest) -> FuzzyEncoded:
+    words = shared_vocabulary(request)
+    folded = choose_fuzzy_columns(table, request, words)
+    choice, groups = folded.choice, folded.groups
+    picks = {pick.column.name: pick for pick in choice.picks}
+    parsed = [name for name, pick in picks.items() if pick.has_fuzzy_cells and name not in groups]
+    undefined = [name for name in parsed if name not in request.column_terms and not request.terms]
+    guessed = scales_for({name: words_in(table, table.column(name)) for name in undefined})
+    column_terms: dict[str, str | Terms] = {
+        **guessed,
+        **{name: request.column_terms[name] for name in parsed if name in request.column_terms},
+    }
+    cells = {name: Cells(name, words_for(name, column_terms, words)) for name in parsed}
+    collected = collect(table, {**picks, **groups, **cells})
+    check_levels(table, request, collected.gathered)
+    _check_guessed_scales(collected, list(picks), guessed)
+
+    gathered = collected.gathered
+    kept, blank_notices = settle_blanks(gathered.blanks, request.missing)
+    if kept is not None:
+        collected = collected._replace(gathered=gathered.only_complete(kept))
+    weights = np.require(read_weights(table, request.weight_column, kept), requirements="W")
+    rows = collected.rows(weights)
+    metric = Metric(_levels(request, rows), request.width_weight)
+    data = embed(standardise_fuzzy_rows(rows, metric) if request.scale == "rows" else rows, metric)
+
+    statistics = summarise(data.points.values, weights=weights)
+    check_scalable(list(picks), Statistics(*(each[data.leading] for each in statistics)), request)
+    offset, factor, scaling_notices = fit_fuzzy_scaling(request.scale, data, statistics)
+    data = data.scaled(offset, factor)
+    features = list(map(feature_of, choice.picks, offset.tolist(), factor.tolist()))
+    encoded = Encoded(
+        data.positions(),
+        Encoding(scale=request.scale, features=features),
+        kept,
+        choice.columns,
+        choice.id_column,
+        (*table.notices, *choice.notices, *gathered.notices, *blank_notices, *scaling_notices),
+    )
+    spreads = np.hypot.reduceat(statistics.deviation, data.leading)[data.owners]
+    varies = statistics.deviation > _LEAST_VARIATION * spreads
+    return FuzzyEncoded(encoded, data, varies, groups, column_terms)
+
+
+def _levels(request: LinguisticRequest, rows: FuzzyRows) -> tuple[float, ...]:
+    asked = request.alpha_levels
+    if isinstance(asked, list):
+        return tuple(asked)
+    count = (_USUAL_LEVELS if rows.has_slopes else 2) if asked == "auto" else asked
+    return tuple(step / (count - 1) for step in range(count))
+
+
+def _check_guessed_scales(collected: Collected, names: list[str], guessed: dict[str, str]) -> None:
+    """Beside numbers such as 250, "high" cannot mean 4 out of 5."""
+    rows = collected.rows()
+    for name, scale in guessed.items():
+        lowest, _, _, highest = rows.values[rows.parts[names.index(name), :DEVIATION]]
+        steps = steps_of(scale)
+        if (outside := (lowest < 1) | (highest > steps)).any():
+            row = int(outside.argmax())
+            raise InvalidInputError.at(
+                "unknown_term",
+                f"Row {row}, column {quoted(name)} lies outside 1 to {steps}, so its words "
+                f"cannot be those of the ready-made scale {quoted(scale)}. Define them in `terms`.",
+                field="terms",
+                row=row,
+                column=name,
+            )
