@@ -14,7 +14,7 @@ from algorithms.core.tiles import TILE_ROWS, Tile
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 _FEW_DIMENSIONS = 4
 # Below this share of ‖x‖², the expansion has cancelled too many digits to be trusted.
-_CANCELLED = 1e-5
+CANCELLED = 1e-5
 
 
 class Targets(NamedTuple):
@@ -81,7 +81,7 @@ def _measure_by_products(points: Points, targets: Targets, tile: Tile, distances
         norms = fill(0.0)
         for j in range(dimensions):
             norms += load(numbers, j, i) * load(numbers, j, i)
-        floor = norms * _CANCELLED
+        floor = norms * CANCELLED
         # Two centers at a time, so that each load serves both.
         for a in range(0, clusters, 2):
             b = min(a + 1, clusters - 1)

@@ -4,7 +4,8 @@ from algorithms.core.arrays import Floats
 from algorithms.core.space import Space
 
 # 1 / (m − 1) is whole on every rung, which turns powers into multiplications.
-LADDER = tuple(1 + 1 / exponent for exponent in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32))
+_EXPONENTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+LADDER = tuple(1 + 1 / exponent for exponent in _EXPONENTS)
 LEAST_CRISPNESS_AT_START = 0.5
 LEAST_CRISPNESS_IN_FIT = 0.4
 

@@ -13,7 +13,7 @@ from algorithms.core.lanes import (
     low_bits_to_exponent,
 )
 
-_LARGEST_WHOLE_EXPONENT = 64
+_LARGEST_WHOLE_EXPONENT = 256
 _WHOLE = 2.0**52  # From here up, a float's low bits are a whole number.
 _EXPONENT_BIAS = 1023.0
 _SMALLEST_LOG = -1000.0

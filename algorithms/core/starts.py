@@ -12,9 +12,9 @@ from algorithms.core.seeding import Givens, harden, seed
 from algorithms.core.sweep import NO_ASSIGNMENT, pass_cost
 from algorithms.core.threads import run_split, thread_count
 
-_USUAL_RESTARTS = 10
+USUAL_RESTARTS = 10
 _FEWEST_RESTARTS = 2
-_PASSES_A_START = 12
+PASSES_A_START = 12
 _RESTART_BUDGET = 4e10  # Multiply-adds: a second or two.
 _COST_BETWEEN_REPORTS = 2e9
 
@@ -30,8 +30,8 @@ class TooFewRowsError(FitError):
 
 
 def affordable_restarts(points: Points, clusters: int) -> int:
-    affordable = _RESTART_BUDGET // (_PASSES_A_START * pass_cost(points, clusters))
-    return int(min(_USUAL_RESTARTS, max(_FEWEST_RESTARTS, affordable)))
+    affordable = _RESTART_BUDGET // (PASSES_A_START * pass_cost(points, clusters))
+    return int(min(USUAL_RESTARTS, max(_FEWEST_RESTARTS, affordable)))
 
 
 def best_start(
@@ -43,7 +43,7 @@ def best_start(
     monitor: Monitor,
 ) -> Floats:
     """The start with the lowest k-means objective; the earliest of equals."""
-    cost = _PASSES_A_START * pass_cost(points, clusters)
+    cost = PASSES_A_START * pass_cost(points, clusters)
     batch = max(
         thread_count(), int(_COST_BETWEEN_REPORTS // (cost + clusters * points.width * 100))
     )

@@ -10,8 +10,9 @@ from algorithms.core.lanes import LANES
 from algorithms.core.points import Points
 
 TILE_ROWS = 256
+_CACHE_LINE = 8  # In numbers. Lines start on one, so that lanes touch as few as they can.
 # Lines a power of two apart would compete for the same few cache sets.
-_LINE_LENGTH = TILE_ROWS + 8
+_LINE_LENGTH = TILE_ROWS + _CACHE_LINE
 
 
 class Tile(NamedTuple):
@@ -28,7 +29,9 @@ class Tile(NamedTuple):
 @subroutine
 def new_lines(count: int) -> Floats:
     """Scratch space for `count` numbers on each row of a tile."""
-    return np.zeros((count, _LINE_LENGTH))
+    memory = np.zeros(count * _LINE_LENGTH + _CACHE_LINE)
+    skipped = -(np.intp(memory.ctypes.data) // 8) % _CACHE_LINE
+    return memory[skipped : skipped + count * _LINE_LENGTH].reshape((count, _LINE_LENGTH))
 
 
 @subroutine

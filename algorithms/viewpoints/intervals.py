@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, kernel
-from algorithms.core.distances import _CANCELLED as CANCELLED
-from algorithms.core.distances import Targets, measure_euclidean, targets_at
+from algorithms.core.distances import CANCELLED, Targets, measure_euclidean, targets_at
 from algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
 from algorithms.core.means import gather_sums
 from algorithms.core.points import Points

@@ -12,6 +12,7 @@ from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
 from algorithms.core.results import Assignment, Notice, Partition
+from algorithms.core.starts import PASSES_A_START, USUAL_RESTARTS
 from algorithms.core.sweep import pass_cost
 from service.limits import Limits
 from service.methods.counting import Count, search_count
@@ -25,9 +26,9 @@ Request = TypeVar("Request", bound=FitRequest)
 Model = TypeVar("Model", bound=ModelDocument)
 
 _SECONDS_A_MULTIPLY_ADD = 7e-11
-_USUAL_PASSES = 20
+_SECONDS_AN_ITERATION = 5e-5
+_USUAL_ITERATIONS = 20
 _ROWS_FOR_STARTS = 4096
-_PASSES_FOR_STARTS = 120
 _COPIES_OF_THE_CENTERS = 40
 _BYTES_A_ROW = 32
 
@@ -53,6 +54,8 @@ class Fitted:
     model_fields: dict[str, Any] = field(default_factory=dict)
     # The points and centers to measure validity on, where they are not the encoded ones.
     judged_in: tuple[Points, Floats] | None = None
+    profiled: Encoded | None = None  # The columns for profiles, where there are more to describe.
+    outlier_limits: Floats | None = None  # Where the usual fence does not suit its distances.
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,14 @@ class Fitter(ABC, Generic[Request]):
 
     def cost(self, clusters: int) -> Cost:
         points = self.encoded.points
-        passes = _USUAL_PASSES + _PASSES_FOR_STARTS * min(1, _ROWS_FOR_STARTS / points.rows)
+        request = self.request
+        restarts = USUAL_RESTARTS if request.restarts == "auto" else request.restarts
+        iterations = request.max_iterations if request.tolerance == 0 else _USUAL_ITERATIONS
+        passes = iterations + restarts * PASSES_A_START * min(1, _ROWS_FOR_STARTS / points.rows)
         floats = clusters * (points.rows + _COPIES_OF_THE_CENTERS * points.width)
         floats += points.dimensions * min(points.rows, 8 * _ROWS_FOR_STARTS)
         seconds = passes * pass_cost(points, clusters) * _SECONDS_A_MULTIPLY_ADD
+        seconds += iterations * _SECONDS_AN_ITERATION
         return Cost(seconds, 8 * floats + _BYTES_A_ROW * points.rows)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
@@ -115,5 +122,7 @@ class Method(Generic[Request, Model]):
     # Scores a table's rows. The named features are absent from it, and count as blanks.
     predict: Callable[[Model, Table, Collection[str]], Scored]
     example: dict[str, Any]
+    # The kinds of column for which it is the choice when the user names no algorithm.
+    suits: frozenset[str] = frozenset()
     # Requests that, with the example, reach every kernel when they are fitted and predicted.
     warm_ups: tuple[dict[str, Any], ...] = ()

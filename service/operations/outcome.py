@@ -26,7 +26,7 @@ def outcome_of(
     task: Task, fitter: Fitter[Any], fitted: Fitted, count: Count, stability: Assessed
 ) -> Outcome:
     encoded, partition, rows = fitter.encoded, fitted.partition, task.table.rows
-    described = profiles(task.table, encoded, partition)
+    described = profiles(task.table, fitted.profiled or encoded, partition)
     points, centers = fitted.judged_in or (encoded.points, partition.centers)
     notices = (*encoded.notices, *count.notices, *partition.notices, *stability.notices)
     summary = {
@@ -49,7 +49,9 @@ def outcome_of(
         "stability": stability.document,
         "warnings": [vars(notice) for notice in notices],
     }
-    limits = outlier_limits(partition.assignment)
+    limits = fitted.outlier_limits
+    if limits is None:
+        limits = outlier_limits(partition.assignment)
     model = _model(task.algorithm, encoded, partition, limits.tolist()) | fitted.model_fields
     arrays = row_arrays_of(partition.assignment, limits) | fitted.row_arrays
     if encoded.kept is not None:

@@ -1,6 +1,8 @@
 """Scoring new rows against a fitted model."""
 
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,23 @@ from service.schemas.model import ModelDocument
 from service.schemas.predict import PredictRequest
 from service.tables.table import Table
 
+_BYTES_A_MEMBERSHIP = 32
 
-def predict(request: PredictRequest, document: dict[str, Any], table: Table) -> dict[str, Any]:
-    """A `Prediction`, from the request's own model document or from its job's."""
+
+def predict(
+    request: PredictRequest,
+    document: dict[str, Any],
+    table: Table,
+    reserve: Callable[[int], AbstractContextManager[object]] = nullcontext,
+) -> dict[str, Any]:
+    """A `Prediction`, from the request's own model document or from its job's.
+
+    `reserve` sets bytes of memory aside for the scoring, or refuses to.
+    """
     model = load_model(document) if request.job is None else _model_of_job(request.job, document)
     target = None if request.target is None else target_feature(model.encoding, request.target)
-    scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
+    with reserve(table.rows * model.clusters * model.matrices * _BYTES_A_MEMBERSHIP):
+        scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
     arrays = row_arrays_of(scored.assignment, np.array(model.outlier_limits)) | scored.row_arrays
     answer = nested({path: np.ascontiguousarray(array) for path, array in arrays.items()})
     answer["warnings"] = [vars(notice) for notice in scored.notices]

@@ -8,7 +8,7 @@ from service.limits import Limits
 from service.methods.registry import METHODS
 from service.operations.fit import prepare, task_for
 from service.operations.models import load_model
-from service.tables.body import parse_body
+from service.tables import body
 from service.tables.inline import table_from_rows
 
 _ROWS_THAT_GET_SAMPLED = 5000
@@ -16,6 +16,7 @@ _ROWS_THAT_GET_SAMPLED = 5000
 
 def warm_up() -> None:
     """Fit and predict small requests that between them take every compiled path."""
+    body.warm_up()
     limits = Limits()
     many_rows = np.random.default_rng(0).normal(size=(_ROWS_THAT_GET_SAMPLED, 2)).tolist()
     requests = [(next(iter(METHODS.values())), {"data": many_rows, "clusters": 3})]
@@ -25,7 +26,7 @@ def warm_up() -> None:
         for fields in (method.example, *method.warm_ups)
     ]
     for method, fields in requests:
-        request = method.request_type.model_validate(parse_body(orjson.dumps(fields), limits))
+        request = method.request_type.model_validate(body.parse_body(orjson.dumps(fields), limits))
         table = table_from_rows(request.data, request.columns, limits)
         task = task_for(method.name, request, table, {}.__getitem__)
         outcome = prepare(task, limits).run(Monitor())

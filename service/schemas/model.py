@@ -50,6 +50,11 @@ class ModelDocument(BaseModel):
     def clusters(self) -> int:
         return len(self.scaled_centers)
 
+    @property
+    def matrices(self) -> int:
+        """How many rows × clusters matrices a prediction from this model holds."""
+        return 1
+
     @cached_property
     def centers(self) -> Floats:
         return np.array(self.scaled_centers)

@@ -76,6 +76,10 @@ class ViewpointsModel(ModelDocument):
     )
     run_centers: Bounds[Matrix] = Field(description="Of the lower- and upper-distance runs.")
 
+    @property
+    def matrices(self) -> int:
+        return 3
+
     @model_validator(mode="after")
     def _matrices_fit_the_encoding(self) -> Self:
         if self.encoding.categorical:

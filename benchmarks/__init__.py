@@ -1,0 +1,1 @@
+"""Speed, memory and quality beside other packages. See docs/benchmarks.md."""

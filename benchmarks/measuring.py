@@ -1,0 +1,39 @@
+"""What every benchmark shares: inputs, a stopwatch and a table."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+
+def blobs(
+    rows: int, columns: int, clusters: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian groups that overlap a little whatever the number of columns, and their labels."""
+    centers = rng.normal(size=(clusters, columns)) * 6 / np.sqrt(columns)
+    labels = rng.integers(clusters, size=rows)
+    return centers[labels] + rng.normal(size=(rows, columns)), labels
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    return statistics.median(seconds(work) for _ in range(repeats))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown, a row as soon as it is measured."""
+    print("\n| " + " | ".join(header) + " |\n|" + " --- |" * len(header))
+    for row in rows:
+        print("| " + " | ".join(map(_cell, row)) + " |", flush=True)
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,0 +1,105 @@
+"""Whole fits of fuzzy c-means: starts, fuzzifier, acceleration and the ways to stop."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from algorithms import fcm
+from algorithms.core.errors import FitError, StoppedError
+from algorithms.core.monitor import Monitor
+from algorithms.core.options import FitOptions, as_fitted
+from algorithms.core.points import Points
+from algorithms.core.space import Space
+from tests.reference import fcm as reference
+from tests.samples import same_groups, three_groups, twenty_five_groups
+
+
+def fit(rows, clusters, monitor=None, weights=None, **options):
+    points = Points.from_rows(rows, weights)
+    return fcm.fit(points, FitOptions(clusters, **options), monitor or Monitor())
+
+
+@pytest.mark.parametrize("fuzzifier", [1.3, 2, 2.6])
+def test_it_converges_where_the_naive_loop_does(fuzzifier):
+    rows, _ = three_groups()
+    start, weights = rows[:3] + 1, np.linspace(0.1, 2, len(rows))
+    rows[5::17, 0] = np.nan
+    centers, memberships = reference.fit(rows, start, fuzzifier, weights)
+    options = {"initial_centers": start, "tolerance": 1e-10, "numbering": as_fitted}
+
+    found = fit(rows, 3, weights=weights, fuzzifier=fuzzifier, **options)
+
+    assert found.converged
+    assert_allclose(found.centers, centers, atol=1e-7)
+    assert_allclose(found.assignment.memberships, memberships, atol=1e-7)
+
+
+def test_acceleration_saves_passes_and_the_objective_never_rises():
+    rows = np.random.default_rng(1).uniform(size=(500, 2))
+    found = fit(rows, 7, fuzzifier=2, initial_centers=rows[:7])
+
+    space, plain = Space(Points.from_rows(rows)), rows[:7]
+    for _ in range(found.iterations):
+        objective, *_, plain, _ = space.step(plain, 2)
+    objectives = np.array([entry["objective"] for entry in found.trace])
+    assert found.converged
+    assert found.objective < objective
+    assert (np.diff(objectives) <= 1e-12 * objectives[0]).all()
+
+
+def test_many_groups_are_all_found_from_any_seed():
+    rows, truth = twenty_five_groups()
+    for seed in range(25):
+        assert same_groups(fit(rows, 25, seed=seed).assignment.labels, truth)
+
+
+def test_a_small_distant_group_survives_the_sampling():
+    rows, truth = three_groups(200_000)
+    rows[:5], truth[:5] = rows[:5] + 2000, 3
+    labels = fit(rows, 4).assignment.labels
+    assert set(np.flatnonzero(labels == labels[0])) == set(range(5))
+    assert np.bincount(labels).max() < 0.34 * len(rows)
+
+
+def test_rare_rows_that_the_sample_misses_still_count_as_distinct():
+    rows = np.resize([[-1.0], [1.0]], (100_000, 1))
+    rows[777] = 0
+    assert sorted(np.bincount(fit(rows, 3).assignment.labels)) == [1, 49_999, 50_000]
+
+
+def test_more_clusters_than_distinct_rows_gives_both_counts():
+    with pytest.raises(FitError, match=r"is 5.*only 3 distinct"):
+        fit(np.resize([[1.0, 2.0], [3.0, 4.0], [5.0, 0.0]], (9000, 2)), 5)
+
+
+def test_a_tolerance_of_zero_runs_every_iteration_without_complaint():
+    found = fit(three_groups()[0], 3, tolerance=0, max_iterations=40)
+    assert (found.iterations, found.notices) == (40, ())
+
+
+def test_running_out_of_iterations_is_reported():
+    found = fit(three_groups()[0], 3, max_iterations=1)
+    assert not found.converged
+    assert [notice.code for notice in found.notices] == ["not_converged"]
+
+
+def test_the_stop_flag_ends_the_fit():
+    monitor = Monitor()
+    monitor.stop()
+    with pytest.raises(StoppedError):
+        fit(three_groups()[0], 3, monitor)
+
+
+def test_memory_beyond_the_output_does_not_grow_with_the_clusters():
+    points = Points.from_rows(np.random.default_rng(0).normal(size=(200_000, 2)))
+
+    def beyond_the_output(clusters):
+        tracemalloc.start()
+        found = fcm.fit(points, FitOptions(clusters, restarts=1, max_iterations=2), Monitor())
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return peak - found.assignment.memberships.nbytes
+
+    assert beyond_the_output(40) - beyond_the_output(10) < 8 * points.rows

@@ -1,0 +1,95 @@
+"""One fused pass against the naive formulas."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from algorithms.core.points import Points
+from algorithms.core.space import Space
+from algorithms.core.threads import thread_count, use_threads
+from tests.reference import fcm as reference
+
+
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
+@given(
+    count=st.sampled_from([12, 17, 255, 256, 257, 1100]),
+    columns=st.integers(1, 11),
+    clusters=st.integers(1, 7),
+    fuzzifier=st.sampled_from([2, 1.5, 4 / 3]) | st.floats(1.05, 12),
+    blanks=st.booleans(),
+    weighted=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_a_pass_matches_the_formulas(count, columns, clusters, fuzzifier, blanks, weighted, seed):
+    rng = np.random.default_rng(seed)
+    rows, centers = rng.normal(size=(count, columns)), rng.normal(size=(clusters, columns))
+    rows[0] = centers[0]
+    if blanks:
+        rows[rng.random(rows.shape) < 0.1] = np.nan
+    weights = rng.uniform(0, 3, count) if weighted else None
+    squared = reference.distances(rows, centers)
+    following, objective = reference.step(rows, squared, fuzzifier, weights)
+
+    space = Space(Points.from_rows(rows, weights))
+    found, (assignment, assigned) = space.step(centers, fuzzifier), space.assign(centers, fuzzifier)
+
+    assert_allclose(found.following, following, atol=1e-8)
+    assert_allclose([found.objective, assigned], objective, rtol=1e-9)
+    assert_allclose(assignment.memberships, reference.memberships(squared, fuzzifier), atol=1e-9)
+    assert_array_equal(assignment.labels, squared.argmin(axis=1))
+
+
+def test_categories_count_as_half_their_one_hot_distance():
+    rng = np.random.default_rng(0)
+    numbers, codes = rng.normal(size=(1, 400)), rng.integers(-1, 3, (2, 400))
+    one_hot = np.vstack([np.eye(3), np.full(3, np.nan)])
+    rows = np.hstack([numbers.T, one_hot[codes[0]], one_hot[codes[1]]])
+    centers = np.hstack([rng.normal(size=(4, 1)), *rng.dirichlet(np.ones(3), (2, 4))])
+    stretch = np.sqrt(np.repeat([1, 3 / 2, 1 / 2], [1, 3, 3]))
+    squared = reference.distances(rows * stretch, centers * stretch)
+    following, objective = reference.step(rows, squared, 1.5)
+
+    points = Points.from_columns(
+        numbers, has_blanks=False, codes=codes, level_counts=[3, 3], code_weights=[3, 1]
+    )
+    found = Space(points).step(centers, 1.5)
+
+    assert_allclose(found.following, following)
+    assert found.objective == pytest.approx(objective)
+
+
+@pytest.mark.parametrize(("fuzzifier", "expected"), [(2, [0.8, 0.2]), (3, [2 / 3, 1 / 3])])
+def test_memberships_worked_by_hand(fuzzifier, expected):
+    assignment, _ = Space(Points.from_rows([[1.0]])).assign(np.array([[0.0], [3.0]]), fuzzifier)
+    assert_allclose(assignment.memberships[0], expected)
+
+
+@pytest.mark.parametrize("columns", [2, 9])
+@pytest.mark.parametrize("fuzzifier", [1.001, 1.7, 2, 100])
+def test_a_row_on_two_centers_is_shared_between_them_alone(columns, fuzzifier):
+    row = np.random.default_rng(0).normal(size=columns) + 1e6
+    assignment, _ = Space(Points.from_rows([row])).assign(np.array([row, row + 1, row]), fuzzifier)
+    assert assignment.memberships.tolist() == [[0.5, 0, 0.5]]
+
+
+def test_tight_clusters_far_from_the_origin_lose_no_digits():
+    rng = np.random.default_rng(0)
+    rows, centers = 1e8 + rng.normal(size=(100, 9)), 1e8 + rng.normal(size=(3, 9))
+    assignment, _ = Space(Points.from_rows(rows)).assign(centers, 2)
+    expected = reference.memberships(reference.distances(rows, centers), 2)
+    assert_allclose(assignment.memberships, expected, atol=1e-12)
+
+
+def test_the_thread_count_changes_no_bit():
+    rng = np.random.default_rng(0)
+    space, centers = Space(Points.from_rows(rng.normal(size=(40_000, 9)))), rng.normal(size=(5, 9))
+    usual, sums = thread_count(), set()
+    try:
+        for threads in (1, 2, 7):
+            use_threads(threads)
+            sums.add(space.step(centers, 1.7).sums.tobytes())
+    finally:
+        use_threads(usual)
+    assert len(sums) == 1
