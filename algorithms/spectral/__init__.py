@@ -1,0 +1,1 @@
+"""Fuzzy clustering guided by spectral rotation and scaling (Zhou et al., 2024)."""

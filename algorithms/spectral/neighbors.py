@@ -1,0 +1,114 @@
+"""Exact nearest neighbours: a k-d tree in few dimensions, matrix products in many."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from algorithms.core.arrays import Floats, Indices
+from algorithms.core.compiled import kernel
+from algorithms.core.monitor import Monitor
+from algorithms.spectral.blocks import map_blocks
+
+# Above this a tree visits most of its leaves, and a matrix product is faster.
+_TREE_DIMENSIONS = 6
+# Scores held at once by a scan: few enough to stay in the processor's cache.
+_SCORES_AT_ONCE = 1 << 18
+_COST_OF_A_SCORE = 16  # In multiply-adds.
+
+
+class Neighbors(NamedTuple):
+    """The nearest nodes of each row, nearest first."""
+
+    nodes: Indices
+    squared: Floats
+
+
+class NeighborIndex:
+    """Finds the nodes nearest to rows. A row with blanks is compared on the columns it has."""
+
+    def __init__(self, nodes: Floats) -> None:
+        self.nodes = nodes
+        self._tree = KDTree(nodes) if nodes.shape[1] <= _TREE_DIMENSIONS else None
+        self.mean = nodes.mean(axis=0)
+        self._centered = nodes - self.mean
+        self._half_squares = self._centered**2 / 2
+        self._half_norms = self._half_squares.sum(axis=1)
+
+    @property
+    def cost_of_a_row(self) -> int:
+        return self.nodes.size + _COST_OF_A_SCORE * len(self.nodes)
+
+    def nearest_to_all(self, rows: Floats, count: int, monitor: Monitor) -> Neighbors:
+        """`nearest`, for more rows than one block."""
+        parts = map_blocks(
+            lambda block: self.nearest(rows[block], count), len(rows), self.cost_of_a_row, monitor
+        )
+        nodes, squared = zip(*parts, strict=True)
+        return Neighbors(np.vstack(nodes), np.vstack(squared))
+
+    def nearest(self, rows: Floats, count: int) -> Neighbors:
+        gapped = np.isnan(rows).any(axis=1)
+        if not gapped.any():
+            return self._search(rows, count)
+        found = Neighbors(np.empty((len(rows), count), np.intp), np.empty((len(rows), count)))
+        found.nodes[~gapped], found.squared[~gapped] = self._search(rows[~gapped], count)
+        found.nodes[gapped], found.squared[gapped] = self._scan(rows[gapped], count, blanks=True)
+        return found
+
+    def _search(self, rows: Floats, count: int) -> Neighbors:
+        if self._tree is None:
+            return self._scan(rows, count, blanks=False)
+        distances, nodes = self._tree.query(rows, count)
+        return Neighbors(nodes.reshape(-1, count), distances.reshape(-1, count) ** 2)
+
+    def _scan(self, rows: Floats, count: int, *, blanks: bool) -> Neighbors:
+        found = Neighbors(np.zeros((len(rows), count), np.intp), np.empty((len(rows), count)))
+        height = max(32, _SCORES_AT_ONCE // len(self.nodes))
+        for first in range(0, len(rows), height):
+            tile = slice(first, first + height)
+            centered = rows[tile] - self.mean
+            if blanks:
+                known = ~np.isnan(centered)
+                products = np.where(known, centered, 0) @ self._centered.T
+                products += ~known @ self._half_squares.T
+            else:
+                products = centered @ self._centered.T
+            _keep_nearest(products, self._half_norms, found.nodes[tile])
+        # The products cancel near a node, so they only shortlist.
+        _measure(rows, self.nodes, found.nodes, found.squared)
+        order = np.argsort(found.squared, axis=1, kind="stable")
+        return Neighbors(*(np.take_along_axis(part, order, axis=1) for part in found))
+
+
+@kernel
+def _keep_nearest(products: Floats, half_norms: Floats, nearest: Indices) -> None:
+    count = nearest.shape[1]
+    best = np.empty(count)
+    for row in range(len(products)):
+        for place in range(count):
+            best[place] = np.inf
+        worst = np.inf
+        for node in range(len(half_norms)):
+            score = half_norms[node] - products[row, node]
+            if score < worst:
+                place = count - 1
+                while place > 0 and best[place - 1] > score:
+                    best[place] = best[place - 1]
+                    nearest[row, place] = nearest[row, place - 1]
+                    place -= 1
+                best[place] = score
+                nearest[row, place] = node
+                worst = best[count - 1]
+
+
+@kernel
+def _measure(rows: Floats, nodes: Floats, nearest: Indices, squared: Floats) -> None:
+    for row in range(len(rows)):
+        for place in range(nearest.shape[1]):
+            node = nearest[row, place]
+            total = 0.0
+            for column in range(rows.shape[1]):
+                gap = rows[row, column] - nodes[node, column]
+                total += 0.0 if np.isnan(gap) else gap * gap
+            squared[row, place] = total

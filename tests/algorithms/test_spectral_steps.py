@@ -1,0 +1,176 @@
+"""The parts of spectral fuzzy clustering, each against a naive reference."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from algorithms import fcm
+from algorithms.core.monitor import Monitor
+from algorithms.core.options import FitOptions
+from algorithms.core.points import Points
+from algorithms.spectral.fitting import fit
+from algorithms.spectral.graph import RECIPES, Recipe, build_graph
+from algorithms.spectral.memberships import membership_step, solve_rows
+from algorithms.spectral.neighbors import NeighborIndex
+from algorithms.spectral.options import SpectralOptions
+from algorithms.spectral.spectrum import lowest_eigenpairs
+from tests.reference import spectral as reference
+
+VARIANTS = {
+    "standard": ({}, reference.standard),
+    "projected": ({"dimensions": 2}, lambda rows: reference.projected(rows, 2)),
+    "kernel": ({"kernel_width": 2.5}, lambda rows: reference.kernel(rows, 2.5)),
+}
+
+
+def touching_groups(rows=90, columns=4, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(rows, columns)) + 3 * np.eye(3, columns)[np.arange(rows) % 3]
+
+
+def fitted(rows, clusters=3, weights=None, options=None, **spectral):
+    points, options = Points.from_rows(rows, weights), FitOptions(clusters, **options or {})
+    return fit(points, options, SpectralOptions(**spectral), Monitor())
+
+
+def graph_of(rows, recipe):
+    found = NeighborIndex(rows).nearest(rows, recipe.neighbors + 1)
+    return build_graph(found, np.ones(len(rows)), recipe)
+
+
+@pytest.mark.parametrize("columns", [1, 3, 20])
+@pytest.mark.parametrize("blank_share", [0, 0.2])
+def test_the_neighbours_are_the_true_nearest(columns, blank_share):
+    rng = np.random.default_rng(columns)
+    nodes, rows = 1e6 + rng.normal(size=(2, 300, columns))
+    rows[:, 1:][rng.random((300, columns - 1)) < blank_share] = np.nan
+    squared = np.nansum((rows[:, None] - nodes) ** 2, axis=2)
+    found = NeighborIndex(nodes).nearest(rows, 6)
+    np.testing.assert_array_equal(found.nodes, squared.argsort(axis=1)[:, :6])
+    np.testing.assert_allclose(found.squared, np.sort(squared)[:, :6])
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_graph_matches_the_reference(recipe):
+    rows = np.random.default_rng(0).uniform(size=(150, 4))
+    expected = reference.graph(rows, *recipe)
+    np.testing.assert_allclose(graph_of(rows, recipe).toarray(), expected, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "apart"),
+    [(90, 2, 0), (600, 2, 0), (600, 2, 100), (2100, 30, 0), (3600, 30, 100)],
+    ids=["dense", "inverted", "inverted, in pieces", "plain", "plain, in pieces"],
+)
+def test_the_eigenpairs_match_a_dense_solver(rows, columns, apart):
+    data = touching_groups(rows, columns)
+    data[: rows // 10] += apart
+    graph = graph_of(data, Recipe(15, 1, 2))
+    found = lowest_eigenpairs(graph, 5, np.random.default_rng(0), Monitor())
+    assert found.piece_count == (2 if apart else 1)
+    scaling = sparse.diags_array(graph.sum(axis=1) ** -0.5)
+    moved = found.vectors - scaling @ graph @ scaling @ found.vectors
+    np.testing.assert_allclose(moved, found.vectors * found.values, atol=1e-6)
+    np.testing.assert_allclose(found.vectors.T @ found.vectors, np.eye(5), atol=1e-8)
+    if rows < 3000:
+        values, _ = reference.spectrum(graph.toarray(), 5)
+        np.testing.assert_allclose(found.values, values, atol=1e-8)
+
+
+def test_the_u_step_gives_the_worked_example():
+    squared, guide, shares = np.array([1.0, 9.0]), np.array([0.5, 0.5]), np.empty(2)
+    membership_step(1 / (squared + 1), guide, 1.0, shares)
+    np.testing.assert_allclose(shares, [5 / 6, 1 / 6])
+    assert squared @ shares**2 + ((shares - guide) ** 2).sum() == pytest.approx(7 / 6)
+
+
+@pytest.mark.parametrize("clusters", [2, 3, 7, 25])
+@pytest.mark.parametrize("strength", [0.01, 1.0, 300.0])
+def test_each_row_is_the_answer_of_a_general_solver(clusters, strength):
+    rng = np.random.default_rng(clusters)
+    squared = rng.exponential(3, (25, clusters))
+    squared[0, 0] = 0
+    guides = reference.unit_rows(rng.normal(0.3, 1, (25, clusters)))
+    guides[1], guides[2] = 0, -np.abs(guides[2])
+    memberships, scales, terms = np.empty_like(guides), np.empty(25), np.empty((2, 25))
+    solve_rows(squared, guides, strength, memberships, scales, terms)
+
+    # Each step's answer given the other's, which in a convex problem is the joint minimum.
+    np.testing.assert_allclose(scales, np.maximum(0, (memberships * guides).sum(1)), atol=1e-9)
+    targets = scales[:, None] * guides
+    for row in range(25):
+        expected = reference.membership_step_by_solver(squared[row], targets[row], strength)
+        np.testing.assert_allclose(memberships[row], expected, atol=2e-6)
+    np.testing.assert_allclose(terms[0], (squared * memberships**2).sum(axis=1))
+    np.testing.assert_allclose(terms[1], strength * ((memberships - targets) ** 2).sum(axis=1))
+
+
+@pytest.mark.parametrize("guidance", [0.5, 30])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_variant_ends_where_the_papers_loop_does(variant, guidance):
+    rows, (own, naive) = touching_groups(), VARIANTS[variant]
+    found = fitted(rows, options={"tolerance": 1e-10}, variant=variant, guidance=guidance, **own)
+    partition = found.partition
+
+    _, vectors = reference.spectrum(reference.graph(rows, *found.embedding.recipe), 3)
+    start = np.eye(3)[partition.assignment.labels]
+    memberships, distance, mismatch = reference.fit(
+        naive(rows), reference.unit_rows(vectors), start, guidance, 250
+    )
+    np.testing.assert_allclose(partition.assignment.memberships, memberships, atol=1e-5)
+    np.testing.assert_allclose(partition.centers, reference.centers(rows, memberships), atol=1e-5)
+    assert partition.objective == pytest.approx(distance + mismatch, rel=1e-5)
+    assert partition.trace[-1]["distance_term"] == pytest.approx(distance, rel=1e-4)
+    assert partition.trace[-1]["guidance_term"] == pytest.approx(mismatch, rel=1e-4)
+    if variant == "projected":
+        expected = reference.projection(rows, memberships, 2)
+        np.testing.assert_allclose(
+            abs(found.model.guide.ruler.projection), abs(expected), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_objective_never_rises(variant, seed):
+    rng = np.random.default_rng(seed)
+    rows, weights = rng.normal(size=(200, 5)), rng.uniform(0.5, 2, 200)
+    options = {"tolerance": 0, "max_iterations": 25}
+    guidance = 10.0 ** (seed - 3)
+    partition = fitted(
+        rows, 2 + seed, weights, options, variant=variant, guidance=guidance
+    ).partition
+    objectives = np.array([*(entry["objective"] for entry in partition.trace), partition.objective])
+    assert partition.iterations == 25
+    assert (np.diff(objectives) <= 1e-12 * objectives[0]).all()
+    assert objectives[-1] < objectives[0]
+
+
+def test_guidance_near_zero_gives_fuzzy_c_means():
+    rows = touching_groups(300)
+    found = fitted(rows, options={"tolerance": 1e-10}, guidance=1e-12).partition
+    plain = fcm.fit(Points.from_rows(rows), FitOptions(3, 2.0, tolerance=1e-10), Monitor())
+    np.testing.assert_allclose(found.centers, plain.centers, atol=1e-7)
+    np.testing.assert_allclose(
+        found.assignment.memberships, plain.assignment.memberships, atol=1e-7
+    )
+    assert found.objective == pytest.approx(plain.objective)
+
+
+def test_the_projection_ignores_columns_that_repeat_others():
+    rows = touching_groups(300)
+    padded = np.column_stack([rows, rows[:, 0] - rows[:, 1]])
+    guide = np.eye(3)[np.arange(300) % 3]
+    plain, found = (fitted(x, variant="projected", embedding=guide) for x in (rows, padded))
+    seen = padded @ found.model.guide.ruler.projection
+    np.testing.assert_allclose(np.cov(seen.T, bias=True), np.eye(2), atol=1e-9)
+    assert found.partition.objective == pytest.approx(plain.partition.objective)
+
+
+def test_few_anchors_stay_close_to_the_exact_kernel():
+    rows = np.random.default_rng(0).normal(size=(6000, 3))
+    found = fitted(rows, variant="kernel", kernel_width=1.5, landmarks=300)
+    ruler, pulls = found.model.guide.ruler, found.partition.assignment.memberships**2
+    assert len(ruler.anchors) <= 300
+    gram = np.exp(-reference.squared_distances(rows[:200], rows) / (2 * 1.5**2))
+    exact = gram @ (pulls / pulls.sum(axis=0))
+    np.testing.assert_allclose(ruler.lift(rows[:200]) @ ruler.mixes.T, exact, atol=1e-3)
