@@ -32,13 +32,8 @@ def print_summary(terminal: Terminal, fit: Fit, written: Sequence[Path]) -> None
         say("")
         console.print(_centers(result))
         say(*_more(len(result["features"]) - _MOST_FEATURES, "column"))
-
-    unused = [column for column in result["columns"] if not column["used"]]
-    notes = [f"Left out {each['name']}: {each['reason']}." for each in unused[:_MOST_FEATURES]]
-    notes += _more(len(unused) - _MOST_FEATURES, "column")
-    notes += [f"Wrote {path}" for path in written]
-    if notes:
-        say("", *notes)
+    if written:
+        say("", *(f"Wrote {path}" for path in written))
 
 
 def _headline(fit: Fit) -> str:
