@@ -6,7 +6,6 @@ from typing import NamedTuple
 from algorithms.core.anderson import Anderson
 from algorithms.core.arrays import Floats
 from algorithms.core.fuzzifier import LEAST_CRISPNESS_IN_FIT, crispness
-from algorithms.core.geometry import survey
 from algorithms.core.loop import Run, Step, iterate
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
@@ -36,13 +35,13 @@ def descend(
     stage: str = "iterating",
 ) -> Descent:
     """Iterate until no center moves by more than the tolerance, in mean cluster radii."""
-    _, start_gap, _ = survey(space.points, start, start)
+    _, start_gap, _ = space.survey(start, start)
     merged = False
 
     def step(centers: Floats) -> Step[Floats]:
         nonlocal merged
         found = space.step(centers, fuzzifier)
-        move, gap, norm = survey(space.points, centers, found.following)
+        move, gap, norm = space.survey(centers, found.following)
         radius = (found.objective / found.mass if found.mass else 0.0) + _ROUNDING * norm
         merged = gap <= min(_MERGED_BY_RADIUS * radius, _MERGED_BY_START * start_gap)
         melting = crispness(found.partition_coefficient, len(start)) < LEAST_CRISPNESS_IN_FIT

@@ -8,6 +8,7 @@ import numpy as np
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import kernel
 from algorithms.core.coreset import coreset, coreset_size
+from algorithms.core.geometry import survey
 from algorithms.core.means import mass_position, weighted_means
 from algorithms.core.memberships import OBJECTIVE, ROW_WEIGHT, SQUARED_MEMBERSHIPS
 from algorithms.core.points import Points
@@ -52,6 +53,10 @@ class Space:
     def describe(self, centers: Floats) -> dict[str, float]:
         """What the trace should also record of these centers."""
         return {}
+
+    def survey(self, before: Floats, after: Floats) -> tuple[float, float, float]:
+        """Squared: the longest move, the least gap between centers after it, their least norm."""
+        return survey(self.points, before, after)
 
     def givens(self) -> Givens:
         none = np.empty((0, self.points.width))
