@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -25,18 +24,18 @@ class Database:
         url = sa.make_url(settings.database_url or f"sqlite:///{settings.data_dir}/jobs.sqlite")
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._sync_writes = settings.sync_writes
-        self._writer: AbstractContextManager[Any]
+        self._writer: sa.Connection | None = None
+        self._writer_turn = threading.Lock()
         if self.is_sqlite:
             self._engine = self._sqlite(url)
             # The queue gets a file of its own, so that its polling never locks out a request.
             path = Path(str(url.database)).with_suffix(".queue.sqlite")
             self.queue_engine = self._sqlite(url.set(database=str(path)), autocommit=False)
-            # SQLite makes a second writer sleep for milliseconds; a lock wakes it at once.
-            self._writer = threading.Lock()
+            # SQLite makes a second writer sleep for milliseconds, so threads take turns at one.
+            self._writer = self._engine.connect()
         else:
             self._engine = self._postgres(url)
             self.queue_engine = self._postgres(url, autocommit=False)
-            self._writer = nullcontext()
         self.installation = self._install()
 
     def read(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row]:
@@ -45,10 +44,18 @@ class Database:
 
     def write(self, change: sa.Executable, values: Mapping[str, Any] | None = None) -> int:
         """Returns how many rows were changed."""
-        with storage_errors(), self._writer, self._engine.connect() as connection:
-            return connection.execute(change, values).rowcount
+        with storage_errors():
+            if self._writer is not None:
+                with self._writer_turn:
+                    return self._writer.execute(change, values).rowcount
+            with self._engine.connect() as connection:
+                return connection.execute(change, values).rowcount
 
     def close(self) -> None:
+        with self._writer_turn:
+            if self._writer is not None:
+                self._writer.close()
+                self._writer = None
         self._engine.dispose()
         self.queue_engine.dispose()
 

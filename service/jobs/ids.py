@@ -1,14 +1,14 @@
 """The ids of jobs, datasets and nodes. They sort by age and cannot be guessed."""
 
+import os
 import re
-import secrets
 import time
 
 _SHAPE = re.compile(r"[0-9a-f]{32}")
 
 
 def new_id() -> str:
-    return first_id_at(time.time()) + secrets.token_hex(9)
+    return first_id_at(time.time()) + os.urandom(9).hex()
 
 
 def first_id_at(moment: float) -> str:

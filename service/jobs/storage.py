@@ -1,5 +1,6 @@
 """Where files lie: a folder, or an S3 bucket. In both, a file appears whole or not at all."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -45,25 +46,28 @@ def open_storage(settings: Settings, scratch_dir: Path) -> Storage:
 
 
 class Folder:
+    """Paths are strings here: on a small fit, pathlib would cost as much as the writing."""
+
     def __init__(self, path: Path, sync_writes: bool) -> None:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = path.resolve()
+        self._prefix = f"{self._path}{os.sep}"
         self._sync_writes = sync_writes
 
     def write(self, name: str, chunks: Chunks) -> None:
-        disk = shutil.disk_usage(self._path)
+        disk = shutil.disk_usage(self._prefix)
         if sum(map(len, chunks)) > disk.free - min(_HEADROOM, disk.total // 10):
             raise storage_full()
-        partial = self._path / f"{new_id()}.partial"
+        partial = f"{self._prefix}{new_id()}.partial"
         try:
-            with partial.open("wb", buffering=_BUFFER) as file:
+            with io.BufferedWriter(io.FileIO(partial, "x"), _BUFFER) as file:
                 file.writelines(chunks)
                 if self._sync_writes:
                     file.flush()
                     os.fsync(file.fileno())
-            os.replace(partial, self._path / name)  # noqa: PTH105 (Path.replace builds a third path)
+            os.replace(partial, self._prefix + name)  # noqa: PTH105
         except BaseException:
-            partial.unlink(missing_ok=True)
+            Path(partial).unlink(missing_ok=True)
             raise
         if self._sync_writes:
             self._sync_names()
