@@ -15,12 +15,14 @@ from algorithms.mixed.valleys import valleys
 _SAMPLE_ROWS = 3000
 # Differences between columns are trusted once their variance is this many times that of chance.
 _TRUSTED_VARIANCE = 1.5
+# Nor are they trusted until some total is this many standard errors; fully, at twice as many.
+_CLEAR = 3.0
 # Standard errors taken off each column's total.
 _DOUBT = 2.0
-# What counts of a column's strongest tie, which may be a column that merely restates it.
-_BEST_PARTNER_SHARE = 0.15
-# A tie of this strength fully confirms that a column is not noise.
-_CONFIRMING = 0.15
+# A tie of this strength is firm: it confirms that a column is not noise.
+_FIRM = 0.15
+# The share of a column's strongest tie, if firm, that is put down to one restating the other.
+_RESTATED = 0.85
 # Flooded shares at which a number begins to count as grouped, and counts in full.
 _SHALLOW, _DEEP = 0.02, 0.27
 # What unconfirmed valleys keep of their credit beside confirmed ones.
@@ -37,9 +39,8 @@ def relevance(points: Points, seed: int) -> Floats:
     rng = np.random.default_rng(seed)
     sample = _unweighted_sample(points, rng)
     found = associations(sample, rng)
-    # Evidence no larger than chance is drowned, so unrelated columns come out alike.
-    chance = np.sqrt(found.variance.mean()) / 4 + 1e-9
-    evidence = _shared_evidence(found) + _own_evidence(sample, found) + chance
+    firmness = np.minimum(found.strongest / _FIRM, 1)
+    evidence = _shared_evidence(found, firmness) + _own_evidence(sample, found, firmness)
     evidence /= 1 + found.copies
     scaled: Floats = _FLOOR + (1 - _FLOOR) * evidence / evidence.max()
     return scaled
@@ -51,29 +52,33 @@ def comparisons(points: Points) -> int:
     return rows * columns * reach_for(rows, columns)
 
 
-def _shared_evidence(found: Associations) -> Floats:
+def _shared_evidence(found: Associations, firmness: Floats) -> Floats:
+    """Credit for being related to other columns. It is above 0, and even where nothing is clear."""
+    errors = np.sqrt(found.variance) + 1e-9
     # Where every column says as little as the next, their totals differ by chance alone. Shrinking
     # them to their mean, as James and Stein do, keeps that from becoming uneven weights.
     mean = found.total.mean()
     excess = found.total - mean
     observed, expected = excess @ excess, _TRUSTED_VARIANCE * found.variance.sum()
     trust = 1 - expected / observed if observed > expected else 0.0
-    total = np.maximum(mean + trust * (excess - _DOUBT * np.sqrt(found.variance)), 0)
-    evidence: Floats = total - (1 - _BEST_PARTNER_SHARE) * np.minimum(found.strongest, total)
+    trust *= min(max((found.total / errors).max() / _CLEAR - 1, 0), 1)
+    total = mean + trust * (excess - _DOUBT * errors)
+    total -= _RESTATED * firmness * np.minimum(found.strongest, np.maximum(total, 0))
+    # A rounded corner in place of max(total, 0) keeps the faintest columns in order.
+    evidence: Floats = (total + np.hypot(total, errors.mean())) / 2
     return evidence
 
 
-def _own_evidence(sample: Points, found: Associations) -> Floats:
+def _own_evidence(sample: Points, found: Associations, firmness: Floats) -> Floats:
     """Credit for columns that may carry clusters alone."""
     numbers = sample.dimensions
-    confirmed = np.minimum(found.strongest / _CONFIRMING, 1)
-    credit = np.empty(len(confirmed))
+    credit = np.empty(len(firmness))
     unrelated = max(1 - found.strongest.max() / _NOTICEABLE, 0)
     credit[numbers:] = _CATEGORY_CREDIT * unrelated / max(len(sample.codes), 1)
     grouped = np.minimum(np.maximum(valleys(sample) - _SHALLOW, 0) / (_DEEP - _SHALLOW), 1)
-    rival = (grouped * confirmed[:numbers]).max(initial=0)
+    rival = (grouped * firmness[:numbers]).max(initial=0)
     unconfirmed = 1 - (1 - _UNCONFIRMED_SHARE) * rival
-    credit[:numbers] = grouped * np.maximum(confirmed[:numbers], unconfirmed)
+    credit[:numbers] = grouped * np.maximum(firmness[:numbers], unconfirmed)
     return credit
 
 

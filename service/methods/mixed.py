@@ -143,4 +143,5 @@ METHOD = Method(
     fitter=MixedFitter,
     predict=predict,
     example=_EXAMPLE,
+    suits=frozenset({"category"}),
 )

@@ -49,10 +49,11 @@ class MixedRequest(FuzzifiedRequest):
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
-        if self.feature_weights == "published" and self.balance in (0, 1):
+        lopsided = self.balance != "auto" and not 0.01 <= self.balance <= 0.99
+        if lopsided and self.feature_weights == "published":
             raise ValueError(
                 '`feature_weights: "published"` would give all weight to the columns that this '
-                "`balance` switches off. Give a balance between 0 and 1, or `exclude` them"
+                "`balance` switches off. Give a balance from 0.01 to 0.99, or `exclude` them"
             )
         if self.attractors is None:
             return self

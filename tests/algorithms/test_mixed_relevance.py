@@ -85,17 +85,19 @@ def test_only_real_gaps_are_valleys(rng):
     assert valleys(points_of([two_peaks], []))[0] > 0.3
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_noise_gets_the_lowest_weights_and_stops_mattering(seed):
-    rng = np.random.default_rng(seed)
-    numbers = [bell + shift * HALVES for bell, shift in zip(bells(rng, 2), (1.5, 1), strict=True)]
-    codes = [telling(rng, HALVES, 4, 0.4)]
-    points = points_of(numbers + bells(rng, 1), codes + coins(rng, 5))
-    weights = relevance(points, 0)
-    real = np.isin(np.arange(9), [0, 1, 3])
-    assert weights[real].min() > 2 * weights[~real].max()
-    assert agreement(points, HALVES) > agreement(points_of(numbers, codes), HALVES) - 0.05
-    assert agreement(points, HALVES) > agreement(points, HALVES, "equal") + 0.05
+def test_noise_gets_the_lowest_weights_and_stops_mattering(rng):
+    scores = []
+    for _ in range(8):
+        numbers = [bell + 2 * THIRDS for bell in bells(rng, 2)]
+        codes = [telling(rng, THIRDS, 6, 0.25)]
+        clean, noisy = points_of(numbers, codes), points_of(numbers, codes + coins(rng, 6))
+        weights = relevance(noisy, 0)
+        assert weights[:3].min() > weights[3:].max()
+        fits = (clean, "auto"), (noisy, "auto"), (noisy, "equal")
+        scores.append([agreement(points, THIRDS, rule) for points, rule in fits])
+    clean, noisy, equal = np.mean(scores, axis=0)
+    assert noisy > clean - 0.03
+    assert noisy > equal + 0.05
 
 
 def test_one_number_may_carry_the_clusters_alone(rng):
