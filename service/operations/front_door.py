@@ -20,12 +20,12 @@ def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
     able = [name for name in METHODS if all(name in names for names in owners.values())]
     if not able:
         raise _conflict(owners)
-    shared = {name: options[name] for name in ColumnOptions.model_fields if name in options}
-    kind, reason = _kind_of_table(table, validated(ColumnOptions, shared))
-    suited = _SUITED[kind]
-    if suited in able:
-        return suited, reason
-    telling = next(option for option, names in owners.items() if suited not in names)
+    if len(able) > 1:
+        kind, reason = _kind_of_table(table, _column_options(table, options))
+        for name in able:
+            if _SUITED[kind] == name:
+                return name, reason
+    telling = min(owners, key=lambda option: len(owners[option]))
     return able[0], f"`{telling}` is an option of {able[0]}."
 
 
@@ -36,6 +36,20 @@ def _owners(options: dict[str, Any]) -> dict[str, list[str]]:
         for option in options
     }
     return {option: names for option, names in owners.items() if 0 < len(names) < len(METHODS)}
+
+
+def _column_options(table: Table, options: dict[str, Any]) -> ColumnOptions:
+    """The options that choose columns, with each fuzzy group's name spelled out as its columns."""
+    shared = validated(
+        ColumnOptions, {k: options[k] for k in options if k in ColumnOptions.model_fields}
+    )
+
+    def spelled_out(names: list[str]) -> list[str]:
+        groups = (table.fuzzy_groups.get(name) if name not in table else None for name in names)
+        return [each for name, group in zip(names, groups, strict=True) for each in group or [name]]
+
+    features = shared.features and spelled_out(shared.features)
+    return shared.model_copy(update={"features": features, "exclude": spelled_out(shared.exclude)})
 
 
 def _kind_of_table(table: Table, options: ColumnOptions) -> tuple[str, str]:

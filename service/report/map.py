@@ -7,20 +7,23 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from algorithms.core.arrays import Floats, Indices
-from algorithms.core.points import sample_rows
+from algorithms.core.points import Points, sample_rows
 from algorithms.core.results import NOISE_LABEL
 from service.report.colors import INK, MUTED, shaded
 from service.report.drawing import image_of, new_plot
 from service.report.formats import short
 from service.report.projection import Plane, project
 from service.schemas.encoding import Encoding
+from service.schemas.linguistic import LinguisticModel
 from service.tables.encode import apply_encoding
+from service.tables.fuzzy.matching import fuzzy_positions
 from service.tables.table import Table
 from service.work import DROPPED_LABEL, Outcome
 
-_MOST_ROWS = 12_000
+_MOST_ROWS = 10_000
 _MOST_CELLS = 4_000_000
 _FEWEST_ROWS = 100
+_DOTS_A_CALL = 800  # Matplotlib holds the GIL while it draws one collection.
 _MOST_NUMBERED_CENTERS = 60
 # Rows this many times farther out than the bulk are left off, or the rest would be a dot.
 _FAR = 2.0
@@ -38,7 +41,7 @@ def draw_map(outcome: Outcome, result: dict[str, Any], table: Table, colors: lis
     encoding = Encoding.model_validate(outcome.model["encoding"])
     rows = _sample(outcome, result, len(encoding.features))
     labels = outcome.row_arrays["labels"][rows]
-    points = apply_encoding(encoding, table).points.take(rows)
+    points = _points(outcome.model, encoding, table).take(rows)
     centers = np.array(outcome.model["scaled_centers"])
     plane = project(encoding, points, centers, labels, _stretch(result))
 
@@ -62,6 +65,12 @@ def draw_map(outcome: Outcome, result: dict[str, Any], table: Table, colors: lis
     _label_axes(plot, plane, by_membership)
     drawn = int(inside.sum())
     return Map(image_of(plot), drawn, len(rows) - drawn, plane.shown, bool(outliers[inside].any()))
+
+
+def _points(model: dict[str, Any], encoding: Encoding, table: Table) -> Points:
+    if "alpha_levels" in model:
+        return fuzzy_positions(LinguisticModel.model_validate(model), table)
+    return apply_encoding(encoding, table).points
 
 
 def _sample(outcome: Outcome, result: dict[str, Any], features: int) -> Indices:
@@ -91,11 +100,13 @@ def _in_frame(rows: Floats, centers: Floats) -> np.ndarray:
 
 def _draw_rows(plot: Axes, rows: Floats, tints: Floats, outliers: np.ndarray) -> None:
     area = float(np.clip(650 / np.sqrt(len(rows)), 5, 60))
-    plot.scatter(
-        *rows.T, s=area, c=tints, linewidths=area / 70, edgecolors="white", rasterized=True
-    )
-    rings = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.3 + area / 80}
-    plot.scatter(*rows[outliers].T, s=2.4 * area, rasterized=True, **rings)
+    dots = {"s": area, "linewidths": area / 70 if area > 12 else 0, "edgecolors": "white"}
+    rings = {"s": 2.4 * area, "linewidths": 0.3 + area / 80, "edgecolors": INK, "c": "none"}
+    for first in range(0, len(rows), _DOTS_A_CALL):
+        some = slice(first, first + _DOTS_A_CALL)
+        plot.scatter(*rows[some].T, c=tints[some], rasterized=True, **dots)
+        if outliers[some].any():
+            plot.scatter(*rows[some][outliers[some]].T, rasterized=True, **rings)
 
 
 def _draw_centers(plot: Axes, centers: Floats, colors: list[str]) -> None:

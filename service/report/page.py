@@ -38,12 +38,13 @@ def render(outcome: Outcome, table: Table) -> str:
     colors = cluster_colors(len(result["centers"]))
     shown = sections.shown_clusters(result)
     certainty = sections.certainty_of(outcome)
+    searched = result["selection"] and result["selection"]["candidates"]
     with drawing():
         map_ = draw_map(outcome, result, table, colors)
         images = {
             "certainty": plots.draw_certainty(certainty.counts),
             "trace": result["trace"] and plots.draw_trace(result["trace"]),
-            "selection": result["selection"] and plots.draw_selection(result["selection"]),
+            "selection": searched and plots.draw_selection(result["selection"]),
             "fuzzy_centers": _fuzzy_centers(result, shown, colors),
         }
     return _templates.get_template("report.html").render(

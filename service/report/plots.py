@@ -47,16 +47,22 @@ def draw_trace(trace: list[dict[str, Any]]) -> str:
 
 
 def draw_selection(selection: dict[str, Any]) -> str:
+    """The elbow at every count if the search has them, and otherwise the candidates' scores."""
     plot = new_plot(*_HALF_WIDTH)
-    elbows = np.array(selection["elbows"], float)
-    counts = selection["min"] + np.arange(len(elbows))
+    if "elbows" in selection:
+        measure, heights = "elbow", np.array(selection["elbows"], float)
+        counts = selection["min"] + np.arange(len(heights))
+        plot.axhline(1, color=MUTED, linewidth=0.8, linestyle=(0, (3, 3)))
+    else:
+        measure = "score"
+        heights = np.array([each["score"] for each in selection["candidates"]], float)
+        counts = np.array([each["clusters"] for each in selection["candidates"]])
     chosen = counts == selection["clusters"]
-    plot.bar(counts, elbows, 0.72, color=[ACCENT if each else "#c5ccd6" for each in chosen])
-    plot.axhline(1, color=MUTED, linewidth=0.8, linestyle=(0, (3, 3)))
-    for count, elbow in zip(counts[chosen], elbows[chosen], strict=True):
+    plot.bar(counts, heights, 0.72, color=[ACCENT if each else "#c5ccd6" for each in chosen])
+    for count, height in zip(counts[chosen], heights[chosen], strict=True):
         above = {"xytext": (0, 3), "textcoords": "offset points", "annotation_clip": False}
-        plot.annotate(str(count), (count, elbow), ha="center", color=INK, weight="bold", **above)
-    plot.set(xlabel="number of clusters", ylabel="elbow")
+        plot.annotate(str(count), (count, height), ha="center", color=INK, weight="bold", **above)
+    plot.set(xlabel="number of clusters", ylabel=measure)
     plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     plot.set_xlim(counts[0] - 0.7, counts[-1] + 0.7)
     plot.margins(y=0.1)

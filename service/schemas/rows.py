@@ -18,12 +18,12 @@ class RowBatches:
         return (load() for load in self.loaders)
 
 
-Rows = list[Any] | np.ndarray | RowBatches
+Rows = list | np.ndarray | RowBatches  # type: ignore[type-arg]  # Bare, for isinstance.
 
 
 def _rows(value: object) -> Rows | None:
     # The cells are checked a column at a time as the table is built, which is far faster.
-    if value is None or isinstance(value, list | np.ndarray | RowBatches):
+    if value is None or isinstance(value, Rows):
         return value
     raise ValueError("send a list of rows, each an array or an object, such as [[1, 2], [3, 4]]")
 

@@ -1,0 +1,86 @@
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from service.errors import InvalidInputError
+from service.operations.front_door import choose_algorithm
+from tests.service.calling import succeeded
+from tests.service.tabulating import table_of
+
+G = np.random.default_rng(0)
+N = 45
+X = G.normal(size=N) + 8 * (np.arange(N) % 3)
+COLOR = ["red", "green", "blue"] * 15
+NUMBERS = {"a": X, "b": X[::-1]}
+SPAN = {"t_min": X, "t_max": X + 1}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "algorithm", "because"),
+    [
+        (NUMBERS, {}, "fcm", "number"),
+        (NUMBERS | {"name": [f"p{row}x" for row in range(N)]}, {}, "fcm", "number"),
+        (NUMBERS | {"color": COLOR}, {}, "mixed", "'color'"),
+        (NUMBERS | {"color": COLOR}, {"exclude": ["color"]}, "fcm", "number"),
+        ({"color": COLOR}, {}, "mixed", "category"),
+        ({"color": COLOR}, {"column_types": {"color": COLOR[:3]}}, "fcm", "ordered"),
+        ({"zone": [1, 2, 3] * 15}, {"column_types": {"zone": "category"}}, "mixed", "category"),
+        (SPAN | {"color": COLOR}, {}, "linguistic", "'t'"),
+        (SPAN | NUMBERS | {"color": COLOR}, {}, "mixed", "'color'"),
+        (SPAN | NUMBERS, {"features": ["t", "a"]}, "linguistic", "'t'"),
+        (NUMBERS, {"fuzzy_columns": {"c": ["a", "b"]}, "features": ["c"]}, "linguistic", "fuzzy_"),
+        (SPAN, {"features": ["t_max"]}, "fcm", "number"),
+        ({"t": [f"{row}–{row + 2}" for row in range(N)], "color": COLOR}, {}, "linguistic", "'t'"),
+        ({"q": ["Agree", "Disagree", "Strongly agree"] * 15}, {}, "linguistic", "rating scale"),
+        (NUMBERS, {"viewpoints": []}, "viewpoints", "`viewpoints`"),
+        (NUMBERS, {"neighbors": 5}, "spectral", "`neighbors`"),
+        (NUMBERS, {"fuzzifier": 2, "balance": 0.5}, "mixed", "`balance`"),
+        (NUMBERS, {"fuzzifier": 2, "misspelled": 1}, "fcm", "number"),
+    ],
+)
+def test_the_columns_and_options_choose_the_algorithm(columns, options, algorithm, because):
+    chosen, reason = choose_algorithm(table_of(**columns), options)
+    assert chosen == algorithm
+    assert because in reason
+
+
+def test_options_of_two_algorithms_are_refused_by_name():
+    with pytest.raises(InvalidInputError, match=r"`neighbors`.*`balance`"):
+        choose_algorithm(table_of(**NUMBERS), {"neighbors": 5, "balance": 0.5})
+
+
+def test_a_table_gives_one_result_through_every_door(client):
+    frame = pl.DataFrame(
+        {
+            "ref": [f"{row:03}" for row in range(N)],
+            "spend": pl.Series(X.round(3)).scatter(4, None),
+            "visits": G.integers(0, 30, N),
+            "color": pl.Series(COLOR).scatter(7, None),
+            "member": X > 4,
+            "since": pl.Series(19_000 + G.integers(0, 900, N)).cast(pl.Date),
+            "site": ["main"] * N,
+        }
+    )
+    objects = json.loads(frame.write_json())
+    arrays = {"data": [list(row.values()) for row in objects], "columns": frame.columns}
+    answers = [
+        client.post("/v1/cluster/mixed", json=rows | {"clusters": 3})
+        for rows in (arrays, {"data": objects})
+    ]
+    writers = {
+        "csv": frame.write_csv,
+        "xlsx": frame.write_excel,
+        "parquet": frame.write_parquet,
+        "jsonl": frame.write_ndjson,
+    }
+    for suffix, write in writers.items():
+        write(content := io.BytesIO())
+        files = {"file": (f"table.{suffix}", content.getvalue())}
+        answers.append(client.post("/v1/cluster", files=files, data={"clusters": 3}))
+
+    first, *others = (succeeded(each)["result"] | {"algorithm_reason": None} for each in answers)
+    assert first["features"] == ["spend", "visits", "color", "member", "since"]
+    assert others == [first] * 5
