@@ -1,25 +1,28 @@
 """The application, put together from its settings, and the server that runs it."""
 
 import asyncio
+import json
 import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
 from fastapi.middleware import Middleware
 from fastapi_offline import FastAPIOffline
+from starlette.routing import Route
 
-from service.api import spec
 from service.api.access import DOCS_ASSETS, AccessMiddleware
 from service.api.metrics import Metrics
 from service.api.node import Node
 from service.api.observation import ObservationMiddleware
 from service.api.problems import HANDLERS
 from service.api.routes import ROUTERS
+from service.api.serialisation import json_response
+from service.api.spec import describe
 from service.settings import Settings
 
 _log = logging.getLogger("softmeans.server")
@@ -44,11 +47,12 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPIOffline(
         title="softmeans",
         version=version("softmeans"),
-        description=spec.DESCRIPTION,
+        servers=[{"url": settings.root_path}] if settings.root_path else None,
+        # In front of FastAPI's own, which would write the description on the event loop.
+        routes=[Route("/openapi.json", lambda request: json_response(request.app.openapi()))],
         redoc_url=None,
         static_url=DOCS_ASSETS,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
-        separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -61,7 +65,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     for router in ROUTERS:
         app.include_router(router)
-    app.openapi = partial(spec.describe, app)  # type: ignore[method-assign]
+    app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     return app
 
 
@@ -93,3 +97,7 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.lifespan.state["node"].closing.set()
         await super().shutdown(sockets)
+
+
+if __name__ == "__main__":
+    print(json.dumps(create_app(Settings()).openapi(), indent=2))

@@ -11,11 +11,8 @@ def server(tmp_path_factory):
 
     After a 500, the cause is in `server.stderr`.
     """
-    shared = Server(tmp_path_factory.mktemp("server"), log_level="debug")
-    try:
-        yield shared.connect()
-    finally:
-        shared.stop()
+    with Server(tmp_path_factory.mktemp("server"), log_level="debug") as shared:
+        yield shared
 
 
 @pytest.fixture(scope="session")

@@ -88,6 +88,16 @@ class Server(Process):
         super().__init__(folder, "serve", "--host", host, "--port", str(port), **settings)
         self._key = str(settings.get("api_keys", "")).partition(",")[0]
 
+    def __enter__(self):
+        try:
+            return self.connect()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
     def connect(self, ready=True):
         self.port = httpx.URL(self.wait_for_log("listening")["url"]).port
         self.url = f"http://127.0.0.1:{self.port}"

@@ -63,7 +63,7 @@ class JsonBodies:
                 self._room -= len(chunk)
                 if self._room < 0 and held > _SMALL_BODY:
                     raise OverloadedError(
-                        "overloaded", "Other large requests fill the memory. Send this one again."
+                        "memory_busy", "Other large requests fill the memory. Send this one again."
                     )
             yield body
         finally:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from service.api.node import Node
 from service.jobs.records import JobRecord
+from service.schemas.validation import Model, validated
 
 Value = TypeVar("Value")
 
@@ -34,6 +35,16 @@ class Call:
     request: Request
     node: Node
     owner: str
+
+    @classmethod
+    async def of(cls, request: Request) -> "Call":
+        state = request.scope["state"]
+        return cls(request, state["node"], state["owner"])
+
+    def query(self, model: type[Model]) -> Model:
+        """For routes that are too quick to afford FastAPI's reading of their parameters."""
+        sent = self.request.scope["query_string"]
+        return validated(model, dict(self.request.query_params) if sent else {})
 
     def path(self, route: str) -> str:
         """A route as the caller reaches it, through any proxy."""
@@ -64,9 +75,11 @@ async def unless(work: Awaitable[Value], *interruptions: Awaitable[object]) -> V
             each.cancel()
 
 
-async def _call(request: Request) -> Call:
-    state = request.scope["state"]
-    return Call(request, state["node"], state["owner"])
+CurrentCall = Annotated[Call, Depends(Call.of)]
 
 
-CurrentCall = Annotated[Call, Depends(_call)]
+def _job(call: CurrentCall, job_id: JobId) -> JobRecord:
+    return call.node.engine.get(call.owner, job_id)
+
+
+FoundJob = Annotated[JobRecord, Depends(_job)]

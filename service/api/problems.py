@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 
 from service.errors import OverloadedError, SoftmeansError, UnauthorizedError
@@ -69,7 +70,13 @@ async def _routing_error(request: Request, error: HTTPException) -> Response:
         status.name.lower(), "No route has this method and path. /docs lists the routes."
     )
     ours.status = status
-    return problem_response(request, ours, error.headers)
+    if status != HTTPStatus.METHOD_NOT_ALLOWED:
+        return problem_response(request, ours)
+    # The router names only the methods of the first route that has the path.
+    routes = iter_route_contexts(request.app.routes)
+    path = getattr(request.scope.get("route"), "path", None)
+    methods = {method for each in routes if each.path == path for method in each.methods or ()}
+    return problem_response(request, ours, {"Allow": ", ".join(sorted(methods)) or "GET"})
 
 
 HANDLERS: dict[Any, Any] = {

@@ -39,7 +39,7 @@ def _is_large(value: Any) -> bool:
 
 
 def _item_cells(items: list[Any] | np.ndarray) -> int:
-    first = items[0] if len(items) else None
+    first = next((item for item in items if item is not None), None)  # Dropped rows are None.
     if isinstance(first, np.ndarray):
         return max(1, first.size)
     return max(1, len(first)) if isinstance(first, list) else 1

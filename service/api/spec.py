@@ -1,4 +1,4 @@
-"""The OpenAPI description. `python -m service.api > openapi/openapi.json` saves it.
+"""The OpenAPI description. `python -m service.app > openapi/openapi.json` saves it.
 
 Routes read their own bodies, off the event loop, so FastAPI does not see the bodies' schemas.
 They are referred to by name in each route, and added to the description here.
@@ -7,6 +7,7 @@ They are referred to by name in each route, and added to the description here.
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
@@ -14,7 +15,7 @@ from service.methods.registry import METHODS
 from service.schemas.forms import ClusterForm, DatasetForm
 from service.schemas.predict import PredictRequest
 
-DESCRIPTION = """\
+_INTRODUCTION = """\
 Fuzzy clustering: every row gets a degree of membership in each cluster.
 
 Send a file to `POST /v1/cluster`, or rows in JSON to an algorithm's own route. Every example on \
@@ -34,15 +35,30 @@ def form_body(model: type[BaseModel]) -> dict[str, Any]:
     return _body("multipart/form-data", {"schema": _reference(model)})
 
 
+def parameters(**models: type[BaseModel]) -> dict[str, Any]:
+    """A route's `openapi_extra`, from a model for each place: `query`, `header`."""
+    described = [
+        {"name": name, "in": place, "description": schema.pop("description"), "schema": schema}
+        for place, model in models.items()
+        for name, schema in model.model_json_schema()["properties"].items()
+    ]
+    return {"parameters": described}
+
+
 def describe(app: FastAPI) -> dict[str, Any]:
-    if app.openapi_schema is not None:
-        return app.openapi_schema
     bodies = [method.request_type for method in METHODS.values()]
     models = [*bodies, PredictRequest, ClusterForm, DatasetForm]
     _, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template=_REFERENCE
     )
-    description = FastAPI.openapi(app)
+    description = get_openapi(
+        title=app.title,
+        version=app.version,
+        description=_INTRODUCTION,
+        routes=app.routes,
+        servers=app.servers,
+        separate_input_output_schemas=False,
+    )
     components = description["components"]
     components["schemas"] = dict(sorted((schemas["$defs"] | components["schemas"]).items()))
     components["securitySchemes"] = {

@@ -40,7 +40,7 @@ def worker() -> None:
 
     from service.operations.startup import open_engine, warm_kernels
 
-    engine = open_engine(settings, on_finish=lambda job: None)
+    engine = open_engine(settings)
     warm_kernels()
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -14,11 +14,18 @@ from service.operations.fit import prepare
 from service.operations.warm_up import warm_up
 from service.settings import Settings
 
-_log = logging.getLogger("softmeans.startup")
+_log = logging.getLogger("softmeans.node")
 
 
-def open_engine(settings: Settings, on_finish: Callable[[JobRecord], None]) -> Engine:
-    return Engine(settings, partial(prepare, limits=settings), on_finish)
+def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = None) -> Engine:
+    def ended(job: JobRecord) -> None:
+        if count:
+            count(job)
+        if job.outcome is None:  # One that ran within its request is in that request's line.
+            fields = {"job": job.id, "algorithm": job.algorithm, "status": job.status}
+            _log.info("job ended", extra=fields | {"code": job.error and job.error.code})
+
+    return Engine(settings, partial(prepare, limits=settings), ended)
 
 
 def warm_kernels() -> None:

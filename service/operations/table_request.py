@@ -4,6 +4,7 @@ from typing import Any
 
 from service.errors import InvalidInputError
 from service.methods.registry import METHODS
+from service.operations.front_door import choose_algorithm
 from service.schemas.fit import FitRequest
 from service.schemas.rows import RowSource
 from service.schemas.validation import validated
@@ -12,8 +13,6 @@ from service.tables.table import Table
 
 def request_for(table: Table, options: dict[str, Any]) -> tuple[str, FitRequest, str | None]:
     """The algorithm, its request, and why it was chosen if `options` does not name it."""
-    from service.operations.front_door import choose_algorithm
-
     for name in RowSource.model_fields:
         if name in options:
             detail = f"The rows come from the file, so `{name}` has no use here. Remove it."

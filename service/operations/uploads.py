@@ -12,6 +12,7 @@ from service.schemas.dataset import Dataset
 from service.schemas.forms import DatasetForm
 from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
+from service.tables.load import load_file
 from service.tables.table import Table
 
 # A file's text, its typed columns and the table made of them are in memory together.
@@ -39,8 +40,6 @@ class Upload:
 
 
 def read_upload(engine: Engine, limits: Limits, upload: Upload, options: ReadOptions) -> Table:
-    from service.tables.load import load_file
-
     with engine.memory.take(upload.path.stat().st_size * _READ_BYTES_A_BYTE):
         return load_file(upload.path, upload.name, options, limits)
 

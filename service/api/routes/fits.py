@@ -5,21 +5,22 @@ import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response
-from pydantic import Field
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
 from algorithms.core.errors import StoppedError
-from service.api.calls import Call, CurrentCall, StrictQuery
+from service.api.calls import Call, StrictQuery
 from service.api.job_answers import JOB_TYPES, AnyJob, fit_response
 from service.api.problems import problems
-from service.api.spec import form_body, json_body
+from service.api.spec import form_body, json_body, parameters
 from service.api.uploads import received_upload
 from service.jobs.records import JobRecord
 from service.methods.base import Method
 from service.methods.registry import METHODS
 from service.operations.submit import Submission
 from service.schemas.forms import ClusterForm
+from service.schemas.validation import validated
 
 router = APIRouter(
     prefix="/v1/cluster",
@@ -27,19 +28,22 @@ router = APIRouter(
     responses=problems(401, 403, 404, 409, 413, 415, 422, 503, 507),
 )
 
+_KEY_HEADER = "Idempotency-Key"
+
 
 class FitQuery(StrictQuery):
     wait: float = Field(30, ge=0, description="Seconds to hold the answer until the job ends.")
 
 
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        pattern=r"^[ -~]{1,255}$",
-        description="A request that repeats a key gets the first one's job.",
-    ),
-]
+class FitHeaders(BaseModel):
+    key: Annotated[str, Field(pattern=r"^[ -~]{1,255}$")] | None = Field(
+        None,
+        alias=_KEY_HEADER,
+        description="A retry with the same key gets the first job.",
+    )
+
+
+_PARAMETERS = parameters(query=FitQuery, header=FitHeaders)
 
 
 def _answers(job_type: Any) -> dict[int | str, dict[str, Any]]:
@@ -54,13 +58,16 @@ def _answers(job_type: Any) -> dict[int | str, dict[str, Any]]:
     }
 
 
-@router.post("", responses=_answers(AnyJob) | problems(400), openapi_extra=form_body(ClusterForm))
-async def cluster_file(
-    call: CurrentCall, query: Annotated[FitQuery, Query()], key: IdempotencyKey = None
-) -> Response:
+@router.post(
+    "",
+    responses=_answers(AnyJob) | problems(400),
+    openapi_extra=_PARAMETERS | form_body(ClusterForm),
+)
+async def cluster_file(request: Request) -> Response:
     """Cluster a file as it was saved. The result says which algorithm was chosen, and why."""
+    call = await Call.of(request)
+    fit = _Fit(call)
     async with received_upload(call) as upload:
-        fit = _Fit(call, query.wait, key)
         await fit.begin(lambda submission: submission.of_upload(upload))
     return await fit.answer()
 
@@ -71,13 +78,12 @@ def _add_route(method: Method[Any, Any]) -> None:
         name=f"cluster_{method.name}",
         description=method.summary,
         responses=_answers(JOB_TYPES[method.name]),
-        openapi_extra=json_body(method.request_type, method.example),
+        openapi_extra=_PARAMETERS | json_body(method.request_type, method.example),
     )
-    async def cluster(
-        call: CurrentCall, query: Annotated[FitQuery, Query()], key: IdempotencyKey = None
-    ) -> Response:
-        async with call.node.bodies.received(call.request) as body:
-            fit = _Fit(call, query.wait, key)
+    async def cluster(request: Request) -> Response:
+        call = await Call.of(request)
+        fit = _Fit(call)
+        async with call.node.bodies.received(request) as body:
             await fit.begin(lambda submission: submission.of_json(method, body))
         return await fit.answer()
 
@@ -90,10 +96,12 @@ class _Fit:
     """A fit in two steps, so that its body is let go before any long wait."""
 
     _begun: Response | JobRecord
+    _deadline: float
 
-    def __init__(self, call: Call, wait: float, key: str | None) -> None:
+    def __init__(self, call: Call) -> None:
         self._call = call
-        self._deadline = time.monotonic() + wait
+        wait = call.query(FitQuery).wait
+        key = validated(FitHeaders, {_KEY_HEADER: call.request.headers.get(_KEY_HEADER)}).key
         self._submission = Submission(call.node.engine, call.node.settings, call.owner, wait, key)
 
     async def begin(self, submit: Callable[[Submission], JobRecord]) -> None:
@@ -103,6 +111,7 @@ class _Fit:
             job = submit(self._submission)
             return self._response(job) if job.status.final else job
 
+        self._deadline = time.monotonic() + self._submission.wait
         departure = asyncio.ensure_future(self._call.departure())
         departure.add_done_callback(lambda _: self._submission.monitor.stop())
         try:

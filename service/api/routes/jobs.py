@@ -3,15 +3,14 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from service.api.calls import CurrentCall, JobId, PageQuery, StrictQuery, unless
+from service.api.calls import CurrentCall, FoundJob, JobId, PageQuery, StrictQuery, unless
 from service.api.job_answers import JOBS, AnyJob, job_response, job_summary
 from service.api.problems import problems
 from service.api.serialisation import json_bytes, json_response
-from service.jobs.records import JobRecord
 from service.schemas.job import JobPage, JobSummary, Status
 
 router = APIRouter(prefix=JOBS, tags=["Jobs"], responses=problems(401, 403, 422, 503))
@@ -23,13 +22,6 @@ class JobsQuery(PageQuery):
 
 class JobQuery(StrictQuery):
     wait: float = Field(0, ge=0, description="Seconds to hold the answer until the job ends.")
-
-
-def _job(call: CurrentCall, job_id: JobId) -> JobRecord:
-    return call.node.engine.get(call.owner, job_id)
-
-
-FoundJob = Annotated[JobRecord, Depends(_job)]
 
 
 @router.get("", response_model=JobPage)

@@ -1,8 +1,8 @@
 """Scoring new rows."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
-from service.api.calls import CurrentCall, NoQuery
+from service.api.calls import Call, StrictQuery
 from service.api.problems import problems
 from service.api.serialisation import json_response
 from service.api.spec import json_body
@@ -18,10 +18,12 @@ router = APIRouter(tags=["Predict"])
     responses=problems(401, 403, 404, 409, 413, 415, 422, 503),
     openapi_extra=json_body(PredictRequest, EXAMPLE),
 )
-async def predict(call: CurrentCall, _: NoQuery) -> Response:
+async def predict(request: Request) -> Response:
     """Score rows against a job's model or a model document. Columns match by name."""
+    call = await Call.of(request)
+    call.query(StrictQuery)
     node = call.node
-    async with node.bodies.received(call.request) as body:
+    async with node.bodies.received(request) as body:
         return await node.lanes.predictions(
             lambda: json_response(score(node.engine, node.settings, call.owner, body))
         )

@@ -1,0 +1,95 @@
+"""Input over each limit is refused with the name of the setting, and leaves nothing behind."""
+
+import gzip
+import http.client
+import json
+import socket
+
+import pytest
+
+from tests.servers import Server, eventually
+from tests.service.calling import FCM, SMALL, job_ids, problem, succeeded
+
+LIMITS = {
+    "job_memory": "600MB",
+    "max_body_size": "150MB",
+    "max_upload_size": "1MB",
+    "max_unpacked_size": "2MB",
+    "max_rows": 100,
+    "max_columns": 10,
+    "max_clusters": 5,
+    "max_levels": 3,
+    "max_nesting": 8,
+}
+FORM = "multipart/form-data; boundary=edge"
+
+
+@pytest.fixture(scope="module")
+def limited(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("limited"), **LIMITS) as server:
+        yield server
+        assert job_ids(server.client) == []
+        assert server.client.get("/v1/datasets").json()["items"] == []
+        assert not list(server.data_dir.glob("scratch/*/*"))
+
+
+def assert_refused(response, setting):
+    assert response.status_code in (413, 422)
+    assert f"SOFTMEANS_{setting}" in problem(response, response.status_code)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "route", "body"),
+    [
+        ("MAX_ROWS", FCM, {"data": [[row, row % 7] for row in range(101)]}),
+        ("MAX_COLUMNS", FCM, {"data": [list(range(row, row + 11)) for row in (1, 5, 7)]}),
+        ("MAX_CLUSTERS", FCM, {"data": [[row**2] for row in range(20)], "clusters": 6}),
+        ("MAX_LEVELS", "/v1/cluster/mixed", {"data": [[level] for level in "abcd" * 9]}),
+        ("MAX_NESTING", FCM, {"data": json.loads("[" * 9 + "]" * 9)}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_table_or_option_over_its_limit(limited, setting, route, body):
+    assert_refused(limited.client.post(route, json=body), setting)
+
+
+def test_nesting_that_would_overflow_a_stack(limited):
+    assert_refused(limited.client.post(FCM, content=b'{"data":' + b"[" * 10**6), "MAX_NESTING")
+
+
+def test_a_file_that_unpacks_past_the_limit(limited):
+    file = ("rows.csv.gz", gzip.compress(b"1,2\n" * 10**6))
+    assert_refused(limited.client.post("/v1/datasets", files={"file": file}), "MAX_UNPACKED_SIZE")
+
+
+@pytest.mark.parametrize(
+    ("route", "kind"), [(FCM, "application/json"), ("/v1/predict", ""), ("/v1/datasets", FORM)]
+)
+def test_a_body_that_declares_itself_too_large_is_refused_unsent(limited, route, kind):
+    connection = http.client.HTTPConnection("127.0.0.1", limited.port, timeout=30)
+    connection.request("POST", route, headers={"Content-Length": 10**12, "Content-Type": kind})
+    assert json.load(connection.getresponse())["code"] == "body_too_large"
+    connection.close()
+
+
+def test_a_body_of_undeclared_size_is_refused_as_it_passes_the_limit(limited):
+    spaces = (b" " * 10**6 for _ in range(151))
+    assert_refused(limited.client.post(FCM, content=spaces), "MAX_BODY_SIZE")
+    opening = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
+    form = iter([opening, b"1,2\n" * 300_000])
+    response = limited.client.post("/v1/cluster", content=form, headers={"Content-Type": FORM})
+    assert_refused(response, "MAX_UPLOAD_SIZE")
+
+
+def test_large_bodies_at_once_are_told_to_come_back_while_small_ones_go_on(limited):
+    def another_large_one():
+        return limited.client.post(FCM, content=b" " * 100_000_000)
+
+    with socket.create_connection(("127.0.0.1", limited.port)) as first:
+        head = f"POST {FCM} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 150000000\r\n\r\n"
+        first.sendall(head.encode() + b" " * 140_000_000)
+        response = another_large_one()
+        problem(response, 503, "memory_busy")
+        assert response.headers["retry-after"]
+        succeeded(limited.client.post(FCM, json=SMALL | {"store": False}))
+    eventually(lambda: another_large_one().status_code != 503)

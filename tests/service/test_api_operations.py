@@ -1,0 +1,105 @@
+"""What an operator meets: starting, stopping, probes, logs, metrics and proxies."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.servers import Process, eventually
+from tests.service.calling import FCM, SMALL, job_ids, problem, succeeded
+
+
+def samples(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return {
+        (sample.name, *sorted(sample.labels.values())): sample.value
+        for family in families
+        for sample in family.samples
+    }
+
+
+def test_a_first_start_says_that_it_is_compiling(start_server, monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
+    server = start_server(ready=False)
+    eventually(lambda: "compiling" in server.stderr)
+    response = server.client.get("/readyz")
+    problem(response, 503, "compiling")
+    assert response.headers["retry-after"]
+    assert server.client.get("/healthz").status_code == 200
+    server.stop()
+
+
+def test_the_root_leads_to_the_docs(client):
+    assert "swagger" in client.get("/", follow_redirects=True).text
+
+
+def test_a_request_is_logged_under_its_id(server, client):
+    response = client.post(FCM, json=SMALL)
+    identity = response.headers["x-request-id"]
+    lines = eventually(lambda: [x for x in server.logs() if x.get("request_id") == identity])
+    expected = {"method": "POST", "route": FCM, "status": 200, "job": response.json()["id"]}
+    assert lines[-1].items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"), [("proxy-7f3a", True), ("a b", False), ("x" * 99, False)]
+)
+def test_a_callers_request_id_is_kept_if_it_is_plain(client, sent, kept):
+    response = client.get("/v1/nothing", headers={"X-Request-ID": sent})
+    assert (response.headers["x-request-id"] == sent) is kept
+
+
+def test_metrics_count_requests_by_route_and_jobs_by_algorithm(client):
+    before = samples(client)
+    client.get(client.post(FCM, json=SMALL).headers["location"])
+    after = samples(client)
+    for series in [
+        ("softmeans_http_requests_total", "/v1/jobs/{id}", "200", "GET"),
+        ("softmeans_http_request_duration_seconds_count", FCM, "POST"),
+        ("softmeans_jobs_finished_total", "fcm", "succeeded"),
+    ]:
+        assert after[series] == before.get(series, 0) + 1
+    assert ("softmeans_jobs", "queued") in after
+
+
+def test_the_server_has_no_connection_but_its_callers(server, client):
+    succeeded(client.post(FCM, json=SMALL))
+    sockets = psutil.Process(server.process.pid).net_connections()
+    assert {tuple(each.laddr) for each in sockets} == {("127.0.0.1", server.port)}
+
+
+def test_sigterm_answers_whoever_waits_and_a_worker_runs_their_job(start_server, start_worker):
+    server = start_server(ready=False, workers=0, root_path="/clusters")
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(server.client.post, FCM, json=SMALL, params={"wait": 600})
+        (job,) = eventually(lambda: job_ids(server.client))
+        with server.client.stream("GET", f"/v1/jobs/{job}/events") as events:
+            server.process.terminate()
+            events.read()
+        assert waiting.result().status_code == 202
+        assert waiting.result().headers["location"] == f"/clusters/v1/jobs/{job}"
+    server.process.wait(30)
+
+    worker = start_worker(data_dir=server.data_dir)
+    assert worker.wait_for_log("job ended")["status"] == "succeeded"
+    worker.stop()
+    assert worker.process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "named"),
+    [("serve", {"threads": "many"}, "SOFTMEANS_THREADS"), ("worker", {"workers": 0}, "WORKERS")],
+)
+def test_a_bad_setting_is_named_without_a_traceback(tmp_path, command, settings, named):
+    run = Process(tmp_path, command, **settings)
+    assert run.process.wait(60) == 2
+    assert named in run.stderr
+    assert "Traceback" not in run.stderr
+
+
+def test_a_taken_port_is_reported_before_anything_is_opened(server, tmp_path):
+    run = Process(tmp_path, "serve", "--port", str(server.port))
+    assert run.process.wait(60) == 2
+    assert "--port" in run.stderr
+    assert not run.data_dir.exists()
