@@ -1,0 +1,8 @@
+"""The product-wide benchmarks, one after another."""
+
+import subprocess
+import sys
+
+# A process each, so that one's thread limits and memory cannot affect the next.
+for name in ("passes", "baseline", "doors", "scale"):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,0 +1,97 @@
+"""How time and memory grow with the rows, and whole fits of a million beside the peers."""
+
+import secrets
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import orjson
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+from algorithms import fcm
+from algorithms.core.monitor import Monitor
+from algorithms.core.options import FitOptions
+from algorithms.core.points import Points
+from algorithms.core.starts import USUAL_RESTARTS
+from algorithms.core.threads import thread_count
+from benchmarks.doors import http_calls, peak_megabytes, post
+from benchmarks.features import FEATURES
+from benchmarks.measuring import blobs, print_table, seconds
+from benchmarks.peers import fuzzy_c_means, tribble
+from benchmarks.wire import Connection
+from tests.servers import Server
+
+HUGE_ROWS, COLUMNS, CLUSTERS = 20_000_000, 16, 8
+
+
+def whole_fits() -> Iterator[list[object]]:
+    rows, truth = blobs(1_000_000, COLUMNS, CLUSTERS, np.random.default_rng())
+
+    def ours(rows: np.ndarray) -> np.ndarray:
+        return fcm.fit(Points.from_rows(rows), FitOptions(CLUSTERS), Monitor()).assignment.labels
+
+    fits = {
+        "softmeans": ours,
+        "KMeans": KMeans(CLUSTERS, n_init=USUAL_RESTARTS).fit_predict,
+        "fuzzy-c-means": lambda rows: fuzzy_c_means(rows, CLUSTERS).memberships.argmax(axis=1),
+        "tribble-clustering": lambda rows: tribble(rows, CLUSTERS).memberships.argmax(axis=1),
+    }
+    labels, times = {}, {}
+    for name, fit in fits.items():
+        fit(rows[:5000])
+        with threadpool_limits(1 if fit is ours else thread_count()):
+            times[name] = seconds(
+                partial(lambda key, fit: labels.update({key: fit(rows)}), name, fit)
+            )
+        ratio = times[name] / times["softmeans"]
+        yield [name, times[name], ratio, adjusted_rand_score(truth, labels[name])]
+
+
+def costs(name: str, rows: int, seed: int) -> dict[str, tuple[float, float]]:
+    """Seconds, and megabytes above the idle server, for a feature and what is made from its job."""
+    found = {}
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+        idle = peak_megabytes(server)
+        for what, door, call in http_calls(server, name, FEATURES[name].table(rows, seed)):
+            if door in ("dataset", "job"):
+                peak_megabytes(server)
+                reply = Connection(server.port).typical(call, 1)
+                found[what] = reply.seconds, peak_megabytes(server) - idle
+    return found
+
+
+def growth() -> Iterator[list[object]]:
+    for name in FEATURES:
+        seed = secrets.randbits(32)
+        small, large = costs(name, 100_000, seed), costs(name, 1_000_000, seed)
+        yield from ([what, *np.divide(large[what], small[what])] for what in small)
+
+
+def huge_dataset() -> list[object]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        np.save(
+            folder / "rows.npy", blobs(HUGE_ROWS, COLUMNS, CLUSTERS, np.random.default_rng())[0]
+        )
+        with Server(folder) as server, (folder / "rows.npy").open("rb") as file:
+            stored = server.client.post("/v1/datasets", files={"file": file}, timeout=900)
+        fit = post("/v1/cluster/fcm?wait=600", dataset=stored.json()["id"], clusters=CLUSTERS)
+        with Server(folder) as server:
+            reply, peak = Connection(server.port).send(fit), peak_megabytes(server)
+    size = HUGE_ROWS * COLUMNS * 8 / 2**20
+    return [orjson.loads(reply.body)["status"], reply.seconds, size, peak, peak / size]
+
+
+def main() -> None:
+    print_table([f"1,000,000 × {COLUMNS}, default fit", "seconds", "× ours", "ARI"], whole_fits())
+    print_table(["100,000 → 1,000,000 rows", "× time", "× memory"], growth())
+    header = [f"{HUGE_ROWS:,} × {COLUMNS}", "seconds", "data MB", "peak MB", "× the data"]
+    print_table(header, [huge_dataset()])
+
+
+if __name__ == "__main__":
+    main()
