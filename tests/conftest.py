@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.servers import Process, Server
+from tests.servers import KEYS, Process, Server
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,13 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(server):
     return server.client
+
+
+@pytest.fixture(scope="session")
+def keyed(tmp_path_factory):
+    """A shared server that takes KEYS. Its client sends the first."""
+    with Server(tmp_path_factory.mktemp("keyed"), api_keys=", ".join(KEYS)) as shared:
+        yield shared
 
 
 @pytest.fixture

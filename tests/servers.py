@@ -13,6 +13,8 @@ import httpx
 # The first start compiles every kernel.
 PATIENCE = 900
 
+KEYS = ("alice-4f9c2e71b0", "bob-77d1a3c5e8")
+
 
 def eventually(check, seconds=60):
     """The first true value that `check` returns."""

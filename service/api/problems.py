@@ -45,7 +45,7 @@ def problem_response(
     request: Request, error: SoftmeansError, headers: Mapping[str, str] | None = None
 ) -> Response:
     request.state.logged["code"] = error.code
-    body = Problem.from_error(error).model_dump_json()
+    body = Problem.from_error(error).model_dump_json(exclude_none=True)
     response = Response(body, error.status, headers, MEDIA_TYPE)
     if isinstance(error, OverloadedError):
         response.headers["Retry-After"] = str(error.retry_after)

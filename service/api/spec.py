@@ -61,11 +61,23 @@ def describe(app: FastAPI) -> dict[str, Any]:
     )
     components = description["components"]
     components["schemas"] = dict(sorted((schemas["$defs"] | components["schemas"]).items()))
+    _enumerate_constants(components["schemas"])
     components["securitySchemes"] = {
         "key": {"type": "http", "scheme": "bearer", "description": "One of SOFTMEANS_API_KEYS."}
     }
     description["security"] = [{"key": []}, {}]  # A server on loopback may have no keys.
     return description
+
+
+def _enumerate_constants(schema: Any) -> None:
+    """Client generators mishandle a `const` in a union, such as "auto" or a number."""
+    if isinstance(schema, dict):
+        for choice in schema.get("anyOf", ()):
+            if "const" in choice:
+                choice["enum"] = [choice.pop("const")]
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        _enumerate_constants(part)
 
 
 def _reference(model: type[BaseModel]) -> dict[str, str]:

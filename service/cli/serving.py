@@ -52,16 +52,10 @@ def worker() -> None:
 
 def _configured() -> "Settings":
     """Read the settings, and start logging as they say."""
-    from pydantic import ValidationError
-
+    from service.cli.configuration import read_settings
     from service.logs import configure_logs
-    from service.settings import Settings
 
-    try:
-        settings = Settings()
-    except ValidationError as error:
-        faults = {str(each["loc"][0]).upper(): each["msg"] for each in error.errors()}
-        _fail("\n".join(f"SOFTMEANS_{name}: {message}" for name, message in faults.items()))
+    settings = read_settings()
     configure_logs(settings.log_level)
     return settings
 

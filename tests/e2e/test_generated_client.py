@@ -29,9 +29,11 @@ def generated(tmp_path_factory):
 @pytest.fixture
 def call(generated, server):
     with generated("client").Client(server.url, httpx_args={"trust_env": False}) as client:
-        yield lambda name, *ids, **parts: generated(f"api.{name}").sync(
-            *ids, client=client, **parts
-        )
+
+        def call(operation, *ids, **parts):
+            return generated(f"api.{operation}").sync(*ids, client=client, **parts)
+
+        yield call
 
 
 @pytest.mark.parametrize("algorithm", METHODS)

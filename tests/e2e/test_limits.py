@@ -1,4 +1,4 @@
-"""Input over each limit is refused with the name of the setting, and leaves nothing behind."""
+"""Input over each limit is refused with the limit named, and leaves nothing behind."""
 
 import gzip
 import http.client
@@ -33,28 +33,32 @@ def limited(tmp_path_factory):
         assert not list(server.data_dir.glob("scratch/*/*"))
 
 
-def assert_refused(response, setting):
+def assert_refused(response, limit):
     assert response.status_code in (413, 422)
-    assert f"SOFTMEANS_{setting}" in problem(response, response.status_code)["detail"]
+    assert limit in problem(response, response.status_code)["detail"]
 
 
 @pytest.mark.parametrize(
-    ("setting", "route", "body"),
+    ("limit", "route", "body"),
     [
         ("MAX_ROWS", FCM, {"data": [[row, row % 7] for row in range(101)]}),
         ("MAX_COLUMNS", FCM, {"data": [list(range(row, row + 11)) for row in (1, 5, 7)]}),
-        ("MAX_CLUSTERS", FCM, {"data": [[row**2] for row in range(20)], "clusters": 6}),
-        ("MAX_LEVELS", "/v1/cluster/mixed", {"data": [[level] for level in "abcd" * 9]}),
-        ("MAX_NESTING", FCM, {"data": json.loads("[" * 9 + "]" * 9)}),
+        ("limit is 5", FCM, {"data": [[row**2] for row in range(20)], "clusters": 6}),
+        (
+            "too many for a category",
+            "/v1/cluster/mixed",
+            {"data": [[level] for level in "abcd" * 9]},
+        ),
+        ("8 deep", FCM, {"data": json.loads("[" * 9 + "]" * 9)}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_table_or_option_over_its_limit(limited, setting, route, body):
-    assert_refused(limited.client.post(route, json=body), setting)
+def test_a_table_or_option_over_its_limit(limited, limit, route, body):
+    assert_refused(limited.client.post(route, json=body), limit)
 
 
 def test_nesting_that_would_overflow_a_stack(limited):
-    assert_refused(limited.client.post(FCM, content=b'{"data":' + b"[" * 10**6), "MAX_NESTING")
+    assert_refused(limited.client.post(FCM, content=b'{"data":' + b"[" * 10**6), "8 deep")
 
 
 def test_a_file_that_unpacks_past_the_limit(limited):

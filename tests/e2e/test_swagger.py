@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from service.methods.registry import METHODS
-from tests.servers import Server
+from tests.servers import KEYS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 IRIS = Path(__file__).parents[2] / "examples" / "iris.csv"
@@ -71,13 +71,12 @@ def test_a_picked_file_becomes_a_dataset(docs):
     assert (status, dataset["rows"]) == (201, 150)
 
 
-def test_authorize_sends_the_key(browser, tmp_path):
-    with Server(tmp_path, api_keys="browser-key") as server:
-        page = browser.new_page()
-        page.goto(server.url)
-        assert try_out(page, "list_datasets")[0] == 401
-        page.get_by_role("button", name="Authorize", exact=True).click()
-        page.locator(".modal-ux input").fill("browser-key")
-        page.locator(".modal-ux button.authorize").click()
-        page.locator(".modal-ux button.btn-done").click()
-        assert try_out(page, "list_jobs") == (200, {"items": [], "next": None})
+def test_authorize_sends_the_key(browser, keyed):
+    page = browser.new_page()
+    page.goto(keyed.url)
+    assert try_out(page, "list_datasets")[0] == 401
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.locator(".modal-ux input").fill(KEYS[0])
+    page.locator(".modal-ux button.authorize").click()
+    page.locator(".modal-ux button.btn-done").click()
+    assert try_out(page, "list_jobs")[0] == 200

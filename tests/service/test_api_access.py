@@ -6,17 +6,11 @@ import stat
 import httpx
 import pytest
 
-from tests.servers import Server
+from tests.servers import KEYS
 from tests.service.calling import CSV, FCM, ROWS, SMALL, job_ids, problem, succeeded
 
-ALICE, BOB = "alice-4f9c2e71b0", "bob-77d1a3c5e8"
+ALICE, BOB = KEYS
 OPEN_PATHS = {"/healthz", "/readyz"}
-
-
-@pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("keyed"), api_keys=f"{ALICE}, {BOB}") as server:
-        yield server
 
 
 @pytest.fixture
@@ -101,13 +95,12 @@ class TestWithKeys:
         client.post(FCM, json=SMALL | {secret: secret, "features": [secret]})
         client.post("/v1/datasets", files={"file": (f"{secret}.csv", f"{secret},b\n1,2\n3,5\n")})
         form = {"Content-Type": "multipart/form-data; boundary=b"}
-        client.post(
-            "/v1/datasets", content=f"--b\r\nContent-Transfer-Encoding: {secret}", headers=form
-        )
+        part = f'Content-Disposition: form-data; name="a"\r\nContent-Transfer-Encoding: {secret}'
+        client.post("/v1/datasets", content=f"--b\r\n{part}\r\n\r\n", headers=form)
         client.get(f"/v1/jobs/{secret}?{secret}={ALICE}")
         stranger.get(f"/{secret}", headers={"Authorization": f"Bearer {secret}"})
         told = client.get("/metrics").text + keyed.stderr + keyed.stdout
-        assert not re.search(f"{secret}|{ALICE}|{BOB}", told)
+        assert not re.search(f"{secret}|{ALICE}|{BOB}", told, re.IGNORECASE)
         files = [path for path in keyed.data_dir.rglob("*") if path.is_file()]
         assert not any(ALICE.encode() in path.read_bytes() for path in files)
 

@@ -61,8 +61,10 @@ def test_a_finished_job_has_one_event(client):
 
 def test_events_end_cleanly_when_the_job_is_deleted(client, running):
     with client.stream("GET", f"{running}/events") as response:
-        for _ in events(response):
-            client.delete(running)
+        stream = events(response)
+        next(stream)
+        client.delete(running)
+        assert [name for name, _ in stream][-1] == "cancelled"
     problem(client.get(f"{running}/events"), 404)
 
 

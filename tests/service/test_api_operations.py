@@ -30,6 +30,10 @@ def test_a_first_start_says_that_it_is_compiling(start_server, monkeypatch, tmp_
     server.stop()
 
 
+def test_the_warm_up_goes_through(server):
+    assert "warm-up failed" not in server.stderr
+
+
 def test_the_root_leads_to_the_docs(client):
     assert "swagger" in client.get("/", follow_redirects=True).text
 

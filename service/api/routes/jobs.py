@@ -1,16 +1,19 @@
 """Following, stopping and removing jobs."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from service.api.calls import CurrentCall, FoundJob, JobId, PageQuery, StrictQuery, unless
+from service.api.calls import Call, CurrentCall, FoundJob, JobId, PageQuery, StrictQuery, unless
 from service.api.job_answers import JOBS, AnyJob, job_response, job_summary
 from service.api.problems import problems
 from service.api.serialisation import json_bytes, json_response
+from service.errors import NotFoundError
+from service.jobs.records import JobRecord
 from service.schemas.job import JobPage, JobSummary, Status
 
 router = APIRouter(prefix=JOBS, tags=["Jobs"], responses=problems(401, 403, 422, 503))
@@ -50,11 +53,16 @@ async def follow_job(call: CurrentCall, job: FoundJob) -> AsyncIterator[ServerSe
     They are named `progress`, but for the last: `succeeded`, `failed` or `cancelled`.
     """
     changes = call.node.engine.watch(call.owner, job.id)
-    while change := await unless(anext(changes, None), call.node.closing.wait()):
-        yield ServerSentEvent(
-            event=change.status if change.status.final else "progress",
-            raw_data=json_bytes(job_summary(call, change)).decode(),
-        )
+    try:
+        while change := await unless(anext(changes, None), call.node.closing.wait()):
+            yield _event(call, change)
+    except NotFoundError:  # Deleting a job also stops it.
+        yield _event(call, replace(job, status=Status.CANCELLED, progress={}))
+
+
+def _event(call: Call, job: JobRecord) -> ServerSentEvent:
+    name = job.status if job.status.final else "progress"
+    return ServerSentEvent(event=name, raw_data=json_bytes(job_summary(call, job)).decode())
 
 
 @router.post("/{id}/cancel", response_model=JobSummary, responses=problems(404))
