@@ -7,11 +7,11 @@ from typing import Any
 
 from algorithms.core.monitor import Monitor
 from algorithms.core.threads import use_threads
-from service.errors import ConflictError
+from service.errors import ConflictError, StorageFullError
 from service.jobs.chores import Chores
 from service.jobs.database import Database
 from service.jobs.datasets import Datasets
-from service.jobs.failures import logger
+from service.jobs.failures import logger, storage_errors
 from service.jobs.files import Files, result_file
 from service.jobs.ids import new_id
 from service.jobs.intake import Intake
@@ -157,7 +157,11 @@ class Engine:
         return self._files.open(result_file(_succeeded(self.get(owner, job_id)).id)).model
 
     def _remove(self, job_id: str) -> None:
-        self._ledger.remove(job_id)
+        try:
+            self._ledger.remove(job_id)
+        except StorageFullError:  # Even removing a row takes room, which the files will make.
+            self._files.delete_job(job_id)
+            self._ledger.remove(job_id)
         self._files.delete_job(job_id)
 
     def _ended(self, job_id: str) -> None:
@@ -174,10 +178,8 @@ class Engine:
         for node in self._nodes.bury_dead():
             logger.warning("taking over from a dead node", extra={"node": node})
         self._ledger.release_abandoned(self._worker.in_hand)
-        self._queue.reconcile(
-            lambda: {job: ticket.queue for job, ticket in self._ledger.tickets().items()},
-            self._nodes.living,
-        )
+        with storage_errors():
+            self._queue.reconcile(self._ledger, self._nodes, self._worker.in_hand)
 
     def _clean(self) -> None:
         if self._settings.retention is not None:

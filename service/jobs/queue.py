@@ -4,7 +4,7 @@ Only ids pass through it, and the ledger can always refill it: see `reconcile`.
 """
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
@@ -12,6 +12,8 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 from service.errors import SoftmeansError
 from service.jobs.database import Database
 from service.jobs.failures import storage_errors
+from service.jobs.ledger import Ledger
+from service.jobs.nodes import Nodes
 
 # Two queues with workers of their own, so that a small job never waits behind a large one.
 SMALL = "small"
@@ -19,7 +21,6 @@ LARGE = "large"
 
 # A node wakes its own queues. This is how soon it notices what another has added.
 _POLL_SECONDS = 0.25
-_WAITING_OR_RUNNING = {"ENQUEUED", "PENDING"}
 
 
 class Queue:
@@ -32,6 +33,7 @@ class Queue:
         self._node = node
         self._workers = workers
         self._run = run
+        self._idle: set[str] = set()
         self._workflow: Callable[[str, str], None] | None = None  # Set while DBOS runs.
 
     def start(self) -> None:
@@ -82,21 +84,21 @@ class Queue:
         if self._workers:
             DBOS.wake_queue(queue)
 
-    def reconcile(
-        self, queued: Callable[[], Mapping[str, str]], living: Callable[[], Collection[str]]
-    ) -> None:
-        """Take back what dead nodes hold, forget what has ended, and add what is missing.
-
-        `queued` gives each queued job's queue and `living` the nodes. They are asked after the
-        queue has been read, so that nothing new is mistaken for dead.
-        """
+    def reconcile(self, ledger: Ledger, nodes: Nodes, in_hand: Collection[str]) -> None:
+        """Take back what dead nodes hold, forget what has ended, and add what is missing."""
+        # Read first, so that a node that has only just started is not mistaken for dead.
         entries = DBOS.list_workflows(load_input=False, load_output=False)
-        holders = {entry.executor_id for entry in entries if entry.status == "PENDING"}
-        if dead := [node for node in holders.difference(living()) if node]:
-            DBOS.recover_workflows(dead)
-        held = {entry.workflow_id for entry in entries if entry.status in _WAITING_OR_RUNNING}
+        holders = {e.workflow_id: e.executor_id or "" for e in entries if e.status == "PENDING"}
+        if dead := set(holders.values()) - nodes.living():
+            DBOS.recover_workflows(list(dead))
+
+        # DBOS could not record the end of these, as on a full disk. Seen once, one may be starting.
+        idle = {job for job, node in holders.items() if node == self._node and job not in in_hand}
+        stuck, self._idle = idle & self._idle, idle
+        held = {e.workflow_id for e in entries if e.status == "ENQUEUED"} | (holders.keys() - stuck)
         if ended := [entry.workflow_id for entry in entries if entry.workflow_id not in held]:
             DBOS.delete_workflows(ended)
-        for job_id, queue in queued().items():
+
+        for job_id, ticket in ledger.tickets().items():
             if job_id not in held:
-                self.offer(job_id, queue)
+                self.offer(job_id, ticket.queue)

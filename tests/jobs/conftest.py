@@ -1,3 +1,6 @@
+import resource
+from contextlib import contextmanager
+
 import pytest
 
 from algorithms.core.threads import thread_count
@@ -30,3 +33,19 @@ def engine(open_engine):
 @pytest.fixture
 def stored_files(tmp_path):
     return lambda: {path.name for path in (tmp_path / "files").iterdir()} - {"installation"}
+
+
+@pytest.fixture
+def files_limited_to():
+    """As near to a full disk as can be had without privileges."""
+
+    @contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited

@@ -1,8 +1,6 @@
 """Accepting jobs, and what is kept of them."""
 
-import resource
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -21,16 +19,6 @@ from service.jobs.records import Idempotency
 from tests.jobs.scripted import plan, table_of
 
 LARGE = 100_000
-
-
-@contextmanager
-def files_limited_to(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize(("rows", "files"), [(10, 1), (LARGE, 2)])
@@ -146,7 +134,9 @@ def test_a_dataset_deleted_during_a_fit_does_not_break_it(engine, stored_files):
     assert np.array_equal(engine.table(engine.get("ann", job.id)).numbers, table.numbers)
 
 
-def test_a_write_that_finds_no_room_is_a_clear_error_and_harms_nothing(engine, stored_files):
+def test_a_write_that_finds_no_room_is_a_clear_error_and_harms_nothing(
+    engine, stored_files, files_limited_to
+):
     kept = engine.submit(plan(), "ann", wait=30)
     table = table_of(LARGE)
     with files_limited_to(1 << 20):

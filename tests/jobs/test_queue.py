@@ -141,3 +141,16 @@ def test_upkeep_removes_what_has_expired_or_strayed_and_no_more(
     assert not engine.datasets.page("ann", limit=9).items
     with pytest.raises(NotFoundError):
         engine.get("ann", expired)
+
+
+def test_a_job_that_ends_while_nothing_can_be_written_runs_again_later(
+    open_engine, files_limited_to, caplog
+):
+    engine = open_engine(takeover_after="0.5s")
+    engine.start()
+    job = queue(engine, gate="disk")
+    eventually(lambda: status(engine, job) == "running")
+    with files_limited_to(0):
+        gates["disk"].set()
+        eventually(lambda: "background workflow" in caplog.text)
+    assert ending(engine, job).status == "succeeded"
