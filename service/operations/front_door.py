@@ -11,8 +11,6 @@ from service.tables.fuzzy.scales import is_worded
 from service.tables.table import Table
 from service.tables.wording import listed
 
-_SUITED = {"number": "fcm", "category": "mixed", "fuzzy": "linguistic"}
-
 
 def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
     """The algorithm's name and why: the one that suits the columns, if it has all the options."""
@@ -23,7 +21,7 @@ def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
     if len(able) > 1:
         kind, reason = _kind_of_table(table, _column_options(table, options))
         for name in able:
-            if _SUITED[kind] == name:
+            if kind in METHODS[name].suits:
                 return name, reason
     telling = min(owners, key=lambda option: len(owners[option]))
     return able[0], f"`{telling}` is an option of {able[0]}."

@@ -100,21 +100,35 @@ def _in_frame(rows: Floats, centers: Floats) -> np.ndarray:
 
 def _draw_rows(plot: Axes, rows: Floats, tints: Floats, outliers: np.ndarray) -> None:
     area = float(np.clip(650 / np.sqrt(len(rows)), 5, 60))
-    dots = {"s": area, "linewidths": area / 70 if area > 12 else 0, "edgecolors": "white"}
-    rings = {"s": 2.4 * area, "linewidths": 0.3 + area / 80, "edgecolors": INK, "c": "none"}
+    dots: dict[str, Any] = {
+        "s": area,
+        "linewidths": area / 70 if area > 12 else 0,
+        "edgecolors": "white",
+    }
+    rings: dict[str, Any] = {
+        "s": 2.4 * area,
+        "linewidths": 0.3 + area / 80,
+        "edgecolors": INK,
+        "c": "none",
+    }
+    x, y = rows.T
     for first in range(0, len(rows), _DOTS_A_CALL):
         some = slice(first, first + _DOTS_A_CALL)
-        plot.scatter(*rows[some].T, c=tints[some], rasterized=True, **dots)
-        if outliers[some].any():
-            plot.scatter(*rows[some][outliers[some]].T, rasterized=True, **rings)
+        plot.scatter(x[some], y[some], c=tints[some], rasterized=True, **dots)
+        if (far := outliers[some]).any():
+            plot.scatter(x[some][far], y[some][far], rasterized=True, **rings)
 
 
 def _draw_centers(plot: Axes, centers: Floats, colors: list[str]) -> None:
     if len(centers) > _MOST_NUMBERED_CENTERS:
-        plot.scatter(*centers.T, s=14, c=INK, marker="+", linewidths=0.8, rasterized=True)
+        plot.scatter(
+            centers[:, 0], centers[:, 1], s=14, c=INK, marker="+", linewidths=0.8, rasterized=True
+        )
         return
     area, size = (330, 10) if len(centers) <= 12 else (150, 7)
-    plot.scatter(*centers.T, s=area, c="white", edgecolors=colors, linewidths=2.2, zorder=3)
+    plot.scatter(
+        centers[:, 0], centers[:, 1], s=area, c="white", edgecolors=colors, linewidths=2.2, zorder=3
+    )
     for cluster, (x, y) in enumerate(centers.tolist()):
         plot.text(
             x,

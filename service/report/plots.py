@@ -60,8 +60,9 @@ def draw_selection(selection: dict[str, Any]) -> str:
     chosen = counts == selection["clusters"]
     plot.bar(counts, heights, 0.72, color=[ACCENT if each else "#c5ccd6" for each in chosen])
     for count, height in zip(counts[chosen], heights[chosen], strict=True):
-        above = {"xytext": (0, 3), "textcoords": "offset points", "annotation_clip": False}
-        plot.annotate(str(count), (count, height), ha="center", color=INK, weight="bold", **above)
+        plot.text(
+            count, max(height, 0), str(count), ha="center", va="bottom", color=INK, weight="bold"
+        )
     plot.set(xlabel="number of clusters", ylabel=measure)
     plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     plot.set_xlim(counts[0] - 0.7, counts[-1] + 0.7)

@@ -4,6 +4,7 @@ A large body is decoded a slice at a time, because a decoder holds the GIL until
 """
 
 import codecs
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -86,7 +87,7 @@ def _read_rows(body: Body, start: int, limits: Limits) -> tuple[Rows, list[str] 
 
 def _slice_array(body: Body, position: int, limits: Limits) -> tuple[RowBatches, int]:
     """The array that opens at `position`, in runs of whole items, and where it ends."""
-    loaders = []
+    loaders: list[Callable[[], list[Any]]] = []
     while True:
         start = position + 1
         position = _end_within_limits(body, start, _SLICE_BYTES, 2, limits)
@@ -112,7 +113,7 @@ def _end_within_limits(body: Body, start: int, at_least: int, depth: int, limits
 
 
 def _decode(body: Body, start: int, stop: int, *, as_items: bool = False) -> Any:
-    text = b"[%b]" % body[start:stop] if as_items else body[start:stop]
+    text = b"[" + body[start:stop] + b"]" if as_items else body[start:stop]
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:

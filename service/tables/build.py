@@ -1,7 +1,7 @@
 """Turning named columns of cells into a Table."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from service.tables.wording import counted, quoted
 
 # The difference of two such numbers is still finite.
 LARGEST_NUMBER = 1e307
+_OPENS_A_LIST = r"^\[\s*-?\d.*\]$"
 _HOLDS_NUMBERS = r'^\[*\s*-?\d|^\{.*"(mean|sd)"'
 
 
@@ -43,8 +44,20 @@ def check_size(rows: int, columns: int, limits: Limits) -> None:
             )
 
 
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        # polars would take such a name for a regular expression that selects columns.
+        if name.startswith("^") and name.endswith("$"):
+            raise InvalidInputError.at(
+                "bad_column_name",
+                f"A column's name may not both start with ^ and end with $. Rename {quoted(name)}.",
+                column=name,
+            )
+
+
 def table_from_numbers(numbers: Floats, names: Sequence[str], *, named: bool) -> Table:
     """Take over a C-contiguous (columns × rows) matrix."""
+    check_names(names)
     statistics = summarise(numbers)
     columns, groups = _number_columns(numbers, statistics, names, (), {}, named)
     no_codes = np.empty((0, numbers.shape[1]), np.int32)
@@ -66,6 +79,7 @@ def table_from_columns(
     For a column of numbers or dates, `strays` holds the words that were read as blanks, and
     `written` those or more of its cells as they were spelled. Both are null elsewhere.
     """
+    check_names(cells)
     rows = len(next(iter(cells.values())))
     numeric = [name for name, column in cells.items() if _is_numeric(column)]
     dates = {name for name in numeric if _is_date(cells[name])}
@@ -138,6 +152,8 @@ def _text_role(
     if is_nested:
         return roles.FUZZY if text.str.contains(_HOLDS_NUMBERS).any() else roles.NESTED, ()
     census = take_census(text, limits.max_levels)
+    if roles.are_mostly_numbers(census.sample) and text.str.contains(_OPENS_A_LIST).any():
+        return roles.FUZZY, ()
     return roles.text_role(name, len(text), census), census.levels or ()
 
 

@@ -71,16 +71,14 @@ def _ruled_out(table: Table, options: ColumnOptions) -> dict[str, str]:
     for name in options.column_types:
         table.column(name, "column_types")
     declared_ids = [name for name, kind in options.column_types.items() if kind == "id"]
-    reasons = {}
+    reasons: dict[str, str] = {}
     for field, names, reason in (
         ("exclude", options.exclude, "it is in `exclude`"),
         ("column_types", declared_ids, "it is declared an id"),
         ("id_column", [options.id_column], "it is the `id_column`"),
         ("weight_column", [options.weight_column], "it is the `weight_column`"),
     ):
-        for name in names:
-            if name is not None:
-                reasons[table.column(name, field).name] = reason
+        reasons |= {table.column(name, field).name: reason for name in names if name is not None}
     if options.features is None:
         return reasons
     for name in options.features:

@@ -83,9 +83,17 @@ def gather(table: Table, picks: Sequence[Pick]) -> Gathered:
         if blank.any():
             blanks[column.name] = blank
 
-    codes = np.array(categories, np.int32).reshape(len(categories), table.rows)
+    codes = _stacked(table, categories, picks)
     has_blanks = any(pick.column.name in blanks and pick.type != "category" for pick in picks)
     return Gathered(*_as_matrix(table, numbers), has_blanks, codes, blanks, unknown_levels, notices)
+
+
+def _stacked(table: Table, categories: list[Codes], picks: Sequence[Pick]) -> Codes:
+    stored = [(column.name, column.levels) for column in table.columns if column.storage == "codes"]
+    wanted = [(pick.column.name, pick.levels) for pick in picks if pick.type == "category"]
+    if wanted == stored and len(stored) == len(table.codes):
+        return table.codes
+    return np.array(categories, np.int32).reshape(len(categories), table.rows)
 
 
 def _as_matrix(table: Table, numbers: list[int | Floats]) -> tuple[Floats, Indices]:

@@ -15,7 +15,7 @@ from service.limits import Limits
 from service.schemas.columns import level_text
 from service.schemas.rows import Rows
 from service.tables.batches import Batch, by_column, column_names
-from service.tables.build import check_size, table_from_columns, table_from_numbers
+from service.tables.build import check_names, check_size, table_from_columns, table_from_numbers
 from service.tables.reading.columns import parse_columns
 from service.tables.table import LARGEST_EXACT_INTEGER, Table
 from service.tables.text import as_text
@@ -50,6 +50,7 @@ def table_from_rows(data: Rows, columns: Sequence[str] | None, limits: Limits) -
 def _table_from_builders(
     builders: dict[str, "_ColumnBuilder"], rows: int, limits: Limits, *, named: bool
 ) -> Table:
+    check_names(builders)
     cells = {name: builder.finish(rows) for name, builder in builders.items()}
     nested = {name for name, builder in builders.items() if builder.kinds & _NESTED}
     strings = {

@@ -20,6 +20,6 @@ def load_file(path: Path, filename: str, options: ReadOptions, limits: Limits) -
         limits,
         named=read.named,
         strays=read.strays,
-        written=read.strays,
+        written=read.written,
         notices=read.notices,
     )

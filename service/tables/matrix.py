@@ -112,7 +112,8 @@ def _read_blocks(body: Body, start: int, pieces: list[bytes]) -> list[_Block]:
     def read(first: int, last: int) -> None:
         parser = simdjson.Parser()
         for index in range(first, last):
-            block = blocks[index] = _read_block(body, *edges[index : index + 2], skeleton, parser)
+            block = _read_block(body, edges[index], edges[index + 1], skeleton, parser)
+            blocks[index] = block
             if block is None or block.end + len(separator) != edges[index + 1]:
                 break
 
@@ -173,7 +174,7 @@ def _copy_cells(  # noqa: C901
     # Unsigned positions spare every access a test for negative indices.
     one, word, size = np.uint64(1), np.uint64(_WORD), np.uint64(len(text_words))
     nulls, read, written = 0, np.uint64(0), one
-    done = (0, 0, 0, 0)
+    done: tuple[Any, ...] = (0, 0, 0, 0)
     while True:
         for piece in range(cells + 2):
             index, next_piece = np.uint64(edges[piece]), np.uint64(edges[piece + 1])

@@ -20,6 +20,7 @@ _MOST_BANDS = 12
 _WORDS_IN_A_SENTENCE = 5
 # Leaves room for a few faulty cells, which the linguistic method then reports by row.
 MOSTLY = 0.9
+_ROUNDING = 1e-15
 _SMALLEST_CODE = 1000
 _LONGEST_NAME = 200
 
@@ -60,7 +61,8 @@ def number_role(
     if not high > low:
         return CONSTANT if filled else EMPTY
     if fractions:
-        return NUMBER
+        # Scaled to unit spread, the gap between 0.3 and 0.1 + 0.2 would split the rows in two.
+        return NUMBER if high - low > _ROUNDING * max(-low, high) else CONSTANT
     if high - low + 1 == filled == len(values):
         shortest = _SHORTEST_COUNTER if low in (0, 1) else _SHORTEST_SERIAL
         if filled >= shortest and _all_differ(values):
@@ -107,6 +109,11 @@ def text_role(name: str, rows: int, census: Census) -> Role:
     if distinct == filled:
         return Role("id", "every row has its own value", distinct == rows)
     return Role("text", f"its {distinct:,} different values are too many for a category")
+
+
+def are_mostly_numbers(cells: list[str]) -> bool:
+    numbers = sum(cell.lstrip("-").replace(".", "", 1).isdecimal() for cell in cells)
+    return numbers > MOSTLY * len(cells)
 
 
 def _are_fuzzy(name: str, cells: list[str], *, may_be_bands: bool) -> bool:

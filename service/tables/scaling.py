@@ -60,15 +60,17 @@ def _unscaled(statistics: Statistics) -> Scaling:
 
 def _quartiles(column: Floats, weights: Floats) -> Floats:
     """Ties are averaged, which is the one definition under which a weight of 2 repeats a row."""
-    filled = ~np.isnan(column)
-    values = column[filled]
-    if not len(weights):
-        return np.quantile(values, _QUARTILES, method="averaged_inverted_cdf", overwrite_input=True)
-    upwards, downwards = (
-        np.quantile(signed, _QUARTILES, method="inverted_cdf", weights=weights[filled])
-        for signed in (values, -values)
-    )
-    quartiles: Floats = (upwards - downwards[::-1]) / 2
+    if len(weights):
+        order = np.argsort(column)
+        values = column[order]
+        reached = np.cumsum(weights[order[: np.searchsorted(values, np.nan)]])
+        marks = _QUARTILES * reached[-1]
+        below, above = reached.searchsorted(marks, "left"), reached.searchsorted(marks, "right")
+    else:
+        values = np.sort(column)  # Vectorised, and so quicker than np.quantile's selection.
+        marks = _QUARTILES * np.searchsorted(values, np.nan)
+        below, above = np.ceil(marks).astype(np.intp) - 1, marks.astype(np.intp)
+    quartiles: Floats = (values[below] + values[above]) / 2
     return quartiles
 
 

@@ -30,6 +30,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     """Whole numbers lose their `.0`, and lists and objects become JSON."""
     if cells.dtype == pl.String:
         return cells
+    if cells.dtype.is_nested() and "Binary" in str(cells.dtype):  # JSON has no spelling for it.
+        return pl.Series(
+            cells.name, [None if c is None else repr(c) for c in cells.to_list()], pl.String
+        )
     if cells.dtype.is_nested():
         wrapped = cells.to_frame("_").to_struct(cells.name).struct.json_encode()
         return wrapped.str.strip_prefix('{"_":').str.strip_suffix("}").replace("null", None)

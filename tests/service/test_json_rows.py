@@ -121,6 +121,7 @@ def test_a_long_key_late_in_a_body_keeps_its_digits():
         ('{"data": [[1], {"a": 1}]}', "bad_row"),
         ('{"data": [[1, 2], [3, 4]], "columns": ["a"]}', "wrong_column_count"),
         ('{"data": [[1, 2], [3, 4]], "columns": ["a", "a"]}', "repeated_column"),
+        ('{"data": [{"^a$": "1"}]}', "bad_column_name"),
     ],
     ids=lambda value: value[:40],
 )

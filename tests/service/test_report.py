@@ -110,6 +110,8 @@ def test_every_algorithms_search_is_explained(report_of, name):
         ("fcm", {"data": [[None, None], [1e6, 0], *B.tolist()], "scale": "robust"}),
         ("fcm", {"data": G.normal(size=(12, 900)).tolist(), "scale": "rows"}),
         ("fcm", {"data": [[f"2024-0{day % 4 + 1}-01"] for day in range(12)]}),
+        ("fcm", {"data": [[90, 90], *B.tolist()], "noise": True, "shape": "ellipsoid"}),
+        ("linguistic", {"data": [[[1, 2]], [[1, 3]], [None], [8], [[7, 8, 9]]]}),
         ("mixed", {"data": [["a"], ["b"], ["a"], [None], ["b"]]}),
     ],
 )
