@@ -66,6 +66,7 @@ def cluster(
     ] = None,
     skip_rows: Annotated[int | None, _option("Rows above the table.", _READING)] = None,
     skip_footer: Annotated[int | None, _option("Rows below the table.", _READING)] = None,
+    pad_rows: Annotated[bool, _option("Short rows end in blanks.", _READING, "--pad-rows")] = False,
     blank: Annotated[str | None, _name("More blanks: -999|none.", _READING, "TEXT")] = None,
     encoding: Annotated[str | None, _name("Such as windows-1252.", _READING)] = None,
     output: Annotated[
@@ -113,6 +114,7 @@ def cluster(
         "header": header,
         "skip_rows": skip_rows,
         "skip_footer": skip_footer,
+        "pad_rows": pad_rows or None,
         "blank": blank,
         "encoding": encoding,
     }

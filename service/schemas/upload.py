@@ -34,6 +34,9 @@ class ReadOptions(BaseModel):
     skip_footer: int | None = Field(
         None, ge=0, le=10_000, description="How many rows of totals or notes end the table."
     )
+    pad_rows: bool | None = Field(
+        None, description="Whether a row with too few cells ends in blanks. By default, an error."
+    )
     blank: str | None = Field(
         None, description="Further spellings of a blank cell, parted by `|`, such as `-999|none`."
     )

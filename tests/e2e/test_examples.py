@@ -38,7 +38,7 @@ def test_an_image_falls_into_its_four_regions(server, tmp_path):
     painted, doubt = np.hsplit(np.asarray(Image.open(tmp_path / "segments.png")), 2)
     sky, sun, hill, field = (20, 20), (50, 255), (110, 100), (180, 160)
     assert len({tuple(painted[place]) for place in (sky, sun, hill, field)}) == 4
-    assert painted[sun] == pytest.approx([250, 215, 70], abs=15)
+    assert painted[sun].tolist() == pytest.approx([250, 215, 70], abs=15)
     assert doubt[139:141, 260:].mean() > 3 * doubt[170:, 260:].mean()
 
 

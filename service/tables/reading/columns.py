@@ -1,9 +1,9 @@
 """Deciding whether each text column holds numbers, dates or words."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,15 +11,24 @@ from service.schemas.upload import ReadOptions
 from service.tables.reading import dates, numbers
 from service.tables.reading.numbers import Mark
 from service.tables.reading.sheet import Sheet
-from service.tables.reading.spellings import BLANKS, FUZZY_START, NUMBER_BLANKS, Kind, kind_of
+from service.tables.reading.spellings import FUZZY_START, NUMBER_BLANKS, Kind, kind_of
+from service.tables.reading.words import QUICKER_IN_PYTHON, Text, as_words
+
+MAY_NAME_ROWS = re.compile(
+    r"(?i:(?<![a-z])(id|code|key|ref|sku|version|phone|zip)(?![a-z]))|(?<=[a-z])(I[dD]|Code)$"
+)
+"""A column so named keeps its spelling too: as an id, `1.10` is not `1.1`."""
 
 _NO_OPTIONS = ReadOptions()
 _SAMPLED_CELLS = 48
-_CHECKED_IN_PYTHON = 2_000  # Below this many cells, that is quicker than one call to polars.
 _STRAY_SHARE = 0.05
 # With more distinct values than this, numbers are measurements rather than a category's levels.
 _MOST_LEVELS = 20
-_TWO_CAPITALS = re.compile("[A-Z]{2}")
+
+
+class _Values(NamedTuple):
+    cells: pl.Series  # As written, less the blanks.
+    readings: numbers.Readings | dates.Readings
 
 
 def parse_columns(
@@ -30,77 +39,71 @@ def parse_columns(
     usual_mark: Mark = ".",
 ) -> Sheet:
     """Type a frame's String columns. `marks` are the decimal marks its other columns showed."""
-    columns = {name: _without_blanks(cells, options) for name, cells in frame.to_dict().items()}
-    found = {name: _read(cells) for name, cells in columns.items() if cells.dtype == pl.String}
-    all_readings = [each[1] for each in found.values() if each]
-    seen_marks = {r.proven for r in all_readings if isinstance(r, numbers.Readings) and r.proven}
-    seen_orders = {r.proven for r in all_readings if isinstance(r, dates.Readings) and r.proven}
+    columns, blanks = frame.to_dict(), options.blanks
+    found: dict[str, _Values] = {}
+    notices = []
+    for name, cells in columns.items():
+        if cells.dtype != pl.String:
+            columns[name] = _without_numbers(cells, blanks)
+        elif values := _read(text := Text.tidied(cells).without(blanks)):
+            found[name] = values
+        else:
+            columns[name], notice = as_words(text)
+            notices.append(notice)
 
-    strays, notices = {}, []
-    for name, each in found.items():
-        if each is None:
-            columns[name] = _words(columns[name])
-            continue
-        cells, readings = each
-        if isinstance(readings, numbers.Readings):
-            values, notice = numbers.settle(
+    # What one column proves about the decimal mark or the order of dates settles the others.
+    every = [each.readings for each in found.values()]
+    seen_marks = {
+        each.proven for each in every if isinstance(each, numbers.Readings) and each.proven
+    }
+    seen_orders = {
+        each.proven for each in every if isinstance(each, dates.Readings) and each.proven
+    }
+    strays, written = {}, {}
+    for name, (cells, readings) in found.items():
+        if isinstance(readings, dates.Readings):
+            columns[name] = dates.settle(cells, readings, options.date_order, seen_orders)
+        else:
+            columns[name], notice = numbers.settle(
                 cells, readings, options.decimal, seen_marks.union(marks), usual_mark
             )
-            notices += [notice] if notice else []
-        else:
-            values = dates.settle(cells, readings, options.date_order, seen_orders)
-        if values.null_count() > cells.null_count():
-            strays[name] = cells.set(values.is_not_null(), None)
-        columns[name] = values
-    return Sheet(pl.DataFrame(columns), strays, notices=tuple(notices))
-
-
-def _without_blanks(cells: pl.Series, options: ReadOptions) -> pl.Series:
-    """Trim text, and blank what the user says is blank."""
-    if cells.dtype == pl.String:
-        if len(cells) > _CHECKED_IN_PYTHON or not all(map(_is_tidy, set(cells.to_list()))):
-            cells = _tidied(cells)
-        return cells.set(cells.is_in(options.blanks), None) if options.blanks else cells
-    if cells.dtype.is_numeric():
-        for blank in options.blanks:
-            with suppress(ValueError):
-                cells = cells.set((cells == float(blank)).fill_null(False), None)
-    return cells
-
-
-def _is_tidy(cell: str | None) -> bool:
-    return cell is None or (
-        cell == cell.strip() and cell.isprintable() and unicodedata.is_normalized("NFC", cell)
+            notices.append(notice)
+        if columns[name].null_count() > cells.null_count():
+            strays[name] = cells.set(columns[name].is_not_null(), None)
+        columns[name] = _without_numbers(columns[name], blanks)
+        if MAY_NAME_ROWS.search(name):
+            written[name] = cells
+    return Sheet(
+        pl.DataFrame(columns), strays, strays | written, notices=tuple(filter(None, notices))
     )
 
 
-def _tidied(cells: pl.Series) -> pl.Series:
-    """Cells that look the same become the same."""
-    if cells.str.contains(r"[^ -~]").any():
-        cells = cells.str.normalize("NFC").str.replace_many(
-            ["\r\n", "\xa0", "\u200b", "\ufeff", "\0"], ["\n", " ", "", "", ""]
-        )
-    return cells.str.strip_chars()
+def _without_numbers(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
+    """Blank the codes, such as -999, that the user says are blank."""
+    for blank in blanks if blanks and cells.dtype.is_numeric() else ():
+        with suppress(ValueError):
+            cells = cells.set((cells == float(blank)).fill_null(False), None)
+    return cells
 
 
-def _read(cells: pl.Series) -> tuple[pl.Series, numbers.Readings | dates.Readings] | None:
-    """The cells less their blanks, and their readings; or None if the column holds words."""
-    kinds = _sampled(cells)
-    if kinds["blank"] and not kinds["number"] + kinds["date"] + kinds["word"]:
-        kinds = _sampled(_blanked(cells, NUMBER_BLANKS))
+def _read(text: Text) -> _Values | None:
+    """None if the column holds words."""
+    kinds = _sampled(text.cells)
+    if len(kinds["blank"]) > _SAMPLED_CELLS / 2:
+        kinds = _sampled(text.without(text.spelled_as(NUMBER_BLANKS)).cells)
     kind: Kind = "date" if len(kinds["date"]) > len(kinds["number"]) else "number"
     # Only a rough test, since the sample is small.
     if kinds["fuzzy"] or 2 * len(kinds[kind]) <= len(kinds["word"]):
         return None
 
-    cells = _blanked(cells, NUMBER_BLANKS)
+    cells = text.without(text.spelled_as(NUMBER_BLANKS)).cells
     read = dates.read_dates if kind == "date" else numbers.read_numbers
     readings = read(cells, kinds[kind])
     if readings is None:
         return None
     one, other = readings[:2]
     values = one if one is other else one.zip_with(one.is_not_null(), other)
-    return (cells, readings) if _only_strays_are_left(cells, values) else None
+    return _Values(cells, readings) if _only_strays_are_left(cells, values) else None
 
 
 def _sampled(cells: pl.Series) -> dict[Kind, list[str]]:
@@ -108,7 +111,7 @@ def _sampled(cells: pl.Series) -> dict[Kind, list[str]]:
     filled = cells.drop_nulls() if cells.has_nulls() else cells
     step = max(1, len(filled) // _SAMPLED_CELLS)
     kinds: dict[Kind, list[str]] = {"blank": [], "number": [], "date": [], "fuzzy": [], "word": []}
-    sample = filled.to_list()[::step] if len(filled) <= _CHECKED_IN_PYTHON else filled[::step]
+    sample = filled.to_list()[::step] if len(filled) <= QUICKER_IN_PYTHON else filled[::step]
     known: dict[str, Kind] = {}
     for cell in sample:
         if cell not in known:
@@ -126,26 +129,3 @@ def _only_strays_are_left(cells: pl.Series, values: pl.Series) -> bool:
     if read <= unread or cells.str.contains(FUZZY_START).any():
         return False
     return unread <= max(1, _STRAY_SHARE * (read + unread)) or values.n_unique() > _MOST_LEVELS
-
-
-def _words(cells: pl.Series) -> pl.Series:
-    levels = _short_levels(cells)
-    # Beside EU and AS, NA is North America; beside Cl and Mg, Na is sodium.
-    is_code = (
-        "NA" in levels and len(levels) > 2 and all(map(_TWO_CAPITALS.fullmatch, levels - {""}))
-    )
-    if is_code and cells.str.len_bytes().max() == len("NA"):
-        return _blanked(cells, BLANKS - {"na"})
-    return _blanked(cells, BLANKS, spared={"Na", "Nan", "Nat", "Null"})
-
-
-def _short_levels(cells: pl.Series) -> set[str]:
-    """The distinct cells, or in a long column just those that are short enough to be a blank."""
-    if len(cells) > _CHECKED_IN_PYTHON:
-        cells = cells.filter(cells.str.contains(r"^[^0-9]{0,9}$|^#DIV/0!$")).unique()
-    return set(cells.to_list()) - {None}
-
-
-def _blanked(cells: pl.Series, blanks: Collection[str], spared: Collection[str] = ()) -> pl.Series:
-    present = [c for c in _short_levels(cells) if c.lower() in blanks and c not in spared]
-    return cells.set(cells.is_in(present).fill_null(False), None) if present else cells

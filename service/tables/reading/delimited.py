@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +23,7 @@ from service.tables.reading.text import (
     count_bytes,
     dialect_of,
     encoding_of,
+    no_separator,
     undecodable,
 )
 from service.tables.reading.unpacking import scratch_file
@@ -64,11 +66,14 @@ def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     check_shape(line_count - top - HEAD_ROWS - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
 
     dialect = dialect_of(lines[top:] or lines, options)
-    if dialect.separator == "\t" and not options.separator:
+    if dialect.separator in "\t " and not options.separator:
         dialect = _allowing_for_alignment(dialect, lines[top:])
     head = [cells for _, cells in records_of(lines, dialect)]
     check_shape(0, max(map(len, head)) - 1, limits)  # A trailing separator adds an empty cell.
-    layout = find_layout(head, options)
+    if options.pad_rows:
+        widest = max(map(len, head))
+        head = [cells + [""] * (widest - len(cells)) for cells in head]
+    layout = find_layout(head, options, row_names=dialect.separator in "\t ")
 
     width = len(layout.header)
     sample = [cells for cells in head[layout.first_row :] if len(cells) == width][:_SAMPLED_ROWS]
@@ -76,8 +81,13 @@ def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     first_line = _line_of(layout.first_row, lines, dialect)
     cells = None
     # Every cell takes a byte, so otherwise short rows would be padded into a huge frame.
-    if (line_count - first_line - HEAD_ROWS) * width <= path.stat().st_size:
-        cells = read_regular(path, dialect, lines[:first_line], sample, marks)
+    is_dense = (line_count - first_line - HEAD_ROWS) * width <= path.stat().st_size
+    # To polars, a quote after padding is part of the text.
+    pads_quotes = f" {dialect.quote}" in (text := "".join(lines[first_line:])) and re.search(
+        f"{re.escape(dialect.separator)} +{dialect.quote}", text
+    )
+    if is_dense and not pads_quotes:
+        cells = read_regular(path, dialect, lines[:first_line], sample, layout.header, marks)
     if cells is None:
         cells = read_irregular(path, dialect, first_line, width, options, limits)
     usual_mark: Mark = "," if dialect.separator == ";" else "."
@@ -101,6 +111,12 @@ def _head_lines(path: Path, skipped: int) -> list[str]:
 def _allowing_for_alignment(dialect: Dialect, lines: list[str]) -> Dialect:
     """Tabs that only line columns up come doubled, or mixed with runs of spaces."""
     rows = [cells for _, cells in records_of(lines[len(lines) // 4 :], dialect) if any(cells)]
+    if dialect.separator == " ":
+        lengths = Counter(len(cells) for cells in rows if not cells[0].startswith("#"))
+        if 2 * max(lengths.values(), default=0) <= lengths.total() > 2:
+            raise no_separator()
+        # Or there is one column, whose name happens to have a space in it.
+        return dialect if any(len(cells) > 1 for cells in rows[1:]) else Dialect(",")
     if rows and all(any(map(_SPACED_NUMBERS.search, cells)) for cells in rows):
         return dialect._replace(separator=" ")
     filled = {len(cells) - cells.count("") for cells in rows}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -48,11 +49,10 @@ def sheet_from_grid(
     frame, footer = _without_footer(frame, options.skip_footer)
     frame, repeats = _without_repeated_headers(frame, header)
     frame, gaps = _without_empty_rows(frame)
-    sheet = parse_columns(frame, options, marks=marks, usual_mark=usual_mark)
+    parse = partial(parse_columns, options=options, marks=marks, usual_mark=usual_mark)
+    sheet = parse(frame)
     if options.skip_footer is None and not footer and _ends_with_sums(sheet.frame):
-        footer = [_footer_notice(1, "sums of the rows above")]
-        strays = {name: words[:-1] for name, words in sheet.strays.items() if words[:-1].count()}
-        sheet = replace(sheet, frame=sheet.frame[:-1], strays=strays)
+        sheet, footer = parse(frame[:-1]), [_footer_notice(1, "sums of the rows above")]
     notices += [*repeats, *gaps, *footer, *sheet.notices]
     return replace(sheet, named=any(header), notices=tuple(notices))
 
@@ -115,6 +115,8 @@ def _ends_with_sums(frame: pl.DataFrame) -> bool:
         for column, total in zip(frame, last, strict=True)
         if column.dtype == pl.Float64 and total
     ]
+    if len(numeric) == frame.width and frame.height <= MOST_FOOTER_ROWS:
+        return False  # With no label and few rows, it may be chance.
     sums = 0
     for seen, (column, total) in enumerate(numeric):
         # A column with a single other entry, such as a rare flag, proves nothing.

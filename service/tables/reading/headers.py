@@ -23,9 +23,9 @@ def heads_columns_with_numbers(row: Sequence[str], body: Sequence[Sequence[str]]
         return not all(map(_is_year, cells))
     if len(heads) >= _SHORTEST_GRID and len(steps) == 1:
         return all(len(_steps(each)) > 1 for each in others)
-    counts_from_zero = heads[0] == 0 and steps == {1}
+    counts = heads[:2] == [0, 1] or heads == [1, 2, 3]
     return (
-        (len(heads) >= _SHORTEST_GRID or counts_from_zero)
+        (len(heads) >= _SHORTEST_GRID or counts)
         and not any(mark in cell for cell in row for mark in ".,")
         and 2 * sum(not number.is_integer() for number in cells) > len(cells)
     )

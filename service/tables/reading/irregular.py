@@ -12,12 +12,13 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
 from service.tables.reading.grid import MOST_FOOTER_ROWS, NOTE_START
-from service.tables.reading.refusals import check_shape
+from service.tables.reading.refusals import check_shape, check_unpacked
 from service.tables.reading.spellings import kind_of
 from service.tables.reading.text import Dialect
 from service.tables.wording import counted
 
 _BATCH_CELLS = 200_000
+_BYTES_A_CELL = 16
 _TABS = re.compile("\t+")
 # Follows the last line. Only a quote that is never closed can keep it from being a row.
 _END = "\uffff"
@@ -55,17 +56,18 @@ def read_irregular(
     with path.open(encoding="utf-8-sig") as file:
         # Blanking the skipped lines, rather than dropping them, keeps the line numbers.
         lines = chain(("\n" for _ in islice(file, skipped)), file, [_END])
-        rows = _whole_rows(records_of(lines, dialect), width, options.skip_footer)
+        rows = _whole_rows(records_of(lines, dialect), width, options)
         while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
             count += len(batch)
             check_shape(count - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
+            check_unpacked(count * width * _BYTES_A_CELL, path.stat().st_size, limits)
             batches.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))
     cells = pl.concat(batches)
     return cells.select(pl.when(pl.all().str.strip_chars() != "").then(pl.all()))
 
 
 def _whole_rows(
-    records: Iterator[tuple[int, list[str]]], width: int, footer: int | None
+    records: Iterator[tuple[int, list[str]]], width: int, options: ReadOptions
 ) -> Iterator[list[str]]:
     """Rows of `width` cells. Blank lines, comments and closing notes are passed over."""
     # Misfits are held back until it is known whether more data follow.
@@ -74,20 +76,22 @@ def _whole_rows(
     for last_line, cells in records:
         line, first_line = last_line, line + 1
         if cells == [_END]:
-            yield from _footer(held, width, footer)
+            yield from _footer(held, width, options.skip_footer)
             return
         if cells and cells[-1].endswith(_END):
             raise _unclosed_quote(first_line)
         if len(cells) > width and not "".join(cells[width:]).strip():
             cells = cells[:width]
+        elif options.pad_rows and cells:
+            cells += [""] * (width - len(cells))
         if len(cells) == width and not held:
             follows_gap = False
             yield cells
-        elif not "".join(cells).strip():
+        elif not "".join(cells).strip().strip("\x1a"):  # DOS programs end a file with Ctrl-Z.
             follows_gap = True
         elif not cells[0].startswith("#") or len(cells) == width:
             held.append((first_line, cells, follows_gap))
-            if len(held) > (footer or MOST_FOOTER_ROWS):
+            if len(held) > (options.skip_footer or MOST_FOOTER_ROWS):
                 raise _ragged(*held[0][:2], width, is_last=False)
 
 
@@ -113,7 +117,8 @@ def _ragged(line: int, cells: list[str], width: int, *, is_last: bool) -> Invali
         advice = "The file looks truncated: send it again. If the line is a note, set the upload "
         advice += "option `skip_footer` to 1."
     else:
-        advice = "Give every row all its separators, even round blank cells."
+        advice = "Correct it or, if rows leave out their last blank cells, set the upload option "
+        advice += "`pad_rows`."
     return InvalidInputError.at(
         "ragged_rows",
         f"Line {line:,} has {counted(len(cells), 'cell')} where the table has {width:,}. {advice}",

@@ -19,6 +19,7 @@ HEAD_ROWS = 200
 _TYPICAL_ROWS = 8
 _COMPARED_COLUMNS = 300
 _LOOK_AHEAD = 12
+_NO_UNIT = ("-", "–", "—", "---")
 
 
 class Layout(NamedTuple):
@@ -39,7 +40,7 @@ class _Row(NamedTuple):
 class _Body:
     """What the data rows look like, judged by some from well below the top."""
 
-    def __init__(self, rows: Sequence[_Row]) -> None:
+    def __init__(self, rows: Sequence[_Row], *, row_names: bool) -> None:
         lower = rows[len(rows) // 2 :] if len(rows) > 3 else rows[-2:][len(rows) == 2 :]
         # A tie goes to the wider rows, as notes are narrow.
         lengths = Counter(len(row.cells) for row in lower)
@@ -47,7 +48,9 @@ class _Body:
         self.rows = [row.cells for row in lower if len(row.cells) == self.width][-_TYPICAL_ROWS:]
         columns = list(zip(*self.rows, strict=True))
         self.used = sum(map(any, columns))
+        self.has_row_names = row_names and len(set(columns[0])) == len(self.rows) > 1
         self.kinds: dict[int, Kind] = {}
+        self._unitless = {at for at, cells in enumerate(columns) if not any(map(_has_unit, cells))}
         for position, cells in enumerate(columns[:_COMPARED_COLUMNS]):
             kinds = [kind for kind in map(kind_of, set(cells)) if kind != "blank"]
             typed = [kind for kind in kinds if kind != "word"]
@@ -63,21 +66,40 @@ class _Body:
 
     def compare(self, row: _Row) -> tuple[int, int]:
         """How many of a row's cells suit their typed column, and how many do not."""
-        pairs = [(kind_of(row.cells[at]), kind) for at, kind in self.kinds.items()]
+        pairs = [(self._kind_at(at, row.cells[at]), kind) for at, kind in self.kinds.items()]
         suited = sum(found == kind or {found, kind} == {"number", "fuzzy"} for found, kind in pairs)
         return suited, sum(found != "blank" for found, _ in pairs) - suited
 
+    def _kind_at(self, position: int, cell: str) -> Kind:
+        """Over bare numbers, `5 min` or `25%` is a name."""
+        kind = kind_of(cell)
+        return (
+            "word" if kind == "number" and position in self._unitless and _has_unit(cell) else kind
+        )
 
-def find_layout(head: Sequence[Sequence[str]], options: ReadOptions) -> Layout:
-    """`head` holds the first rows of a file, empty ones included."""
+
+def _has_unit(cell: str) -> bool:
+    return (cell[-1:].isalpha() or cell.endswith("%")) and any(map(str.isdigit, cell))
+
+
+def find_layout(
+    head: Sequence[Sequence[str]], options: ReadOptions, *, row_names: bool = False
+) -> Layout:
+    """`head` holds the first rows of a file, empty ones included.
+
+    With `row_names`, a header that is one cell short lacks its first, as R writes it.
+    """
     top = options.skip_rows or 0
     every = (_Row(at, list(map(str.strip, row))) for at, row in enumerate(head[top:], top))
     rows = [row for row in every if any(row.cells)]
     if not rows:
         raise _nothing_left(top) if top else empty_file()
-    body = _Body(rows)
+    body = _Body(rows, row_names=row_names)
     start = 0 if options.skip_rows is not None else _table_start(rows, body, options.header)
     above, (first, *below) = rows[:start], rows[start:]
+    for row in above:
+        if row.filled > 1 and not body.fits(row) and {*map(kind_of, row.cells)} == {"number"}:
+            raise _misfit_header(row, body)
     notices = [_skipped(above, "above the table", "skip_rows")] if above else []
 
     header = _as_header(first, body)
@@ -117,7 +139,7 @@ def _table_start(rows: Sequence[_Row], body: _Body, has_header: bool | None) -> 
         return position
     # Of group names, column names and units, the column names differ most from one another.
     best, header = max(headers, key=lambda each: _header_rank(each[1], body))
-    is_weak = len(set(header.cells)) < body.used
+    is_weak = 2 * len(set(header.cells)) <= body.used + 1  # Group names, perhaps over years.
     if is_weak and heads_columns_with_numbers(rows[position].cells, body.rows):
         return position
     return best
@@ -148,8 +170,8 @@ def _as_header(row: _Row, body: _Body) -> _Row | None:
     if len(cells) == body.width - 1:
         if not any(each[-1] for each in body.rows):
             cells = [*cells, ""]
-        elif len(cells) > 1 and len({each[0] for each in body.rows}) == len(body.rows) > 1:
-            cells = ["", *cells]  # R writes no name over its row names.
+        elif len(cells) > 1 and body.has_row_names:
+            cells = ["", *cells]
     return _Row(row.at, cells[: body.width]) if body.fits(_Row(row.at, cells)) else None
 
 
@@ -186,9 +208,10 @@ def _recurs(row: _Row, below: Sequence[_Row], body: _Body) -> bool:
 def _unit_rows(below: Sequence[_Row], body: _Body) -> list[_Row]:
     units = []
     for row in below[:-1]:
-        suited, unsuited = body.compare(row) if body.fits(row) else (0, 0)
+        suited, unsuited = body.compare(row) if body.fits(row) else (1, 0)
+        unitless = sum(cell in _NO_UNIT for cell in row.cells)
         # A lone word under the only number column could as well be a fault in the first row.
-        if suited or not unsuited or unsuited == 1 < row.filled:
+        if suited or (unsuited < 2 and unsuited + unitless < row.filled):
             break
         units.append(row)
     return units
@@ -234,8 +257,8 @@ def _misfit_header(row: _Row, body: _Body) -> InvalidInputError:
     return InvalidInputError.at(
         "ragged_rows",
         f"Line {row.at + 1} has {counted(len(row.cells), 'cell')} but the rows below it have "
-        f"{body.width}. If it is the header, correct it or set the upload option `separator`; if "
-        "it is a title, set `skip_rows`.",
+        f"{body.width}. If it belongs to the table, correct it or set the upload option "
+        "`separator`; if not, set `skip_rows`.",
         field="file",
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from service.tables.reading.columns import MAY_NAME_ROWS
 from service.tables.reading.grid import empty_rows
 from service.tables.reading.numbers import Mark
 from service.tables.reading.spellings import NUMBER_BLANKS
@@ -38,6 +39,7 @@ def read_regular(
     dialect: Dialect,
     above: Sequence[str],
     sample: Sequence[Sequence[str]],
+    header: Sequence[str],
     marks: set[Mark],
 ) -> pl.DataFrame | None:
     """Plain numbers as floats and all else as text; or None if the file needs more care."""
@@ -47,7 +49,11 @@ def read_regular(
     has_points = marks == {"."}
     columns = list(zip(*sample, strict=True))
     found = (_blank_of_numbers(cells, has_points=has_points) for cells in columns)
-    plain = {at: blank for at, blank in enumerate(found) if blank is not None}
+    plain = {
+        at: blank
+        for at, blank in enumerate(found)
+        if blank is not None and not MAY_NAME_ROWS.search(header[at])
+    }
 
     frame = _parse(path, dialect, len(above), len(columns), plain)
     trusted = {

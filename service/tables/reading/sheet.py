@@ -16,6 +16,8 @@ class Sheet:
     frame: pl.DataFrame
     # For a number or date column with a few words in it: those words, and null in other rows.
     strays: Mapping[str, pl.Series] = field(default_factory=dict)
+    # The same, but with every cell for a column that may hold ids.
+    written: Mapping[str, pl.Series] = field(default_factory=dict)
     named: bool = True  # False when the names are ours: x0, x1, …
     notices: tuple[Notice, ...] = ()
 

@@ -1,6 +1,7 @@
 """A text file's encoding and dialect, each from the library that specialises in it."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,9 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"),
 )
+_SAMPLED_BYTES = 1 << 16
+_CELL = re.compile(rb"[^,;\t\r\n]+")
+_DECIMAL_COMMA = re.compile(r"((?:^|[;\t])-?[0-9.]+),(?=[0-9]+(?:$|[;\t]))")
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _SNIFFED_LINES = 6  # From each end of the head: the first may be titles, the last lack a header.
 _SNIFFED_LENGTH = 1_000
@@ -57,12 +61,15 @@ def encoding_of(path: Path, options: ReadOptions) -> tuple[str, list[Notice]]:
 
 
 def _telling_sample(path: Path) -> bytes:
-    """The first accent may come late in a large file, and only bytes such as those tell."""
+    """The first cells that are not ASCII. Digits around them would drown what they tell."""
     with path.open("rb") as file:
-        first = block = file.read(1 << 16)
+        block = file.read(_SAMPLED_BYTES)
+        if b"\0" in block:
+            return block  # In UTF-16 a cell is no run of bytes between separators.
         while block and block.isascii():
-            block = file.read(1 << 16)
-        return block + file.read(1 << 12) if block else first
+            block = file.read(_SAMPLED_BYTES)
+        cells = _CELL.findall(block + file.readline(_SAMPLED_BYTES))
+    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 
 def undecodable(encoding: str) -> InvalidInputError:
@@ -74,24 +81,29 @@ def undecodable(encoding: str) -> InvalidInputError:
     )
 
 
+def no_separator() -> InvalidInputError:
+    return InvalidInputError.at(
+        "not_a_table",
+        "The file does not look like a table: nothing splits its lines evenly. If it is one, set "
+        "the upload option `separator`.",
+        field="separator",
+    )
+
+
 def dialect_of(lines: Sequence[str], options: ReadOptions) -> Dialect:
     if options.separator:
         return Dialect(options.separator)
     filled = [line for line in lines if not line.isspace()]
     ends = filled[:_SNIFFED_LINES] + filled[_SNIFFED_LINES:][-_SNIFFED_LINES:]
-    sample = "\n".join(_squeezed(line[:_SNIFFED_LENGTH]) for line in ends)
+    sample = "\n".join(_without_decoys(line[:_SNIFFED_LENGTH]) for line in ends)
     found = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
     if found is None:
-        raise InvalidInputError.at(
-            "unknown_separator",
-            "The file does not look like a table: nothing splits its lines evenly. If it is one, "
-            "set the upload option `separator`.",
-            field="separator",
-        )
+        raise no_separator()
     escape = "\\" if found.escapechar == "\\" else None
     return Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"', escape)
 
 
-def _squeezed(line: str) -> str:
-    """Padding says nothing about the separator, and would count as empty cells."""
-    return " ".join(filter(None, line.replace("\0", "").rstrip("\n").split(" ")))
+def _without_decoys(line: str) -> str:
+    """Padding and decimal commas are regular enough to pass for separators."""
+    squeezed = " ".join(filter(None, line.replace("\0", "").rstrip("\n").split(" ")))
+    return _DECIMAL_COMMA.sub(r"\1.", squeezed) if ";" in line or "\t" in line else squeezed

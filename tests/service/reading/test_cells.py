@@ -1,0 +1,167 @@
+"""Numbers, dates and blanks as people write them."""
+
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+
+from service.errors import InvalidInputError
+from service.schemas.upload import ReadOptions
+from service.tables.reading.columns import parse_columns
+
+
+def parsed(cells, beside=None, **options):
+    columns = {"a": cells} | ({"b": beside} if beside else {})
+    return parse_columns(pl.DataFrame(columns), ReadOptions(**options))
+
+
+def values(sheet):
+    return sheet.frame["a"].to_list()
+
+
+@pytest.fixture(params=[1, 1500], ids=["short", "long"])
+def times(request):
+    """Short and long columns take different paths."""
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,5", "-2,25", "3"], [1.5, -2.25, 3]),
+        (["1,234.5", "12", "1,234,567"], [1234.5, 12, 1234567]),
+        (["1.234,5", "1.250", "7"], [1234.5, 1250, 7]),
+        (["1 234,5", "2\u202f000", "3\xa0000"], [1234.5, 2000, 3000]),
+        (["1'234.5", "2’000"], [1234.5, 2000]),
+        (["12,34,567", "1,000"], [1234567, 1000]),
+        (["$1,200", "-$5", "($30)", "$ -"], [1200, -5, -30, None]),
+        (["1.200 €", "5 €"], [1200, 5]),
+        (["EUR 1,50", "EUR 2,25"], [1.5, 2.25]),
+        (["14.1%", "5 %", "0"], [0.141, 0.05, 0]),
+        (["−1.5", "(2.5)", "3.5-", "+4"], [-1.5, -2.5, -3.5, 4]),
+        (["１２", "3.", ".5", "1E3", "1,5e-3"], [12, 3, 0.5, 1000, 0.0015]),
+        (["12 kg", "7.5kg"], [12, 7.5]),
+        (["36 months", "60 months"], [36, 60]),
+        (["1.5", "2,5", "3.25"], [1.5, 2.5, 3.25]),
+        (["007.5", "010.0"], [7.5, 10]),
+        ([" 1 ", "NA", "n/a", "?", "-", "#DIV/0!", "None", "", "NaN"], [1, *[None] * 8]),
+        (["5972000000000000000000000", "1"], [5.972e24, 1]),
+    ],
+)
+def test_numbers(cells, expected, times):
+    sheet = parsed(cells * times)
+    assert (values(sheet), sheet.strays, sheet.notices) == (expected * times, {}, ())
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "120"],
+        ["12345678901234567891", "12345678901234567892"],
+        ["12A", "14A", "3C"],
+        ["2", "3", "4", "5more"] * 5,
+        ["[1, 2]", "3", "4"],
+        ["(1,2)", "(3,4)"],
+        ["18-25", "26-35"],
+        ["1.2.3", "1.10.2"],
+        ["none", "mild", "-", "unknown"],
+        ["NA", "EU", "AS"],
+        ["Na", "Cl", "K"],
+        ["5 kg", "300 g"] * 2,
+    ],
+)
+def test_text_stays_text(cells, times):
+    assert values(parsed(cells * times)) == cells * times
+
+
+def test_blanks_among_words(times):
+    assert values(parsed(["red", "NA", "?", " ", "NULL"] * times)) == ["red", *[None] * 4] * times
+
+
+@pytest.mark.parametrize("stray", ["oops", "<0.5", "12 apples", "5%", "1,2,3"])
+def test_a_stray_cell_is_blank_and_kept_aside(stray):
+    sheet = parsed(["1.5", stray, "2.5", "4"])
+    assert values(sheet) == [1.5, None, 2.5, 4]
+    assert sheet.strays["a"].to_list() == [None, stray, None, None]
+
+
+def test_another_currency_is_a_stray():
+    assert parsed(["$1", "$2", "€3", "$4"]).strays["a"][2] == "€3"
+
+
+@pytest.mark.parametrize(
+    ("cells", "beside", "guess", "mark", "told"),
+    [
+        (["25.461", "28.972"], ["1,5", "2,5"], 25461, ".", 25.461),
+        (["25.461", "28.972", "28.9"], ["1,5", "2,5", "1"], 25.461, ",", 25461),
+        (["1,250", "2,500"], None, 1250, ",", 1.25),
+        (["1.250", "980"], None, 1250, ".", 1.25),
+    ],
+)
+def test_an_ambiguous_number_names_the_option_that_settles_it(cells, beside, guess, mark, told):
+    sheet = parsed(cells, beside)
+    (notice,) = sheet.notices
+    assert values(sheet)[0] == guess
+    assert f"`decimal` to `{mark}`" in notice.message
+    settled = parsed(cells, beside, decimal=mark)
+    assert (values(settled)[0], settled.notices) == (told, ())
+
+
+def test_three_decimals_beside_other_decimals_are_no_puzzle():
+    sheet = parsed(["25.461", "980"], ["0.5", "1.25"])
+    assert (values(sheet), sheet.notices) == ([25.461, 980], ())
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "2024年1月31日", "31/01/2024", "1/31/24", "31-01-2024"),
+        *("31.01.2024", "31.01.24", "31 Jan 2024", "31-JAN-24", "January 31st, 2024"),
+    ],
+)
+def test_dates(cell):
+    assert values(parsed([cell, "NA"])) == [date(2024, 1, 31), None]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31T15:30:00", "2024-01-31 15:30", "1/31/2024 3:30 PM"),
+        *("2024-01-31T15:30:00.000Z", "2024-01-31T21:00:00+05:30", "2024-01-31 12:00:00-0330"),
+    ],
+)
+def test_times(cell):
+    assert values(parsed([cell])) == [datetime(2024, 1, 31, 15, 30)]
+
+
+def test_an_impossible_date_is_a_stray():
+    assert parsed(["2024-01-31", "2024-02-30", "2024-03-01"]).strays["a"][1] == "2024-02-30"
+
+
+def test_the_order_of_day_and_month_is_never_guessed():
+    cells = ["01/01/2024", "01/02/2024"]
+    with pytest.raises(InvalidInputError, match=r"Row 1.*'01/02/2024'.*`date_order`"):
+        parsed(cells)
+    assert values(parsed(cells, date_order="mdy"))[1] == date(2024, 1, 2)
+    assert values(parsed([*cells, "13/02/2024"]))[1] == date(2024, 2, 1)
+    assert values(parsed(cells, ["1/31/2024", "2/1/2024"]))[1] == date(2024, 1, 2)
+
+
+def test_levels_that_look_alike_are_reported(times):
+    (notice,) = parsed((["web", "store"] * 4 + ["WEB"]) * times).notices
+    assert "'WEB', 'web'" in notice.message
+
+
+def test_a_code_protected_from_spreadsheets_is_unwrapped():
+    assert values(parsed(['="007"', '="120"'])) == ["007", "120"]
+
+
+def test_booleans_have_one_spelling():
+    assert values(parsed(["True", "FALSE", "True"])) == ["true", "false", "true"]
+
+
+def test_an_id_keeps_its_spelling(read):
+    sheet = read("part id,size\n1.1,1.50\n1.10,2.50\n")
+    assert {name: cells.to_list() for name, cells in sheet.written.items()} == {
+        "part id": ["1.1", "1.10"]
+    }

@@ -1,0 +1,227 @@
+"""Workbooks, Parquet, Arrow, npy and JSON."""
+
+import gzip
+import io
+import json
+from datetime import date, datetime
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from service.errors import InvalidInputError, SoftmeansError, TooLargeError
+from service.limits import Limits
+from service.schemas.upload import ReadOptions
+from service.tables.load import load_file
+
+FRAME = pl.DataFrame(
+    {
+        "id": [f"{n:03d}" for n in range(40)],
+        "size": [None if n == 3 else n * n / 8 for n in range(40)],
+        "count": [n * 7 % 11 for n in range(40)],
+        "kind": ["red", "blue"] * 20,
+        "member": [n % 3 == 0 for n in range(40)],
+        "since": [date(2020, 1 + n * 5 % 12, 1 + n * n % 28) for n in range(40)],
+    }
+)
+RECORDS = json.loads(FRAME.write_json())
+
+
+def written(write, *arguments, **options):
+    file = io.BytesIO()
+    write(*arguments, file, **options)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in rows.items() if isinstance(rows, dict) else enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return file.getvalue()
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+FILES = {
+    "csv": written(FRAME.write_csv),
+    "xlsx": written(FRAME.write_excel),
+    "parquet": written(FRAME.write_parquet),
+    "arrow": written(FRAME.cast({"kind": pl.Categorical}).write_ipc, compression="zstd"),
+    "arrow stream": written(FRAME.write_ipc_stream),
+    "json": json.dumps(RECORDS, indent=1).encode("utf-8-sig"),
+    "json lines": written(FRAME.write_ndjson),
+    "json in an envelope": json.dumps({"count": 40, "customers": RECORDS}).encode(),
+    "json by column": json.dumps(
+        {key: [row[key] for row in RECORDS] for key in RECORDS[0]}
+    ).encode(),
+    "json by column and row": json.dumps(
+        {key: dict(enumerate(row[key] for row in RECORDS)) for key in RECORDS[0]}
+    ).encode(),
+    "json split": json.dumps(
+        {"columns": FRAME.columns, "data": [list(row.values()) for row in RECORDS]}
+    ).encode(),
+    "gzipped parquet": gzip.compress(written(FRAME.write_parquet)),
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, **limits):
+        (tmp_path / "upload").write_bytes(content)
+        return load_file(tmp_path / "upload", "no-suffix", ReadOptions(), Limits(**limits))
+
+    return load
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_every_format_gives_the_same_table(load, kind):
+    table = load(FILES[kind])
+    expected = FRAME.cast({"member": pl.String}).to_dict(as_series=False)
+    assert {name: table.series(name).to_list() for name in table.names} == expected
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_every_format_keeps_to_the_limits(load, kind):
+    assert load(FILES[kind], max_rows=40, max_columns=6).rows == 40
+    with pytest.raises(TooLargeError, match="SOFTMEANS_MAX_ROWS"):
+        load(FILES[kind], max_rows=39)
+    with pytest.raises(TooLargeError, match="SOFTMEANS_MAX_COLUMNS"):
+        load(FILES[kind], max_columns=5)
+
+
+@pytest.mark.parametrize("kind", [*FILES, "npy"])
+def test_a_truncated_file_is_refused(load, kind):
+    content = FILES.get(kind) or npy(np.ones((40, 3)))
+    with pytest.raises(InvalidInputError) as caught:
+        load(content[: content.rindex(b",") if kind == "csv" else len(content) * 2 // 3])
+    assert caught.value.code in ("damaged_file", "ragged_rows", "invalid_json")
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "arrow", "arrow stream", "npy"])
+def test_a_corrupted_file_is_read_or_refused_but_never_crashes(load, kind):
+    random = np.random.default_rng(0)
+    refused = 0
+    for _ in range(40):
+        content = np.frombuffer(FILES.get(kind) or npy(np.ones((4, 3))), np.uint8).copy()
+        content[random.integers(len(content), size=4)] = random.integers(256, size=4)
+        try:
+            load(content.tobytes())
+        except SoftmeansError:
+            refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        (b"", "empty"),
+        (b" \n\n", "empty"),
+        (gzip.compress(b""), "empty"),
+        (b"a,b\n", "no rows"),
+        (b"%PDF-1.7\n", "PDF"),
+        (b"<!DOCTYPE html><html>", "web page"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Office"),
+        (b'{"status": "ok"}', "no list of rows"),
+        (
+            b"Dear Sir,\nthank you for your letter of May.\nWe will reply soon.\nYours, Ann\n",
+            "look like a table",
+        ),
+        (npy(np.array([{}, {}])), "pickled"),
+        (npy(np.ones((2, 2, 2))), "shape"),
+        (npy(np.ones((2, 2), complex)), "complex"),
+        (workbook(Empty=[]), "empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_table_is_refused_by_name(load, content, told):
+    with pytest.raises(InvalidInputError, match=told):
+        load(content)
+
+
+def repeated_text():
+    cells = pa.DictionaryArray.from_arrays(np.zeros(3000, np.int32), ["x" * 100_000])
+    return written(pq.write_table, pa.table({"a": cells}), store_schema=False)
+
+
+BOMBS = {
+    "gzip": lambda: gzip.compress(b"0,0\n" * (1 << 18)) * 2000,
+    "far-flung cells": lambda: workbook(A={0: [1], 1_000_000: [None] * 16_000 + [1]}),
+    "parquet": lambda: written(pl.select(a=pl.repeat(0, 20_000_000, dtype=pl.Int8)).write_parquet),
+    "parquet dictionary": repeated_text,
+    "arrow": lambda: written(pl.select(a=pl.repeat(0.5, 20_000_000)).write_ipc, compression="zstd"),
+}
+
+
+@pytest.mark.parametrize("kind", BOMBS)
+def test_a_small_file_that_unpacks_hugely_is_refused(load, kind):
+    with pytest.raises(TooLargeError, match="unpacks"):
+        load(BOMBS[kind]())
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet", "arrow", "gzipped parquet"])
+def test_the_unpacked_size_is_a_setting(load, kind):
+    with pytest.raises(TooLargeError, match="SOFTMEANS_MAX_UNPACKED_SIZE"):
+        load(FILES[kind], max_unpacked_size=500)
+
+
+TABLE = [["name", "size"], *([f"P{n}", n / 4] for n in range(15))]
+
+
+def test_a_cover_sheet_is_passed_over_and_any_sheet_can_be_named(read):
+    book = workbook(Cover=[["Report"], ["By", "Ann"]], Data=TABLE, Old=TABLE[:4])
+    sheet = read(book)
+    assert sheet.frame.height == 15
+    assert "Read sheet 'Data'" in sheet.notices[0].message
+    assert read(book, sheet="old").frame.height == read(book, sheet="3").frame.height == 3
+    with pytest.raises(InvalidInputError, match=r"no sheet 'New'.*'Cover', 'Data', 'Old'"):
+        read(book, sheet="New")
+
+
+def test_a_sheet_with_titles_margins_and_totals(read):
+    rows = [[], [None, "Sizes"], [], *([None, *row] for row in TABLE), [None, "Total", 26.25]]
+    assert read(workbook(A=rows)).frame.rows() == [tuple(row) for row in TABLE[1:]]
+
+
+def test_cells_of_mixed_types_keep_their_values(read):
+    rows = [
+        ["exact", "typed", "when"],
+        [1.2345678901234e-12, 1.234, date(2024, 1, 2)],
+        ["n/a", "2,5", datetime(2024, 1, 3, 12)],
+        [3, "1.250,5", "2024-01-04"],
+    ]
+    assert read(workbook(A=rows)).frame.rows() == [
+        (1.2345678901234e-12, 1.234, datetime(2024, 1, 2)),
+        (None, 2.5, datetime(2024, 1, 3, 12)),
+        (3, 1250.5, datetime(2024, 1, 4)),
+    ]
+
+
+def test_vectors_become_columns_and_intervals_stay_whole(load):
+    frame = pl.DataFrame({"v": [[1.0, 2, 3, 4, 5], [6.0, 7, 8, 9, 0]], "span": [[1, 2], [3, 5]]})
+    table = load(written(frame.write_parquet))
+    assert table.names == ["v_0", "v_1", "v_2", "v_3", "v_4", "span"]
+    assert (table.values("v_1").tolist(), table.column("span").type) == ([2, 7], "fuzzy")
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f4", "f2", "u1", ">i8"])
+@pytest.mark.parametrize("order", "CF")
+def test_npy_matrices(load, dtype, order):
+    table = load(npy(np.array([[1, 2], [4, 3], [9, 7]], dtype, order=order)))
+    assert (table.numbers.tolist(), table.named) == ([[1, 4, 9], [2, 3, 7]], False)
+
+
+def test_npy_vectors_and_records(load):
+    assert load(npy(np.array([1.5, 2.5]))).numbers.tolist() == [[1.5, 2.5]]
+    table = load(npy(np.array([("a", 1.5), ("b", 2.5)], [("name", "S1"), ("size", "f4")])))
+    assert (table.series("name").to_list(), table.series("size")[1]) == (["a", "b"], 2.5)
