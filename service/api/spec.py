@@ -27,7 +27,8 @@ _REFERENCE = "#/components/schemas/{model}"
 
 def json_body(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
     """A route's `openapi_extra`."""
-    return _body("application/json", {"schema": _reference(model), "example": example})
+    rows_last = dict(sorted(example.items(), key=lambda field: field[0] == "data"))
+    return _body("application/json", {"schema": _reference(model), "example": rows_last})
 
 
 def form_body(model: type[BaseModel]) -> dict[str, Any]:

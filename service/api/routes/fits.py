@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 from starlette.requests import ClientDisconnect
 
 from algorithms.core.errors import StoppedError
@@ -36,7 +37,7 @@ class FitQuery(StrictQuery):
 
 
 class FitHeaders(BaseModel):
-    key: Annotated[str, Field(pattern=r"^[ -~]{1,255}$")] | None = Field(
+    key: Annotated[str, Field(pattern=r"^[ -~]{1,255}$")] | SkipJsonSchema[None] = Field(
         None,
         alias=_KEY_HEADER,
         description="A retry with the same key gets the first job.",
@@ -60,11 +61,12 @@ def _answers(job_type: Any) -> dict[int | str, dict[str, Any]]:
 
 @router.post(
     "",
+    summary="Cluster a file as it was saved",
     responses=_answers(AnyJob) | problems(400),
     openapi_extra=_PARAMETERS | form_body(ClusterForm),
 )
 async def cluster_file(request: Request) -> Response:
-    """Cluster a file as it was saved. The result says which algorithm was chosen, and why."""
+    """Only `file` is needed. The algorithm is chosen from the columns; the result says why."""
     call = await Call.of(request)
     fit = _Fit(call)
     async with received_upload(call) as upload:
@@ -76,7 +78,7 @@ def _add_route(method: Method[Any, Any]) -> None:
     @router.post(
         f"/{method.name}",
         name=f"cluster_{method.name}",
-        description=method.summary,
+        summary=method.summary,
         responses=_answers(JOB_TYPES[method.name]),
         openapi_extra=_PARAMETERS | json_body(method.request_type, method.example),
     )
