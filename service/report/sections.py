@@ -8,7 +8,7 @@ from algorithms.core.arrays import Floats
 from service.report.formats import number, short
 from service.schemas.encoding import Encoding
 from service.tables.table import Table
-from service.work import Outcome
+from service.work import DROPPED_LABEL, Outcome
 
 MOST_CLUSTERS = 24
 _MOST_FEATURES = 30
@@ -40,7 +40,8 @@ def certainty_of(outcome: Outcome) -> Certainty:
         rows = first + np.flatnonzero(labels[first : first + _ROWS_AT_A_TIME] >= 0)
         bins = (memberships[rows, labels[rows]] * _BINS).astype(np.intp)
         counts += np.bincount(bins.clip(0, _BINS - 1), minlength=_BINS)
-    return Certainty(counts, _CLEAR, counts[round(_CLEAR * _BINS) :].sum() / max(counts.sum(), 1))
+    fitted = np.count_nonzero(labels != DROPPED_LABEL)  # Noise rows too: they are not placed.
+    return Certainty(counts, _CLEAR, counts[round(_CLEAR * _BINS) :].sum() / fitted)
 
 
 def shown_clusters(result: dict[str, Any]) -> list[int]:
@@ -92,7 +93,9 @@ def telling_features(result: dict[str, Any], most: int = _MOST_FEATURES) -> list
     strength = dict.fromkeys(result["features"], 0.0)
     for profile in result["profiles"]:
         for trait in profile["traits"]:
-            strength[trait["column"]] = max(strength[trait["column"]], abs(trait["effect"]))
+            # A trait may also be of something derived, such as a fuzzy column's width.
+            if (name := trait["column"]) in strength:
+                strength[name] = max(strength[name], abs(trait["effect"]))
     return sorted(np.argsort(np.negative(list(strength.values())), kind="stable")[:most].tolist())
 
 

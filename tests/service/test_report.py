@@ -87,6 +87,15 @@ def test_users_text_stays_text(report_of, opened):
         assert "<b id=x>" in page.locator(place).first.inner_text()
 
 
+def test_noise_rows_are_not_clearly_placed(report_of):
+    corners = [[x, y] for x in (-0.1, 0.1) for y in (-0.1, 0.1)]
+    data = [[x + shift, y] for x, y in corners for shift in (0, 5)] + [[2, 9], [3, -9]]
+    request = {"data": data, "initial_centers": [[0, 0], [5, 0]], "noise": 1, "scale": "none"}
+    result, html = report_of(FCM, request)
+    assert result["labels"].count(-1) == 2
+    assert "<dt>Clearly placed</dt><dd>80%</dd>" in html
+
+
 def test_the_page_fits_a_phone(report_of, opened):
     page = opened(report_of(FCM, {"data": B.tolist(), "stability": 3})[1])
     page.set_viewport_size({"width": 375, "height": 700})
