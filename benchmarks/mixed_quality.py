@@ -40,6 +40,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "the paper": PUBLISHED
     | {"balance": "auto", "category_centers": "mode", "attraction": 1, "fuzzifier": 2},
 }
+ATTRACTIONS = ({}, {"attraction": 0.5}, {"attraction": 1}, {"attractors": [1, 3]})
 
 
 def ours(frame: pl.DataFrame, clusters: int, **options: Any) -> np.ndarray:
@@ -131,26 +132,28 @@ def weighting(labelled: list[Labelled]) -> Iterator[list[object]]:
     yield [*compared("one number among 8 of noise", [(frame, groups) for frame in lone]), ""]
 
 
+def two_groups(rng: np.random.Generator, first: int, deviations: tuple[float, float]) -> Labelled:
+    """1,000 rows in two round groups, 5 apart in four numbers. The first has `first` rows."""
+    groups = (np.arange(1000) >= first).astype(int)
+    noise = rng.normal(size=(1000, 4)) * np.array(deviations)[groups, None]
+    return pl.DataFrame(noise + 2.5 * groups[:, None]), groups
+
+
 def attraction() -> Iterator[list[object]]:
-    """Two round groups in four numbers, 5 apart: mean ARI, and the first group's found size."""
+    """Mean ARI, and in brackets the rows given to the first group."""
     rng = np.random.default_rng(0)
-    settings = [{}, {"attraction": 0.5}, {"attraction": 1}, {"attractors": [1, 3]}]
+    alike, unlike = (1, 1), (2, 0.5)
     for first, deviations in (
-        (500, (1, 1)),
-        (900, (1, 1)),
-        (500, (2, 0.5)),
-        (900, (2, 0.5)),
-        (100, (2, 0.5)),
+        (500, alike),
+        (900, alike),
+        (100, unlike),
+        (500, unlike),
+        (900, unlike),
     ):
-        groups, cells = (np.arange(1000) >= first).astype(int), []
-        spreads = np.array(deviations)[groups, None]
-        frames = [
-            pl.DataFrame(rng.normal(size=(1000, 4)) * spreads + 2.5 * groups[:, None])
-            for _ in range(10)
-        ]
-        for options in settings:
-            found = [ours(frame, 2, scale="none", **EQUAL, **options) for frame in frames]
-            score = np.mean([adjusted_rand_score(groups, labels) for labels in found])
+        tables, cells = [two_groups(rng, first, deviations) for _ in range(10)], []
+        for options in ATTRACTIONS:
+            found = [ours(frame, 2, **options) for frame, _ in tables]
+            score = np.mean([adjusted_rand_score(tables[0][1], labels) for labels in found])
             cells.append(f"{score:.2f} ({np.mean([(labels == 0).sum() for labels in found]):.0f})")
         yield [f"{first}, {1000 - first}", "{}, {}".format(*deviations), *cells]
 

@@ -62,15 +62,13 @@ class PublishedSpace(MixedSpace):
         space, stretch, stretched = self._at(centers)
         found = space.step(stretched, fuzzifier)
         dispersions = space.dispersions(found, found.following) / stretch.multipliers
-        # The loop divides the objective by the mass to get a radius, against which it measures
-        # moves under equal weights. So the radius must be under equal weights too.
-        total = dispersions.sum()
         if (dispersions.sum(axis=0) < _EXPLAINED * self.spreads).any():
             dispersions = centers[:, self.points.width :]
-        return found._replace(
-            following=np.hstack([stretch.undo(found.following), dispersions]),
-            mass=found.mass * found.objective / total if total else found.mass,
-        )
+        return found._replace(following=np.hstack([stretch.undo(found.following), dispersions]))
+
+    def survey(self, before: Floats, after: Floats) -> tuple[float, float, float]:
+        space, stretch, stretched = self._at(before)
+        return space.survey(stretched, stretch.centers(after[:, : self.points.width]))
 
     def assign(self, centers: Floats, fuzzifier: float) -> tuple[Assignment, float]:
         space, _, stretched = self._at(centers)

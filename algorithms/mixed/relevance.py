@@ -46,6 +46,22 @@ def relevance(points: Points, seed: int) -> Floats:
     return scaled
 
 
+def is_crossed(points: Points, seed: int) -> bool:
+    """Whether the only groups are the combinations of several unrelated categories.
+
+    Each combination is a tight lump, which a search for the number of clusters takes for real.
+    """
+    if len(points.codes) < 2:
+        return False
+    rng = np.random.default_rng(seed)
+    sample = _unweighted_sample(points, rng)
+    found = associations(sample, rng)
+    # Each pair is in two columns' totals, which doubles the variance of their sum.
+    overall = found.total.sum() > _CLEAR * np.sqrt(2 * found.variance.sum())
+    somewhere = (found.total > 2 * _CLEAR * np.sqrt(found.variance)).any()
+    return not (overall or somewhere or (valleys(sample) > _SHALLOW).any())
+
+
 def comparisons(points: Points) -> int:
     """How many pairs of cells `relevance` looks at."""
     rows, columns = min(points.rows, _SAMPLE_ROWS), points.dimensions + len(points.codes)

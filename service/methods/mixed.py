@@ -1,17 +1,20 @@
 """Serves mixed-attribute clustering."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from algorithms import mixed
+from algorithms.analysis.selection import automatic_counts, choose_count
 from algorithms.core.arrays import Codes, Floats, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
+from algorithms.core.results import Notice
 from service.errors import InvalidInputError
 from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
-from service.methods.counting import Count, search_count
+from service.methods.counting import Count, count_of
 from service.schemas.encoding import Encoding
 from service.schemas.mixed import MixedModel, MixedRequest, MixedResult
 from service.tables.centers import level_shares
@@ -21,6 +24,12 @@ from service.tables.wording import listed, quoted
 
 _SECONDS_A_COMPARISON = 1e-9
 _BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.
+_MODEST_COUNTS = 5
+_CROSSED = Notice(
+    "no_clear_structure",
+    "The data has no clear cluster structure: no column is related to any other. The clusters "
+    "only combine the categories' levels, so treat them as a convenient split.",
+)
 
 
 class MixedFitter(Fitter[MixedRequest]):
@@ -53,11 +62,14 @@ class MixedFitter(Fitter[MixedRequest]):
         return Cost(seconds, memory + _BYTES_A_SHARE * clusters * points.width)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        stretch = self._first_metric().stretch()
-        count = search_count(stretch.points(self.encoded.points), counts, options, monitor)
-        return (
-            count if count.centers is None else count._replace(centers=stretch.undo(count.centers))
-        )
+        points, stretch = self.encoded.points, self._first_metric().stretch()
+        crossed = mixed.is_crossed(points, options.seed)
+        if crossed and counts is None:
+            counts = automatic_counts(points.rows)[:_MODEST_COUNTS]
+        found = choose_count(stretch.points(points), counts, options, monitor)
+        if crossed:
+            found = replace(found, clear_structure=False, notices=(_CROSSED,))
+        return count_of(replace(found, centers=stretch.undo(found.centers)))
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points, encoding = self.encoded.points, self.encoded.encoding

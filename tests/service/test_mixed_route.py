@@ -128,6 +128,14 @@ def test_the_count_is_found_in_spite_of_noise_columns(fit):
     assert result["selection"]["clear_structure"]
 
 
+def test_unrelated_categories_are_no_clear_structure(fit):
+    rng = np.random.default_rng(0)
+    noise = {f"plan {j}": rng.choice(PLANS, 500) for j in range(3)}
+    result = fit(records(x=rng.random(500), **noise), clusters="auto")
+    assert codes(result) == {"no_clear_structure"}
+    assert len(result["centers"]) <= 6
+
+
 def test_only_numbers_with_equal_weights_is_the_fcm_route(client, fit):
     data = blobs().tolist()
     plain = client.post("/v1/cluster/fcm", json={"data": data, "clusters": 3}).json()["result"]
@@ -223,7 +231,7 @@ def test_a_fit_resumes_from_its_centers_and_aligns_with_another(job, fit):
     first = job(customers())["result"]
     resumed = job(customers(), initial_centers=first["centers"][::-1])
     assert resumed["result"]["labels"] == [2 - label for label in first["labels"]]
-    aligned = fit(customers(), align_with=resumed["id"], **PAPER | {"feature_weights": "equal"})
+    aligned = fit(customers(), align_with=resumed["id"], attraction=0.1)
     assert aligned["labels"] == resumed["result"]["labels"]
 
 
