@@ -45,7 +45,10 @@ def find_elbows(tree: Hierarchy, counts: range, monitor: Monitor) -> dict[int, f
 
 
 def sharpest(elbows: dict[int, float]) -> list[int]:
-    return contenders({count: elbow - 1 for count, elbow in elbows.items()}, share=0.25)
+    """The counts that could win."""
+    found = contenders({count: elbow - 1 for count, elbow in elbows.items()}, share=0.25)
+    # Scaling can stretch two clusters side by side into stripes, which blunts their elbow.
+    return list(dict.fromkeys([*found, min(elbows)]))
 
 
 def contenders(merits: dict[int, float], share: float) -> list[int]:

@@ -15,13 +15,16 @@ from algorithms.core.compiled import inlined, kernel
 from algorithms.core.memberships import HARD
 from algorithms.core.monitor import Monitor
 from algorithms.core.points import Points
-from algorithms.core.seeding import harden, seed
+from algorithms.core.seeding import Givens, harden, seed
 from algorithms.core.space import Space
 from algorithms.core.sweep import NO_ASSIGNMENT
 
 _LEAST_PIECES = 24
 _SEEDING_TRIALS = 3
 _HARD_ITERATIONS = 3
+# The last merges are the greediest, and k-means cannot always undo them.
+_RESEEDED_COUNTS = 3
+_FRESH_STARTS = 3
 
 
 class Cut(NamedTuple):
@@ -36,6 +39,8 @@ class Hierarchy:
     pieces: Groups
     owners: Indices  # Line c − 1: the cluster that each piece is in, when there are c clusters.
     scatter: Floats  # Entry c − 1: the k-means objective of those c clusters.
+    givens: Givens
+    draws: Floats  # For the fresh starts that the fewest clusters also get.
     _cuts: dict[int, Cut] = field(default_factory=dict)
 
     def cut(self, clusters: int) -> Cut:
@@ -47,6 +52,12 @@ class Hierarchy:
             masses = masses + 1e-16 * masses.max()
             centers = belongs @ (masses * means) / (belongs @ masses)
             scatter = harden(self.points, centers[:0], centers, NO_ASSIGNMENT)
+            if 1 < clusters <= _RESEEDED_COUNTS:
+                rival = np.empty_like(centers)
+                for draws in self.draws:
+                    seed(self.points, self.givens, draws, rival)
+                    if (found := harden(self.points, rival[:0], rival, NO_ASSIGNMENT)) < scatter:
+                        centers, scatter = rival.copy(), found
             self._cuts[clusters] = Cut(centers, scatter, separation(self.points, centers))
         return self._cuts[clusters]
 
@@ -55,7 +66,8 @@ def hierarchy(points: Points, most: int, rng: np.random.Generator, monitor: Moni
     """A hierarchy that reaches past `most` clusters, unless the distinct rows run out."""
     pieces = min(points.rows, max(_LEAST_PIECES, most * 3 // 2))
     space, centers = Space(points), np.empty((pieces, points.width))
-    placed = seed(points, space.givens(), rng.random((pieces, _SEEDING_TRIALS)), centers)
+    givens = space.givens()
+    placed = seed(points, givens, rng.random((pieces, _SEEDING_TRIALS)), centers)
     following = centers[:placed]
     for _ in range(_HARD_ITERATIONS):
         monitor.report("choosing")
@@ -66,7 +78,8 @@ def hierarchy(points: Points, most: int, rng: np.random.Generator, monitor: Moni
     owners, costs = np.empty((placed, placed), np.intp), np.empty(placed)
     _merge_all(groups.means.copy(), groups.masses.copy(), owners, costs)
     costs[-1] = max(found.objective - groups.scatter(centers), 0.0)
-    return Hierarchy(points, groups, owners, costs[::-1].cumsum()[::-1])
+    draws = rng.random((_FRESH_STARTS, _RESEEDED_COUNTS, _SEEDING_TRIALS))
+    return Hierarchy(points, groups, owners, costs[::-1].cumsum()[::-1], givens, draws)
 
 
 @kernel

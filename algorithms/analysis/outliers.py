@@ -5,14 +5,13 @@ from numpy.typing import NDArray
 
 from algorithms.core.arrays import Codes, Floats
 from algorithms.core.compiled import kernel
+from algorithms.core.fences import outer_fence
 from algorithms.core.results import Assignment
 
 # Quartiles are read from at most this many rows of each cluster, evenly spaced.
 _QUARTILE_ROWS = 512
 # A cluster with fewer rows says little about its own spread.
 _FEW_ROWS = 20
-# In many dimensions all rows are about equally far, which puts Tukey's fence too close to be "far".
-_LEAST_MULTIPLE = 1.5
 
 
 def outlier_limits(assignment: Assignment) -> Floats:
@@ -30,11 +29,11 @@ def outlier_limits(assignment: Assignment) -> Floats:
 
     each, last = np.arange(clusters), np.maximum(counts - 1, 0)
     lower, upper = distances[each, last // 4], distances[each, last - last // 4]
-    limits = np.maximum(upper + 3 * (upper - lower), _LEAST_MULTIPLE * upper)
+    limits = outer_fence(lower, upper)
     unsure = (counts < _FEW_ROWS) | (upper == lower)
     if unsure.any():
         limits[unsure] = np.maximum(limits[unsure], limits @ counts / max(counts.sum(), 1))
-    return np.asarray(limits)
+    return limits
 
 
 @kernel

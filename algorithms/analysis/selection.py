@@ -51,6 +51,10 @@ class Selection:
     clear_structure: bool
     notices: tuple[Notice, ...]
 
+    @property
+    def score(self) -> float:
+        return max(candidate.score for candidate in self.candidates)
+
 
 def automatic_counts(rows: int) -> range:
     most = max(2, rows // _ROWS_A_CLUSTER, min(rows // 2, _SMALL_TABLE_CLUSTERS))
@@ -74,8 +78,7 @@ def choose_count(
         # Silhouettes, which take a fit, differ too little to save a count with half the promise.
         return contenders({each: _promise(elbows[each], tree.cut(each)) for each in counts}, 0.5)
 
-    # Scaling can stretch two clusters side by side into stripes, which blunts their elbow.
-    rivals = promising([*sharpest(elbows), considered[0]])
+    rivals = promising(sharpest(elbows))
     trials = _Trials(space, tree, elbows, rivals[0], options, monitor)
     trials.fit([*rivals, *considered] if counts else rivals)
     chosen = max(trials.candidates.values(), key=lambda each: (each.score, -each.clusters)).clusters

@@ -1,35 +1,117 @@
 """Serves fuzzy c-means."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
-from algorithms import fcm
+import numpy as np
+
+from algorithms.analysis.selection import choose_count
 from algorithms.core.arrays import Codes, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
-from algorithms.core.space import Space
-from service.methods.base import Fitted, Fitter, Method, Scored
+from algorithms.core.results import NOISE_LABEL
+from algorithms.core.starts import TooFewRowsError
+from algorithms.fcm import variants
+from algorithms.fcm.crowding import ordinary_deviations
+from service.errors import InvalidInputError
+from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from service.methods.counting import Count, count_of
 from service.schemas.fcm import FcmModel, FcmRequest, FcmResult
-from service.tables.encode import apply_encoding
+from service.tables.encode import Encoded, apply_encoding
 from service.tables.table import Table
+
+_MOST_ELLIPSOID_COLUMNS = 128
+_SECONDS_FOR_VARIANT_STARTS = 0.05
+_BYTES_FOR_VARIANT_STARTS = 64 << 20
+_COPIES_OF_THE_COVARIANCES = 100
 
 
 class FcmFitter(Fitter[FcmRequest]):
+    @property
+    def variant(self) -> variants.Variant:
+        return variants.Variant(self.request.shape == "ellipsoid", self.request.noise)
+
+    def encode(self, brief: Brief[FcmRequest]) -> Encoded:
+        encoded = super().encode(brief)
+        columns = encoded.points.dimensions
+        if self.variant.ellipsoids and columns > _MOST_ELLIPSOID_COLUMNS:
+            raise InvalidInputError.at(
+                "too_many_columns",
+                f'`shape: "ellipsoid"` takes up to {_MOST_ELLIPSOID_COLUMNS} columns, and the data '
+                f"has {columns:,}. Choose fewer with `features`, or use spheres.",
+                field="shape",
+            )
+        if self.variant.noise and self.request.scale == "standard":
+            return _standardised_without_outliers(encoded)
+        return encoded
+
+    def cost(self, clusters: int) -> Cost:
+        (seconds, memory), points = super().cost(clusters), self.encoded.points
+        if self.variant.ellipsoids:
+            seconds *= points.dimensions + 1
+            memory += 8 * _COPIES_OF_THE_COVARIANCES * clusters * points.dimensions**2
+        if any(self.variant):
+            seconds += _SECONDS_FOR_VARIANT_STARTS
+            memory += _BYTES_FOR_VARIANT_STARTS + 8 * points.rows
+        return Cost(seconds, memory)
+
+    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
+        searches = []
+        for view in variants.round_views(self.encoded.points, self.variant, options):
+            with suppress(TooFewRowsError):
+                searches.append(choose_count(view, counts, options, monitor))
+        if not searches:
+            return super().choose_count(counts, options, monitor)
+        best = max(searches, key=lambda search: (search.clear_structure, search.score))
+        return count_of(best)._replace(centers=None)
+
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
-        return Fitted(fcm.fit(self.encoded.points, options, monitor))
+        points = self.encoded.points
+        partition, covariances, noise = variants.fit(points, self.variant, options, monitor)
+        fields: dict[str, Any] = {}
+        model_fields: dict[str, Any] = {}
+        if covariances is not None:
+            with np.errstate(over="ignore"):
+                own_units = covariances / points.factor / points.factor[:, None]
+            fields["covariances"] = np.nan_to_num(own_units).tolist()
+            model_fields["scaled_covariances"] = covariances.tolist()
+        if noise:
+            fields["noise_rows"] = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
+            model_fields["noise"] = noise
+        return Fitted(partition, {"noise": noise or False}, fields, model_fields=model_fields)
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
-        return fcm.fit(self.encoded.points.take(rows), options, monitor).assignment.labels
+        fitted = variants.fit(self.encoded.points.take(rows), self.variant, options, monitor)
+        return fitted.partition.assignment.labels
+
+
+def _standardised_without_outliers(encoded: Encoded) -> Encoded:
+    """Outliers must not pull the centers by squashing the columns that they lie along, either."""
+    factor = encoded.points.factor / ordinary_deviations(encoded.points)
+    features = [
+        feature.model_copy(update={"factor": each})
+        for feature, each in zip(encoded.encoding.features, factor.tolist(), strict=True)
+    ]
+    encoding = encoded.encoding.model_copy(update={"features": features})
+    return replace(encoded, points=encoded.points._replace(factor=factor), encoding=encoding)
 
 
 def predict(model: FcmModel, table: Table, absent: Collection[str]) -> Scored:
     encoded = apply_encoding(model.encoding, table, absent)
-    assignment, _ = Space(encoded.points).assign(model.centers, model.fuzzifier)
+    assignment = variants.assign(
+        encoded.points, model.centers, model.covariances, model.noise, model.fuzzifier
+    )
     return Scored(assignment, encoded.notices)
 
+
+_FOUR_ROWS = [[0.5], [1.5], [7.5], [9.5]]
 
 METHOD = Method(
     name="fcm",
     summary="Fuzzy c-means on numbers",
+    suits=frozenset({"number"}),
     request_type=FcmRequest,
     result_type=FcmResult,
     model_type=FcmModel,
@@ -40,5 +122,9 @@ METHOD = Method(
         "columns": ["length", "width"],
         "clusters": 2,
     },
-    warm_ups=({"data": [[0.5], [1.5], [7.5], [9.5]]},),
+    warm_ups=(
+        {"data": _FOUR_ROWS},
+        {"data": _FOUR_ROWS, "clusters": 2, "noise": True},
+        {"data": _FOUR_ROWS, "clusters": 2, "shape": "ellipsoid"},
+    ),
 )

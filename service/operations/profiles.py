@@ -105,13 +105,11 @@ def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[dict[
 def _left_out(
     table: Table, encoded: Encoded, labels: Codes, clusters: int
 ) -> list[list[dict[str, Any]]]:
-    used = set(encoded.encoding.names)
-    ids = {report.name for report in encoded.columns if report.type == "id"}
+    skipped = {report.name for report in encoded.columns if report.used or report.type == "id"}
     columns = [
         column
         for column in table.columns
-        if column.name not in used
-        and column.name not in ids
+        if column.name not in skipped
         and column.name != encoded.id_column
         and column.type in ("number", "date", "category")
         and column.storage != "text"

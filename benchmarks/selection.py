@@ -1,0 +1,147 @@
+"""Choosing the number of clusters, ellipsoids and noise: how often right, and at what cost."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import adjusted_rand_score
+
+from algorithms.core.monitor import Monitor
+from benchmarks.measuring import blobs, median_seconds, print_table
+from service.limits import Limits
+from service.methods.registry import METHODS
+from service.operations.fit import prepare, task_for
+from service.tables.inline import table_from_rows
+from service.work import Outcome, Plan
+from tests.samples import parallel_groups, scattered_groups, with_far_rows
+
+NAMED = (
+    "r15 s1 d31 a3 wine thyroid wdbc seeds iris dermatology ecoli unbalance aggregation satimage "
+    "segment pendigits digits"
+).split()  # noqa: SIM905
+Row = list[object]
+
+
+def planned(rows: Any, algorithm: str = "fcm", **fields: object) -> Plan:
+    request = METHODS[algorithm].request_type.model_validate({"data": rows, **fields})
+    table = table_from_rows(request.data, None, Limits())
+    return prepare(task_for(algorithm, request, table, {}.__getitem__), Limits())
+
+
+def fit(rows: Any, algorithm: str = "fcm", **fields: object) -> Outcome:
+    return planned(rows, algorithm, **fields).run(Monitor())
+
+
+def generators(count: int) -> Iterator[np.random.Generator]:
+    """Not the seeds that the tests use."""
+    return (np.random.default_rng([7, seed]) for seed in range(count))
+
+
+def with_categories(rng: np.random.Generator) -> tuple[list[Row], np.ndarray]:
+    """Groups in the numbers, and four categories that follow them in four rows of five."""
+    rows, truth = scattered_groups(rng)
+    usual = rng.integers(4, size=(truth.max() + 1, 4))[truth]
+    codes = np.where(rng.random(usual.shape) < 0.8, usual, rng.integers(4, size=usual.shape))
+    levels = np.array(list("abcd"))[codes].tolist()
+    return [a + b for a, b in zip(rows.tolist(), levels, strict=True)], truth
+
+
+def count_accuracy(tables: int) -> Iterator[Row]:
+    kinds: list[tuple[str, str, Callable]] = [
+        (f"nearest centers {gap}σ apart", "fcm", partial(scattered_groups, separations=[gap]))
+        for gap in (3, 4, 5, 6, 8, 12)
+    ]
+    for name, algorithm, make in [*kinds, ("4σ to 12σ, with categories", "mixed", with_categories)]:
+        right = warned = 0
+        for rows, truth in map(make, generators(tables)):
+            selection = fit(rows, algorithm, max_iterations=1).summary["selection"]
+            right += selection["clusters"] == truth.max() + 1
+            warned += not selection["clear_structure"]
+        yield [name, f"{right / tables:.0%}", f"{warned / tables:.0%}"]
+    for name in ("uniform", "one Gaussian", "one slanted Gaussian"):
+        warned = 0
+        for rng in generators(tables):
+            shape = rng.choice([50, 200, 1000, 5000]), rng.choice([1, 2, 2, 3, 5, 10, 30])
+            rows = rng.random(shape) if name == "uniform" else rng.normal(size=shape)
+            rows = rows @ rng.normal(size=(shape[1],) * 2) if "slanted" in name else rows
+            warned += not fit(rows, max_iterations=1).summary["selection"]["clear_structure"]
+        yield [name, "", f"{warned / tables:.0%}"]
+
+
+def named_counts(folder: Path) -> Iterator[Row]:
+    for name in NAMED:
+        frame = pl.read_csv(next(folder.glob(f"*/{name}.csv")), infer_schema_length=None)
+        rows = np.ascontiguousarray(frame.drop("label").to_numpy(), float)
+        found = [len(fit(rows, seed=seed).summary["centers"]) for seed in range(5)]
+        yield [name, frame["label"].n_unique(), ", ".join(map(str, found))]
+
+
+def search_cost() -> Iterator[Row]:
+    for rows, columns, clusters in [(200_000, 2, 3), (200_000, 16, 8), (300, 4, 3)]:
+        data, _ = blobs(rows, columns, clusters, np.random.default_rng(1))
+        for asked in ({"min": 2, "max": 10}, "auto"):
+            chosen = len(fit(data, clusters=asked).summary["centers"])
+            plans = planned(data, clusters=asked), planned(data, clusters=chosen)
+            search, one = (median_seconds(lambda p=plan: p.run(Monitor()), 7) for plan in plans)
+            name = "auto" if asked == "auto" else "2 to 10"
+            yield [f"{rows:,} × {columns}", name, chosen, 1000 * search, 1000 * one, search / one]
+
+
+def parallel_clusters(tables: int) -> Iterator[Row]:
+    for clusters, columns in [(2, 2), (3, 2), (5, 2), (3, 6)]:
+        scores = []
+        for rng in generators(tables):
+            rows, truth = parallel_groups(rng, clusters, columns)
+            asked = [{"clusters": clusters}, {"clusters": clusters, "shape": "ellipsoid"}]
+            fits = [fit(rows, **fields) for fields in [*asked, {"shape": "ellipsoid"}]]
+            scores.append([adjusted_rand_score(truth, each.row_arrays["labels"]) for each in fits])
+        yield [clusters, columns, *(f"{score:.2f}" for score in np.mean(scores, axis=0))]
+
+
+def moved_by_outliers(tables: int) -> Iterator[Row]:
+    ratios, caught, lost = [], [], []
+    for rng in generators(tables):
+        rows, truth = scattered_groups(rng, separations=[6, 8])
+        asked, spoilt = {"clusters": int(truth.max()) + 1}, with_far_rows(rows, rng)
+        clean = np.array(fit(rows, **asked).summary["centers"])
+        fits = fit(spoilt, **asked), fit(spoilt, noise=True, **asked)
+        plain, noisy = (
+            np.linalg.norm(clean[:, None] - each.summary["centers"], axis=2).min(axis=1).mean()
+            for each in fits
+        )
+        in_noise = fits[1].row_arrays["labels"] == -1
+        ratios.append(noisy / plain)
+        caught.append(in_noise[len(rows) :].mean())
+        lost.append(in_noise[: len(rows)].mean())
+    yield [float(np.median(ratios)), max(ratios), f"{np.mean(caught):.1%}", f"{np.mean(lost):.1%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="folders of labelled CSV files")
+    parser.add_argument("--tables", type=int, default=100, help="seeded tables of each kind")
+    arguments = parser.parse_args()
+    tables = arguments.tables
+    print_table(
+        ["Table", "Search", "Chosen", "Search and fit, ms", "Fit, ms", "Ratio"], search_cost()
+    )
+    print_table(["Tables", "True count found", "Warned of no structure"], count_accuracy(tables))
+    if arguments.data:
+        print_table(["Data", "Classes", "Chosen with seeds 0 to 4"], named_counts(arguments.data))
+    header = ["Clusters", "Columns", "Spheres", "Ellipsoids", "Ellipsoids, count chosen"]
+    print_table(header, parallel_clusters(max(1, tables // 10)))
+    header = [
+        "Movement with noise ÷ without: median",
+        "Worst",
+        "Far rows in noise",
+        "Others in noise",
+    ]
+    print_table(header, moved_by_outliers(max(1, tables // 2)))
+
+
+if __name__ == "__main__":
+    main()
