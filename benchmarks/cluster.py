@@ -4,7 +4,6 @@
 """
 
 import os
-import signal
 import tempfile
 import time
 import uuid
@@ -87,16 +86,11 @@ def _measure(cluster: Cluster) -> Iterator[tuple[str, float]]:
     for job in busy:
         cluster.second.delete(f"/v1/jobs/{job}")
 
-    # To the others, a frozen process is a machine that has vanished: only its silence tells.
-    for name, number in (("frozen", signal.SIGSTOP), ("killed", signal.SIGKILL)):
-        job = cluster.submit(**long_fit(2))
-        worker = eventually(lambda job=job: cluster.worker_of(job)).process
-        worker.send_signal(number)
-        began = time.perf_counter()
-        assert cluster.job(job, wait=60)["status"] == "succeeded"
-        yield f"worker {name}, until its 2 s job ends on the other", time.perf_counter() - began
-        worker.send_signal(signal.SIGCONT)
-        time.sleep(3)
+    job = cluster.submit(**long_fit(2))
+    eventually(lambda: cluster.worker_of(job)).kill()
+    began = time.perf_counter()
+    assert cluster.job(job, wait=60)["status"] == "succeeded"
+    yield "kill -9 of a worker, until its 2 s job ends on the other", time.perf_counter() - began
 
 
 if __name__ == "__main__":

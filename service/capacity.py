@@ -28,6 +28,11 @@ def usable_memory(root: Path = _CGROUP_ROOT, membership: Path = _OWN_CGROUPS) ->
     sizes = [int(psutil.virtual_memory().total)]
     for group in _groups(root, membership, "memory"):
         sizes += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+    if psutil.LINUX:
+        limits = (
+            psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)
+        )
+        sizes += [limit for limit in limits if limit != psutil.RLIM_INFINITY]
     return min(sizes)
 
 

@@ -25,7 +25,7 @@ from service.jobs.files import (
 )
 from service.jobs.ids import new_id
 from service.jobs.ledger import Ledger, Ticket
-from service.jobs.memory import MemoryBudget
+from service.jobs.memory import MemoryBudget, memory_errors
 from service.jobs.queue import LARGE, SMALL, Queue
 from service.jobs.records import Idempotency, JobRecord
 from service.schemas.job import Status
@@ -175,7 +175,8 @@ class Intake:
 
 
 def _run(job: JobRecord, plan: Plan, monitor: Monitor) -> JobRecord:
-    outcome = plan.run(monitor)
+    with memory_errors():
+        outcome = plan.run(monitor)
     return replace(
         job,
         status=Status.SUCCEEDED,

@@ -12,6 +12,18 @@ _SMALL_SHARE = 0.02
 _CHECK_SECONDS = 0.25
 
 
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """For when the system has less to give than the budget assumed."""
+    try:
+        yield
+    except MemoryError as error:
+        raise TooLargeError(
+            "not_enough_memory",
+            "The server ran out of memory. Use fewer rows, columns or clusters.",
+        ) from error
+
+
 class MemoryBudget:
     def __init__(self, total: int) -> None:
         self._total = total

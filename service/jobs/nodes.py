@@ -2,7 +2,6 @@
 
 import os
 import socket
-from pathlib import Path
 
 import psutil
 import sqlalchemy as sa
@@ -12,7 +11,6 @@ from service.jobs.schema import nodes
 
 # The database's clock, so that machines need not agree on the time.
 _NOW = sa.extract("epoch", sa.func.now())
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Nodes:
@@ -20,7 +18,7 @@ class Nodes:
         self._database = database
         self._node = node
         self._patience = patience
-        self._machine = _machine()
+        self._machine = socket.gethostname()
 
     def beat(self) -> None:
         """Also brings back a node that was buried while it was frozen."""
@@ -48,8 +46,11 @@ class Nodes:
         return dead
 
     def _has_exited(self, node: Row) -> bool:
-        """A process on this machine can be looked for, so a restart need not wait for silence."""
-        if node.machine != self._machine:
+        """Look for the process, so that a restart need not wait for silence.
+
+        Only SQLite proves that two nodes with one host name are on one machine.
+        """
+        if not self._database.is_sqlite or node.machine != self._machine:
             return False
         try:
             process = psutil.Process(node.pid)
@@ -59,10 +60,3 @@ class Nodes:
 
     def _remove(self, node: str) -> None:
         self._database.write(nodes.delete().where(nodes.c.id == node))
-
-
-def _machine() -> str:
-    """The same for two processes only if a process id means the same to both."""
-    if not psutil.LINUX:
-        return socket.gethostname()
-    return f"{_BOOT_ID.read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"

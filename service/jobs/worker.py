@@ -11,7 +11,7 @@ from service.errors import OverloadedError, SoftmeansError
 from service.jobs.failures import logger
 from service.jobs.files import Files, input_file, outcome_arrays, result_file
 from service.jobs.ledger import Ledger, Ticket
-from service.jobs.memory import MemoryBudget
+from service.jobs.memory import MemoryBudget, memory_errors
 from service.schemas.job import Status
 from service.work import Plan, Task
 
@@ -82,6 +82,7 @@ class Worker:
             if ticket.attempts >= self._max_attempts:
                 raise _interrupted_too_often(ticket.attempts)
             with (
+                memory_errors(),
                 self._turn(job_id, ticket),
                 self._memory.wait_for(ticket.memory, lambda: self._ticket(job_id)),
             ):

@@ -40,6 +40,8 @@ def prepare(task):
                 raise InvalidInputError.at("too_few_rows", "Send more rows.", field="data")
             case "bug":
                 raise ZeroDivisionError("a user's secret")
+            case "greed":
+                np.empty(1 << 60, np.uint8)
             case "death":
                 os.kill(os.getpid(), signal.SIGKILL)
         numbers = task.table.numbers

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from algorithms.core.threads import thread_count
-from service.errors import NotFoundError
+from service.errors import NotFoundError, TooLargeError
 from service.jobs.engine import Engine
 from service.jobs.ids import new_id
 from service.settings import Settings
@@ -58,6 +58,11 @@ class TestOneNode:
     def test_a_failure_keeps_its_cause(self, running):
         error = ending(running, queue(running, ending="refusal")).error
         assert (error.status, error.code, error.errors[0].field) == (422, "too_few_rows", "data")
+
+    def test_running_out_of_memory_is_explained(self, running):
+        assert ending(running, queue(running, ending="greed")).error.code == "not_enough_memory"
+        with pytest.raises(TooLargeError):
+            running.submit(plan(ending="greed"), "ann", wait=30)
 
     def test_a_bug_fails_its_job_without_quoting_anything(self, running):
         error = ending(running, queue(running, ending="bug")).error
