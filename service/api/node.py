@@ -8,6 +8,7 @@ from service.api.lanes import Lanes
 from service.api.metrics import Metrics
 from service.operations.startup import open_engine, warm_kernels
 from service.settings import Settings
+from service.tables import reading
 
 
 class Node:
@@ -31,3 +32,4 @@ class Node:
     def _warm_up(self) -> None:
         warm_kernels()
         self.warm.set()
+        reading.warm_up()  # Only imports, so readiness need not wait for it.

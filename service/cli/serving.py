@@ -1,5 +1,6 @@
 """The two commands that keep running: `serve` and `worker`."""
 
+import gc
 import ipaddress
 import secrets
 import signal
@@ -12,6 +13,9 @@ import typer
 
 if TYPE_CHECKING:
     from service.settings import Settings
+
+# At Python's own threshold, looking for garbage among the imports takes a tenth of a restart.
+_ALLOCATIONS_A_COLLECTION = 50_000
 
 
 def serve(
@@ -51,7 +55,9 @@ def worker() -> None:
 
 
 def _configured() -> "Settings":
-    """Read the settings, and start logging as they say."""
+    """Read the settings, and set the process up for a long life."""
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+
     from service.cli.configuration import read_settings
     from service.logs import configure_logs
 

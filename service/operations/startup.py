@@ -31,23 +31,26 @@ def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = 
 def warm_kernels() -> None:
     """Load every kernel from the cache, or compile it and say so."""
     began = time.perf_counter()
+    announcer = _CompileAnnouncer()
     try:
-        with event.install_listener("numba:compile", _CompileAnnouncer()):
+        with event.install_listener("numba:compile", announcer):
             warm_up()
     except Exception:
         # Whatever still works should be served, rather than never being ready.
         _log.exception("warm-up failed")
+    if announcer.announced:
+        gc.collect()  # The compiler leaves much behind.
     # A full collection would walk all that the libraries have loaded, and stall every request.
     gc.freeze()
     _log.info("ready", extra={"seconds": round(time.perf_counter() - began, 2)})
 
 
 class _CompileAnnouncer(event.Listener):  # type: ignore[misc]
-    _announced = False
+    announced = False
 
     def on_start(self, _: event.Event) -> None:
-        if not self._announced:
-            self._announced = True
+        if not self.announced:
+            self.announced = True
             _log.warning("compiling the kernels for this machine; later starts will skip this")
 
     def on_end(self, _: event.Event) -> None:
