@@ -77,7 +77,7 @@ def cluster(
     ] = None,
     join: Annotated[bool, _option("Add the input's columns to them.", _OUTPUT, "--join")] = False,
     details: Annotated[
-        bool, _option("Add outlier flags and membership bounds.", _OUTPUT, "--details")
+        bool, _option("Add outlier flags and the like.", _OUTPUT, "--details")
     ] = False,
     threshold: Annotated[
         float | None, _option("Keep only rows with a membership this high.", _OUTPUT)

@@ -94,21 +94,24 @@ def _windows(rows: range | Indices, size: int) -> Iterator[tuple[slice, Indices 
 def _result_columns(outcome: Outcome, *, details: bool) -> dict[str, np.ndarray]:
     """Views of the stored arrays, by the name of the column that each becomes."""
     arrays = dict(outcome.row_arrays)
-    columns = {"cluster": arrays.pop("labels"), **_by_cluster(arrays.pop("memberships"), "")}
-    for path, array in arrays.items() if details else ():
-        side = path.rpartition(".")[2]
-        if array.ndim == 1:
-            columns[side.removesuffix("s")] = array
-        elif array.ndim == 2:
-            columns |= _by_cluster(array, f"_{side}")
-        else:
+    columns = {
+        "cluster": arrays.pop("labels"),
+        **_by_cluster(arrays.pop("memberships"), "membership"),
+    }
+    for path, array in arrays.items():
+        name = path.rpartition(".")[2]
+        if array.ndim == 2:
+            columns |= _by_cluster(array, name)
+        elif array.ndim == 3:
             for level, matrix in zip(outcome.summary["alpha_levels"], array, strict=True):
-                columns |= _by_cluster(matrix, f"_{side}_{level:.15g}")
+                columns |= _by_cluster(matrix, name, f"_at_{level:.15g}")
+        elif details:
+            columns[name.removesuffix("s")] = array
     return columns
 
 
-def _by_cluster(matrix: np.ndarray, suffix: str) -> dict[str, np.ndarray]:
-    return {f"membership_{cluster}{suffix}": values for cluster, values in enumerate(matrix.T)}
+def _by_cluster(matrix: np.ndarray, name: str, suffix: str = "") -> dict[str, np.ndarray]:
+    return {f"{name}_{cluster}{suffix}": values for cluster, values in enumerate(matrix.T)}
 
 
 def _series(name: str, values: np.ndarray, dropped: Indices) -> pl.Series:

@@ -16,7 +16,7 @@ class DownloadOptions(BaseModel):
     format: DownloadFormat = Field(
         "json", description="`json` is paged; `npy` is the bare rows × clusters matrix."
     )
-    offset: int = Field(0, ge=0, description="How many rows to pass over.")
+    offset: int = Field(0, ge=0, lt=2**53, description="How many rows to pass over.")
     limit: int | None = Field(
         None,
         ge=1,
@@ -31,7 +31,7 @@ class DownloadOptions(BaseModel):
     join: bool = Field(False, description="Add the input's own columns.")
     details: bool = Field(
         False,
-        description="Add the method's other per-row results, such as bounds on the memberships.",
+        description="Add `outlier`, and any other single figure that the method gives a row.",
     )
 
     @model_validator(mode="after")

@@ -45,10 +45,10 @@ def parse_columns(
     for name, cells in columns.items():
         if cells.dtype != pl.String:
             columns[name] = _without_numbers(cells, blanks)
-        elif values := _read(text := Text.tidied(cells).without(blanks)):
-            found[name] = values
+        elif isinstance(read := _read(cells, blanks), _Values):
+            found[name] = read
         else:
-            columns[name], notice = as_words(text)
+            columns[name], notice = as_words(read)
             notices.append(notice)
 
     # What one column proves about the decimal mark or the order of dates settles the others.
@@ -86,37 +86,41 @@ def _without_numbers(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
     return cells
 
 
-def _read(text: Text) -> _Values | None:
-    """None if the column holds words."""
-    kinds = _sampled(text.cells)
-    if len(kinds["blank"]) > _SAMPLED_CELLS / 2:
+def _read(written: pl.Series, blanks: Collection[str]) -> _Values | Text:
+    """A column's readings as numbers or dates, or else its words."""
+    kinds = _sampled(written)
+    if not blanks and not kinds["word"] and not kinds["blank"]:
+        plain = numbers.read_plain if kinds["number"] else dates.read_plain
+        if (sample := kinds["number"] or kinds["date"]) and (readings := plain(written, sample)):
+            return _Values(written, readings)
+
+    text = Text.tidied(written).without(blanks)
+    if blanks or len(kinds["blank"]) > _SAMPLED_CELLS / 2:
         kinds = _sampled(text.without(text.spelled_as(NUMBER_BLANKS)).cells)
     kind: Kind = "date" if len(kinds["date"]) > len(kinds["number"]) else "number"
     # Only a rough test, since the sample is small.
     if kinds["fuzzy"] or 2 * len(kinds[kind]) <= len(kinds["word"]):
-        return None
+        return text
 
     cells = text.without(text.spelled_as(NUMBER_BLANKS)).cells
     read = dates.read_dates if kind == "date" else numbers.read_numbers
-    readings = read(cells, kinds[kind])
-    if readings is None:
-        return None
+    if (readings := read(cells, kinds[kind])) is None:
+        return text
     one, other = readings[:2]
     values = one if one is other else one.zip_with(one.is_not_null(), other)
-    return _Values(cells, readings) if _only_strays_are_left(cells, values) else None
+    return _Values(cells, readings) if _only_strays_are_left(cells, values) else text
 
 
 def _sampled(cells: pl.Series) -> dict[Kind, list[str]]:
-    """Distinct cells from all along a column, by what they look like."""
+    """Cells from all along a column, by what they look like."""
     filled = cells.drop_nulls() if cells.has_nulls() else cells
-    step = max(1, len(filled) // _SAMPLED_CELLS)
+    # An odd step, or a column that alternates would show only one of its halves.
+    step = len(filled) // _SAMPLED_CELLS | 1
+    sample = filled.to_list()[::step] if len(filled) <= QUICKER_IN_PYTHON else list(filled[::step])
+    known = {cell: kind_of(cell) for cell in set(sample)}
     kinds: dict[Kind, list[str]] = {"blank": [], "number": [], "date": [], "fuzzy": [], "word": []}
-    sample = filled.to_list()[::step] if len(filled) <= QUICKER_IN_PYTHON else filled[::step]
-    known: dict[str, Kind] = {}
     for cell in sample:
-        if cell not in known:
-            known[cell] = kind_of(cell)
-        kinds[known[cell]].append(cell)
+        kinds[known[cell]].append(cell.replace("\xa0", " ").strip())
     return kinds
 
 

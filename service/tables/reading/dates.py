@@ -1,5 +1,6 @@
 """Text into dates and times."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -13,6 +14,8 @@ Order: TypeAlias = Literal["dmy", "mdy"]
 
 # As POSIX has it: 68 is 2068 and 69 is 1969.
 _FIRST_TWO_DIGIT_YEAR = 69
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?")
 _MONTH_NUMBERS = {name: str(number) for number, name in enumerate(MONTHS, 1)}
 
 
@@ -24,13 +27,23 @@ class Readings(NamedTuple):
     proven: Order | None
 
 
+def read_plain(cells: pl.Series, sample: Sequence[str]) -> Readings | None:
+    """The quick way, if every cell is a date or a time as programs write them."""
+    if all(map(_ISO_DATE.fullmatch, sample)):
+        values = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
+    elif all(map(_ISO_TIME.fullmatch, sample)):
+        spelling = f"%Y-%m-%d{sample[0][10]}%H:%M:%S%.f{'Z' * sample[0].endswith('Z')}"
+        values = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        values = values.dt.replace_time_zone(None)
+    else:
+        return None
+    return Readings(values, values, None) if values.null_count() == cells.null_count() else None
+
+
 def read_dates(cells: pl.Series, sample: Sequence[str]) -> Readings:
     """`sample` holds some of the cells that look like dates."""
-    if all(len(cell) == 10 and cell[4] == "-" for cell in sample):
-        iso = cells.str.to_date("%Y-%m-%d", strict=False)
-        if iso.null_count() == cells.null_count():
-            return Readings(iso, iso, None)
-
+    if plain := read_plain(cells, sample):
+        return plain
     timed = bool(cells.str.contains(":", literal=True).any())
     dmy = mdy = pl.repeat(None, len(cells), dtype=pl.Datetime() if timed else pl.Date, eager=True)
     for form in DATE_FORMS:

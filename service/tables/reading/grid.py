@@ -113,7 +113,7 @@ def _ends_with_sums(frame: pl.DataFrame) -> bool:
     numeric = [
         (column, total)
         for column, total in zip(frame, last, strict=True)
-        if column.dtype == pl.Float64 and total
+        if column.dtype.is_numeric() and total
     ]
     if len(numeric) == frame.width and frame.height <= MOST_FOOTER_ROWS:
         return False  # With no label and few rows, it may be chance.

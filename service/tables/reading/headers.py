@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from algorithms.core.results import Notice
+from service.tables.build import check_names
 from service.tables.wording import listed
 
 _YEARS = range(1700, 2200)
@@ -46,6 +47,7 @@ def _is_year(number: float) -> bool:
 
 def distinct_names(header: Sequence[str]) -> tuple[list[str], list[Notice]]:
     """Name a nameless column after its position, and number the repeats of a name."""
+    check_names(header)
     taken = set(header)
     uses: Counter[str] = Counter()
     names = []

@@ -1,7 +1,6 @@
 """Finding a table's header and first row among the titles and notes above it."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,14 +9,13 @@ from service.errors import InvalidInputError
 from service.schemas.upload import ReadOptions
 from service.tables.reading.headers import heads_columns_with_numbers
 from service.tables.reading.refusals import empty_file
-from service.tables.reading.spellings import Kind, kind_of
+from service.tables.reading.spellings import kind_of
+from service.tables.reading.typical import COMPARED_COLUMNS, Row, Typical
 from service.tables.wording import counted, quoted
 
 HEAD_ROWS = 200
 """How many rows, after `skip_rows`, it takes to find the layout."""
 
-_TYPICAL_ROWS = 8
-_COMPARED_COLUMNS = 300
 _LOOK_AHEAD = 12
 _NO_UNIT = ("-", "–", "—", "---")
 
@@ -28,60 +26,6 @@ class Layout(NamedTuple):
     notices: tuple[Notice, ...]
 
 
-class _Row(NamedTuple):
-    at: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-
-class _Body:
-    """What the data rows look like, judged by some from well below the top."""
-
-    def __init__(self, rows: Sequence[_Row], *, row_names: bool) -> None:
-        lower = rows[len(rows) // 2 :] if len(rows) > 3 else rows[-2:][len(rows) == 2 :]
-        # A tie goes to the wider rows, as notes are narrow.
-        lengths = Counter(len(row.cells) for row in lower)
-        self.width = max(lengths, key=lambda length: (lengths[length], length))
-        self.rows = [row.cells for row in lower if len(row.cells) == self.width][-_TYPICAL_ROWS:]
-        columns = list(zip(*self.rows, strict=True))
-        self.used = sum(map(any, columns))
-        self.has_row_names = row_names and len(set(columns[0])) == len(self.rows) > 1
-        self.kinds: dict[int, Kind] = {}
-        self._unitless = {at for at, cells in enumerate(columns) if not any(map(_has_unit, cells))}
-        for position, cells in enumerate(columns[:_COMPARED_COLUMNS]):
-            kinds = [kind for kind in map(kind_of, set(cells)) if kind != "blank"]
-            typed = [kind for kind in kinds if kind != "word"]
-            if typed and 2 * len(typed) >= len(kinds):
-                self.kinds[position] = max(typed, key=typed.count)
-
-    def fits(self, row: _Row) -> bool:
-        return len(row.cells) >= self.width and not any(row.cells[self.width :])
-
-    def is_full(self, row: _Row) -> bool:
-        # A frame's index has no name, so an empty first cell counts.
-        return 2 * (row.filled + (not row.cells[0])) > self.used
-
-    def compare(self, row: _Row) -> tuple[int, int]:
-        """How many of a row's cells suit their typed column, and how many do not."""
-        pairs = [(self._kind_at(at, row.cells[at]), kind) for at, kind in self.kinds.items()]
-        suited = sum(found == kind or {found, kind} == {"number", "fuzzy"} for found, kind in pairs)
-        return suited, sum(found != "blank" for found, _ in pairs) - suited
-
-    def _kind_at(self, position: int, cell: str) -> Kind:
-        """Over bare numbers, `5 min` or `25%` is a name."""
-        kind = kind_of(cell)
-        return (
-            "word" if kind == "number" and position in self._unitless and _has_unit(cell) else kind
-        )
-
-
-def _has_unit(cell: str) -> bool:
-    return (cell[-1:].isalpha() or cell.endswith("%")) and any(map(str.isdigit, cell))
-
-
 def find_layout(
     head: Sequence[Sequence[str]], options: ReadOptions, *, row_names: bool = False
 ) -> Layout:
@@ -90,11 +34,11 @@ def find_layout(
     With `row_names`, a header that is one cell short lacks its first, as R writes it.
     """
     top = options.skip_rows or 0
-    every = (_Row(at, list(map(str.strip, row))) for at, row in enumerate(head[top:], top))
+    every = (Row(at, list(map(str.strip, row))) for at, row in enumerate(head[top:], top))
     rows = [row for row in every if any(row.cells)]
     if not rows:
         raise _nothing_left(top) if top else empty_file()
-    body = _Body(rows, row_names=row_names)
+    body = Typical(rows, row_names=row_names)
     start = 0 if options.skip_rows is not None else _table_start(rows, body, options.header)
     above, (first, *below) = rows[:start], rows[start:]
     for row in above:
@@ -120,9 +64,9 @@ def find_layout(
     return Layout(_names(header, groups, body), [first, *units][-1].at + 1, tuple(notices))
 
 
-def _table_start(rows: Sequence[_Row], body: _Body, has_header: bool | None) -> int:
+def _table_start(rows: Sequence[Row], body: Typical, has_header: bool | None) -> int:
     """The position of the header or, failing one, of the first data row."""
-    headers: list[tuple[int, _Row]] = []
+    headers: list[tuple[int, Row]] = []
     for position, row in enumerate(rows):
         if body.fits(row) and _is_data(rows, position, body):
             break
@@ -145,12 +89,12 @@ def _table_start(rows: Sequence[_Row], body: _Body, has_header: bool | None) -> 
     return best
 
 
-def _header_rank(row: _Row, body: _Body) -> tuple[bool, bool, int]:
+def _header_rank(row: Row, body: Typical) -> tuple[bool, bool, int]:
     suited, _ = body.compare(row)
     return not suited, not row.cells[0].startswith("#"), len(set(row.cells) - {""})
 
 
-def _is_data(rows: Sequence[_Row], position: int, body: _Body) -> bool:
+def _is_data(rows: Sequence[Row], position: int, body: Typical) -> bool:
     suited, unsuited = body.compare(rows[position])
     if unsuited or not suited:
         return False
@@ -164,7 +108,7 @@ def _is_data(rows: Sequence[_Row], position: int, body: _Body) -> bool:
     return True
 
 
-def _as_header(row: _Row, body: _Body) -> _Row | None:
+def _as_header(row: Row, body: Typical) -> Row | None:
     """A row with one cell for each column, if it can be given that."""
     cells = row.cells[1:] if row.cells[0] == "#" and len(row.cells) > body.width else row.cells
     if len(cells) == body.width - 1:
@@ -172,10 +116,10 @@ def _as_header(row: _Row, body: _Body) -> _Row | None:
             cells = [*cells, ""]
         elif len(cells) > 1 and body.has_row_names:
             cells = ["", *cells]
-    return _Row(row.at, cells[: body.width]) if body.fits(_Row(row.at, cells)) else None
+    return Row(row.at, cells[: body.width]) if body.fits(Row(row.at, cells)) else None
 
 
-def _is_header(row: _Row, below: Sequence[_Row], body: _Body) -> tuple[bool, Notice | None]:
+def _is_header(row: Row, below: Sequence[Row], body: Typical) -> tuple[bool, Notice | None]:
     if not body.fits(row) or not below:
         return not body.fits(row) or "number" not in map(kind_of, row.cells), None
     suited, unsuited = body.compare(row)
@@ -194,18 +138,18 @@ def _is_header(row: _Row, below: Sequence[_Row], body: _Body) -> tuple[bool, Not
     )
 
 
-def _recurs(row: _Row, below: Sequence[_Row], body: _Body) -> bool:
+def _recurs(row: Row, below: Sequence[Row], body: Typical) -> bool:
     """Whether most of a row's cells appear again in their columns, as levels do."""
     others = [each.cells for each in below if body.fits(each) and each.cells != row.cells]
     again = sum(
         any(cell == other[at] for other in others)
-        for at, cell in enumerate(row.cells[:_COMPARED_COLUMNS])
+        for at, cell in enumerate(row.cells[:COMPARED_COLUMNS])
         if cell
     )
-    return 2 * again > min(row.filled, _COMPARED_COLUMNS)
+    return 2 * again > min(row.filled, COMPARED_COLUMNS)
 
 
-def _unit_rows(below: Sequence[_Row], body: _Body) -> list[_Row]:
+def _unit_rows(below: Sequence[Row], body: Typical) -> list[Row]:
     units = []
     for row in below[:-1]:
         suited, unsuited = body.compare(row) if body.fits(row) else (1, 0)
@@ -217,7 +161,7 @@ def _unit_rows(below: Sequence[_Row], body: _Body) -> list[_Row]:
     return units
 
 
-def _names(header: _Row, groups: _Row | None, body: _Body) -> list[str]:
+def _names(header: Row, groups: Row | None, body: Typical) -> list[str]:
     """Where names repeat under a row of merged group names, join the two: `age_lo`, `age_hi`."""
     names = [unicodedata.normalize("NFC", name) for name in header.cells]
     names[0] = names[0].removeprefix("# ") if names[0] != "# " else names[0]
@@ -236,7 +180,7 @@ def _names(header: _Row, groups: _Row | None, body: _Body) -> list[str]:
     return names
 
 
-def _skipped(rows: Sequence[_Row], where: str, option: str) -> Notice:
+def _skipped(rows: Sequence[Row], where: str, option: str) -> Notice:
     text = " ".join(filter(None, rows[0].cells))
     return Notice(
         "rows_skipped",
@@ -245,7 +189,7 @@ def _skipped(rows: Sequence[_Row], where: str, option: str) -> Notice:
     )
 
 
-def _refuse_misfit_header(above: _Row, first: _Row, body: _Body) -> None:
+def _refuse_misfit_header(above: Row, first: Row, body: Typical) -> None:
     """Words directly over the data are a header, and a misfit one means a wrong split."""
     is_wordy = all(kind_of(cell) != "number" for cell in above.cells)
     is_title = above.cells[0].startswith(("#", "%", "@", "`")) or above.at < first.at - 1
@@ -253,7 +197,7 @@ def _refuse_misfit_header(above: _Row, first: _Row, body: _Body) -> None:
         raise _misfit_header(above, body)
 
 
-def _misfit_header(row: _Row, body: _Body) -> InvalidInputError:
+def _misfit_header(row: Row, body: Typical) -> InvalidInputError:
     return InvalidInputError.at(
         "ragged_rows",
         f"Line {row.at + 1} has {counted(len(row.cells), 'cell')} but the rows below it have "

@@ -9,6 +9,7 @@ import polars as pl
 
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
+from service.tables.build import check_names
 from service.tables.reading.columns import parse_columns
 from service.tables.reading.refusals import check_shape, damaged, not_a_table
 from service.tables.reading.sheet import Records, Sheet
@@ -17,6 +18,7 @@ from service.tables.reading.sheet import Records, Sheet
 def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
     array = _mapped(path)
     if array.ndim == 1 and array.dtype.names:
+        check_names(array.dtype.names)
         columns = {name: array[name] for name in array.dtype.names}
         check_shape(len(array), len(columns), limits)
         return parse_columns(_frame(columns), options)

@@ -15,6 +15,7 @@ Mark: TypeAlias = Literal[".", ","]
 
 # A number that is really a code: zero-padded, or with more digits than a float can hold.
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{15,}[1-9]0*)$"
+_MOST_DIGITS = 15
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _UNIT = re.compile(rf"[0-9.]({UNIT})[-)]?$")
@@ -42,19 +43,37 @@ class Settled(NamedTuple):
     notice: Notice | None = None
 
 
+def read_plain(cells: pl.Series, sample: Sequence[str]) -> Readings | None:
+    """The quick way, if every cell is bare digits with one and the same, certain, decimal mark."""
+    mark: Mark = "," if any("," in cell for cell in sample) else "."
+    sample = [cell.replace(mark, ".") for cell in sample]
+    doubts = [bool(POINT_OR_THOUSANDS.fullmatch(cell)) for cell in sample if "." in cell]
+    if not all(map(_PLAIN.fullmatch, sample)) or (doubts and 2 * sum(doubts) >= len(doubts)):
+        return None
+    if not doubts:
+        values = cells.cast(pl.Int64, strict=False)
+        # A zero in front, or more digits than a float holds, shows in the length.
+        lengths = cells.str.len_bytes()
+        if (lengths > _MOST_DIGITS).any() or (cells.str.starts_with("0") & (lengths > 1)).any():
+            return None
+    elif mark == ".":
+        values = cells.cast(pl.Float64, strict=False)
+    elif cells.str.contains(".", literal=True).any():
+        return None
+    else:
+        values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    is_whole = values.null_count() == cells.null_count()
+    return Readings(values, values, mark if doubts else None) if is_whole else None
+
+
 def read_numbers(cells: pl.Series, sample: Sequence[str]) -> Readings | None:
     """None if the cells are codes. `sample` holds some of those that look like numbers."""
+    if plain := read_plain(cells, sample):
+        return plain
     if not any("." in cell or "," in cell for cell in sample) and cells.str.contains(_CODE).any():
         return None
-    if all(map(_PLAIN.fullmatch, sample)):
-        plain = cells.cast(pl.Float64, strict=False)
-        doubts = [bool(POINT_OR_THOUSANDS.fullmatch(cell)) for cell in sample if "." in cell]
-        proves = 2 * sum(doubts) < len(doubts)
-        if plain.null_count() == cells.null_count() and (
-            proves or not cells.str.contains(".", literal=True).any()
-        ):
-            return Readings(plain, plain, "." if proves else None)
-
+    if (cells.str.len_bytes() > cells.str.len_chars()).any():
+        cells = cells.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     unit = _usual_unit(sample)
     bare = _bare(pl.first(), unit, negative_brackets=not all(c.startswith("(") for c in sample))
     both = cells.to_frame().select(bare).select(point=_under(".", unit), comma=_under(",", unit))
@@ -129,7 +148,6 @@ def _usual_unit(sample: Sequence[str]) -> str:
 
 def _bare(cells: pl.Expr, unit: str, *, negative_brackets: bool) -> pl.Expr:
     """Leave a sign, digits and marks."""
-    cells = cells.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     if unit:
         stripped = cells.str.replace(f" ?{pl.escape_regex(unit)} ?", "")
         # Among percentages, a bare 5 could be 5% or 500%.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -24,8 +25,14 @@ _DECIMALS: dict[Mark, re.Pattern[str]] = {
 }
 # polars takes a file that starts like zlib data, as `x^2,y` does, to be compressed.
 _LOOKS_COMPRESSED = "x^"
-_LARGEST_EXACT = 1e15
 _SHORTEST_CODE = 3
+
+
+class _Plain(NamedTuple):
+    """A column that polars can read as numbers unaided."""
+
+    dtype: type[pl.DataType]
+    blank: str  # How it spells a blank, besides leaving the cell empty.
 
 
 def decimal_marks(sample: Sequence[Sequence[str]]) -> set[Mark]:
@@ -42,59 +49,43 @@ def read_regular(
     header: Sequence[str],
     marks: set[Mark],
 ) -> pl.DataFrame | None:
-    """Plain numbers as floats and all else as text; or None if the file needs more care."""
+    """Plain numbers as numbers and all else as text; or None if the file needs more care."""
     looks_compressed = above and above[0].startswith(_LOOKS_COMPRESSED)
     if not sample or looks_compressed or dialect.merges or dialect.escape:
         return None
-    has_points = marks == {"."}
-    columns = list(zip(*sample, strict=True))
-    found = (_blank_of_numbers(cells, has_points=has_points) for cells in columns)
-    plain = {
-        at: blank
-        for at, blank in enumerate(found)
-        if blank is not None and not MAY_NAME_ROWS.search(header[at])
-    }
+    columns = zip(header, zip(*sample, strict=True), strict=True)
+    found = (_plain_numbers(name, cells, has_points=marks == {"."}) for name, cells in columns)
+    plain = {at: each for at, each in enumerate(found) if each}
+    fractional = {at: each for at, each in plain.items() if each.dtype == pl.Float64}
 
-    frame = _parse(path, dialect, len(above), len(columns), plain)
-    trusted = {
-        at: blank
-        for at, blank in plain.items()
-        if frame is not None
-        and (
-            "." in "".join(columns[at])
-            or not _belies_sample(frame.to_series(at), has_points=has_points)
-        )
-    }
-    if frame is not None and any(plain.values()) and empty_rows(frame) is not None:
-        trusted = {at: blank for at, blank in trusted.items() if not blank}  # `NA,NA` is a row.
-    if trusted != plain:
-        frame = _parse(path, dialect, len(above), len(columns), trusted)
-    return frame if frame is not None and _rows_are_whole(frame, path, dialect, above) else None
+    # What belies the sample, such as `1.250` among whole numbers, is read again as text.
+    attempts = [plain, fractional, {}]
+    for typed in (each for at, each in enumerate(attempts) if each not in attempts[:at]):
+        frame = _parse(path, dialect, len(above), len(header), typed)
+        if frame is None:
+            continue
+        # `NA,NA` is a row, though `,` is none.
+        if not any(each.blank for each in typed.values()) or empty_rows(frame) is None:
+            return frame if _rows_are_whole(frame, path, dialect, above) else None
+    return None
 
 
-def _blank_of_numbers(cells: Sequence[str], *, has_points: bool) -> str | None:
-    """How a column of plain numbers spells a blank, or None if it is any other column."""
+def _plain_numbers(name: str, cells: Sequence[str], *, has_points: bool) -> _Plain | None:
     text = "\n".join(cells)
     blank, *others = set(_NOT_PLAIN.findall(text)) or {""}
-    lengths = {len(cell) for cell in cells if cell and cell != blank}
-    if others or blank.lower() not in NUMBER_BLANKS or not lengths:
+    numbers = [cell for cell in cells if cell and cell != blank]
+    if others or blank.lower() not in NUMBER_BLANKS or not numbers:
         return None
-    if "." in text:
-        return blank if has_points else None
+    if not all(cell.removeprefix("-").isdecimal() for cell in numbers):
+        is_sure = (has_points or "." not in text) and not MAY_NAME_ROWS.search(name)
+        return _Plain(pl.Float64, blank) if is_sure else None
     # Whole numbers of one length may be postcodes, with the zero-padded ones still to come.
-    return blank if len(lengths) > 1 or lengths.pop() < _SHORTEST_CODE else None
-
-
-def _belies_sample(values: pl.Series, *, has_points: bool) -> bool:
-    """Whether a column that began as whole numbers goes on to long keys, or perhaps to `1.250`."""
-    numbers = values.to_numpy()
-    if (abs(numbers) >= _LARGEST_EXACT).any():
-        return True
-    return not has_points and bool((numbers > numbers // 1).any())
+    lengths = set(map(len, numbers))
+    return _Plain(pl.Int64, blank) if len(lengths) > 1 or min(lengths) < _SHORTEST_CODE else None
 
 
 def _parse(
-    path: Path, dialect: Dialect, skipped: int, width: int, plain: Mapping[int, str]
+    path: Path, dialect: Dialect, skipped: int, width: int, typed: Mapping[int, _Plain]
 ) -> pl.DataFrame | None:
     try:
         frame = pl.read_csv(
@@ -103,8 +94,8 @@ def _parse(
             separator=dialect.separator,
             quote_char=dialect.quote,
             skip_lines=skipped,
-            schema={str(at): pl.Float64 if at in plain else pl.String for at in range(width)},
-            null_values={str(at): blank for at, blank in plain.items() if blank} or None,
+            schema={str(at): typed[at].dtype if at in typed else pl.String for at in range(width)},
+            null_values={str(at): each.blank for at, each in typed.items() if each.blank} or None,
             glob=False,
         )
     except (pl.exceptions.PolarsError, OSError):

@@ -163,7 +163,7 @@ def test_a_first_row_of_data_is_kept(read, text):
         ("age,,pay,\nlo,hi,lo,hi\n1,2,3,5\n5,6,7,9\n", ["age_lo", "age_hi", "pay_lo", "pay_hi"]),
         ("Exported:,today\nRows:,2\n\nname,size\nA,15\nB,25\n", ["name", "size"]),
         ("unit price\n1.5\n2.5\n", ["unit price"]),
-        ("^a.*$,*\n1,x\n2,y\n", ["^a.*$", "*"]),
+        ("^a.*,*\n1,x\n2,y\n", ["^a.*", "*"]),
     ],
 )
 def test_the_header_is_found(read, text, names):
@@ -206,8 +206,9 @@ LONG = "a,b,c\n" + "".join(f"{n},{n % 7}.5,x\n" for n in range(500))
         ((LONG + "1,2,é\n1,2,é").encode()[:-1], "wrong_encoding", "truncated"),
         ("a,b\n[1,2],3\n[4,5],6\n", "ragged_rows", "Line 1 has 2 cells"),
         ("a,b\n1,2\n\n" + LONG, "ragged_rows", "Line 2 has 2 cells"),
+        ("^a$,b\nx,1\n", "bad_column_name", "Rename"),
     ],
-    ids=range(10),
+    ids=lambda value: "",
 )
 def test_a_broken_line_is_named(read, text, code, told):
     with pytest.raises(InvalidInputError, match=told) as caught:
