@@ -1,73 +1,68 @@
-"""Seeded shapes with known groups. A label of -1 marks background noise, which is not scored."""
+"""Seeded shapes with known groups. A label of -1 marks stray rows, which are not scored."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+Shape: TypeAlias = tuple[np.ndarray, np.ndarray]  # Rows and labels.
 
 
-def _stack(groups):
-    labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    return np.vstack(groups), labels
-
-
-def _polar(radius, angle):
-    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
-
-
-def _blurred(groups, noise, rng):
-    rows, labels = _stack(groups)
-    return rows + noise * rng.normal(size=rows.shape), labels
-
-
-def moons(rows, rng, noise=0.07):
+def moons(rows: int, rng: Generator, noise: float = 0.07) -> Shape:
     upper, lower = (_polar(1, rng.uniform(0, np.pi, rows // 2)) for _ in range(2))
     return _blurred([upper, [1, 0.5] - lower], noise, rng)
 
 
-def rings(rows, rng, count=2, noise=0.1):
+def rings(rows: int, rng: Generator, count: int = 2, noise: float = 0.1) -> Shape:
     angles = rng.uniform(0, 2 * np.pi, (count, rows // count))
     return _blurred([_polar(ring + 1, angles[ring]) for ring in range(count)], noise, rng)
 
 
-def spirals(rows, rng, count=2, noise=0.25):
+def spirals(rows: int, rng: Generator, count: int = 2, noise: float = 0.25) -> Shape:
     turns = np.sqrt(rng.uniform(2**2, 10**2, (count, rows // count)))
     arms = [_polar(turn, turn + 2 * np.pi * arm / count) for arm, turn in enumerate(turns)]
     return _blurred(arms, noise, rng)
 
 
-def blobs(rows, rng, centers, spreads, shares):
+def blobs(
+    rows: int, rng: Generator, centers: ArrayLike, spreads: Sequence[float], shares: Sequence[float]
+) -> Shape:
     sizes = (rows * np.array(shares) / sum(shares)).astype(int)
     parts = zip(np.array(centers), spreads, sizes, strict=True)
     return _stack([at + spread * rng.normal(size=(size, len(at))) for at, spread, size in parts])
 
 
-def stripes(rows, rng, count=3):
-    size = rows // count
-    lines = [np.column_stack([rng.uniform(0, 12, size), np.full(size, k)]) for k in range(count)]
+def stripes(rows: int, rng: Generator) -> Shape:
+    size = rows // 3
+    lines = [np.column_stack([rng.uniform(0, 12, size), np.full(size, k)]) for k in range(3)]
     points, labels = _blurred(lines, 0.13, rng)
     return points @ [[1, 1], [-1, 1]], labels
 
 
-def with_background(shape, share, rng):
-    rows, labels = shape
-    extra = rng.uniform(rows.min(0), rows.max(0), (int(share * len(rows)), rows.shape[1]))
-    return np.vstack([rows, extra]), np.append(labels, np.full(len(extra), -1))
+def with_background(shape: Shape, share: float, rng: Generator) -> Shape:
+    rows, _ = shape
+    size = int(share * len(rows)), rows.shape[1]
+    return _with_unscored(shape, rng.uniform(rows.min(0), rows.max(0), size))
 
 
-def with_strays(shape, rng):
+def with_strays(shape: Shape, rng: Generator) -> Shape:
     """Adds three far rows and a far knot of four."""
-    rows, labels = shape
+    rows, _ = shape
     far = rows.mean(0) + 6 * rows.std(0) * _polar(1, rng.uniform(0, 2 * np.pi, 4))
-    extra = np.vstack([far[:3], far[3] + 0.05 * rows.std(0) * rng.normal(size=(4, 2))])
-    return np.vstack([rows, extra]), np.append(labels, np.full(len(extra), -1))
+    knot = far[3] + 0.05 * rows.std(0) * rng.normal(size=(4, 2))
+    return _with_unscored(shape, np.vstack([far[:3], knot]))
 
 
-def lifted(shape, columns, rng, noise=0.03):
+def lifted(shape: Shape, columns: int, rng: Generator) -> Shape:
     """The same shape, turned at random into more columns."""
     rows, labels = shape
     turned = rows @ rng.normal(size=(rows.shape[1], columns))
-    return turned + noise * turned.std() * rng.normal(size=turned.shape), labels
+    return turned + 0.03 * turned.std() * rng.normal(size=turned.shape), labels
 
 
-def gallery(rng, scale=1):
+def gallery(rng: Generator, scale: int = 1) -> dict[str, Shape]:
     n = 1000 * scale
     triangle = [[0, 0], [7, 0], [3, 6]]
     return {
@@ -90,3 +85,21 @@ def gallery(rng, scale=1):
         "moons with strays": with_strays(moons(n, rng, 0.09), rng),
         "rings in 20 columns": lifted(rings(n, rng), 20, rng),
     }
+
+
+def _polar(radius: ArrayLike, angle: np.ndarray) -> np.ndarray:
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+
+
+def _stack(groups: list[np.ndarray]) -> Shape:
+    return np.vstack(groups), np.repeat(np.arange(len(groups)), [len(each) for each in groups])
+
+
+def _blurred(groups: list[np.ndarray], noise: float, rng: Generator) -> Shape:
+    rows, labels = _stack(groups)
+    return rows + noise * rng.normal(size=rows.shape), labels
+
+
+def _with_unscored(shape: Shape, extra: np.ndarray) -> Shape:
+    rows, labels = shape
+    return np.vstack([rows, extra]), np.append(labels, np.full(len(extra), -1))

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 # Blocks depend on the job alone, never on the thread count, so that it cannot change a bit.
 _COST_OF_A_BLOCK = 200_000_000  # Multiply-adds: some tens of milliseconds.
-_FEWEST_ROWS = 32
+_FEWEST_ROWS = 64
 _MOST_ROWS = 4096
 _BLOCKS_AT_ONCE = 32
 

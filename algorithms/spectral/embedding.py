@@ -26,7 +26,7 @@ _SPLINTER = 0.1
 # wins only over ones whose misfit shows that they found no clusters either.
 _MISFIT_OF_NO_CLUSTERS = 0.1
 # A cut this clean ends the search: a sharper graph could only better it by tearing a thin shape.
-_MISFIT_OF_A_CLEAN_CUT = 0.01
+_MISFIT_OF_A_CLEAN_CUT = 0.03
 
 
 @dataclass(frozen=True)

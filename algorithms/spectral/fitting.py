@@ -84,7 +84,6 @@ def _embed_nodes(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> tuple[Nodes, Embedding]:
-    monitor.report("graph")
     if spectral.embedding is not None:
         nodes, rows = distinct_rows(points, rng, monitor)
         nodes.require(options.clusters)

@@ -29,12 +29,14 @@ class Recipe(NamedTuple):
 RECIPES = (Recipe(30, 0.0, 4.0), Recipe(30, 1.0, 8.0), Recipe(10, 4.0, 2.0))
 
 
-def recipes_for(nodes: int, clusters: int, neighbors: int | None) -> list[Recipe]:
+def recipes_for(nodes: int, columns: int, clusters: int, neighbors: int | None) -> list[Recipe]:
     """The graphs worth trying. By default, a node has fewer neighbours than a cluster has nodes."""
     most = max(2, nodes // clusters - 1)
+    # On a line there are no curves to follow, and a sharp graph tears at every chance gap.
+    recipes = RECIPES if columns > 1 else RECIPES[:1]
     return [
         recipe._replace(neighbors=min(nodes - 1, neighbors or min(most, recipe.neighbors)))
-        for recipe in RECIPES
+        for recipe in recipes
     ]
 
 

@@ -1,5 +1,6 @@
 """Exact nearest neighbours: a k-d tree in few dimensions, matrix products in many."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from algorithms.spectral.blocks import map_blocks
 _TREE_DIMENSIONS = 6
 # Scores held at once by a scan: few enough to stay in the processor's cache.
 _SCORES_AT_ONCE = 1 << 18
+_FEWEST_ROWS_A_SCAN = 64
 _COST_OF_A_SCORE = 16  # In multiply-adds.
 
 
@@ -32,8 +34,11 @@ class NeighborIndex:
         self._tree = KDTree(nodes) if nodes.shape[1] <= _TREE_DIMENSIONS else None
         self.mean = nodes.mean(axis=0)
         self._centered = nodes - self.mean
-        self._half_squares = self._centered**2 / 2
-        self._half_norms = self._half_squares.sum(axis=1)
+        self._half_norms = np.einsum("ij,ij->i", self._centered, self._centered) / 2
+
+    @cached_property
+    def _half_squares(self) -> Floats:
+        return self._centered**2 / 2
 
     @property
     def cost_of_a_row(self) -> int:
@@ -64,7 +69,7 @@ class NeighborIndex:
 
     def _scan(self, rows: Floats, count: int, *, blanks: bool) -> Neighbors:
         found = Neighbors(np.zeros((len(rows), count), np.intp), np.empty((len(rows), count)))
-        height = max(32, _SCORES_AT_ONCE // len(self.nodes))
+        height = max(_FEWEST_ROWS_A_SCAN, _SCORES_AT_ONCE // len(self.nodes))
         for first in range(0, len(rows), height):
             tile = slice(first, first + height)
             centered = rows[tile] - self.mean

@@ -12,6 +12,8 @@ from algorithms.core.starts import TooFewRowsError
 from algorithms.spectral.neighbors import NeighborIndex
 
 MOST_NODES = 10_000
+# Among more rows than this, 30 neighbours see only the noise within a shape, not the shape.
+MOST_EXACT_NODES = 3_000
 _FEWEST_LANDMARKS = 2_500
 _LANDMARKS_A_CLUSTER = 50
 _ROWS_A_LANDMARK = 10
@@ -30,11 +32,20 @@ class Nodes(NamedTuple):
             raise TooFewRowsError(clusters, len(self.masses))
 
 
+def most_nodes(clusters: int) -> int:
+    """How many distinct rows can be the nodes themselves, unless the user says otherwise."""
+    return max(MOST_EXACT_NODES, _landmark_count(clusters))
+
+
+def _landmark_count(clusters: int) -> int:
+    return min(MOST_NODES, max(_FEWEST_LANDMARKS, _LANDMARKS_A_CLUSTER * clusters))
+
+
 def choose_nodes(
     points: Points, clusters: int, landmarks: int | None, rng: np.random.Generator, monitor: Monitor
 ) -> Nodes:
-    most = landmarks or MOST_NODES
-    count = landmarks or min(MOST_NODES, max(_FEWEST_LANDMARKS, _LANDMARKS_A_CLUSTER * clusters))
+    most = landmarks or most_nodes(clusters)
+    count = landmarks or _landmark_count(clusters)
     size = _ROWS_A_LANDMARK * count
     while True:
         pool, _ = distinct_rows(points.sample(size, rng), rng, monitor)
@@ -49,7 +60,9 @@ def distinct_rows(
     points: Points, rng: np.random.Generator, monitor: Monitor
 ) -> tuple[Nodes, Indices]:
     """One node for each distinct row that has weight, and the first row at each node."""
+    monitor.report("graph")
     rows = points.numbers()
+    monitor.report("graph")
     weights = points.weights if len(points.weights) else np.ones(len(rows))
     counted = np.flatnonzero(weights)
     if points.has_blanks:

@@ -13,7 +13,7 @@ from algorithms.core.monitor import Monitor
 
 _MOST_DENSE_NODES = 120
 _LEAST_NODES_A_VECTOR = 3
-_MOST_FACTOR_COST = 4e9  # Multiply-adds in one call that cannot be stopped: about 0.2 s.
+MOST_FACTOR_COST = 4e9  # Multiply-adds in one call that cannot be stopped: about 0.2 s.
 _SHIFT = 1e-7
 _LEAST_BASIS = 40
 # Eigenvalues near 0 lie far apart once inverted, but crowd together otherwise.
@@ -93,7 +93,7 @@ def _sparse_eigenpairs(
         )
         return values[::-1], vectors[place, ::-1]
 
-    if size * band**2 <= _MOST_FACTOR_COST:
+    if size * band**2 <= MOST_FACTOR_COST:
         below = rows >= columns
         bands = np.zeros((band + 1, size), order="F")
         bands[(rows - columns)[below], columns[below]] = -walk.data[below]

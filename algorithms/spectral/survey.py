@@ -29,7 +29,8 @@ class Survey:
         monitor: Monitor,
     ) -> None:
         self.notices: list[Notice] = []
-        self._recipes = recipes_for(len(nodes.masses), clusters, neighbors)
+        size, columns = nodes.positions.shape
+        self._recipes = recipes_for(size, columns, clusters, neighbors)
         self._masses, self._rng, self._monitor = nodes.masses, rng, monitor
         monitor.report("graph")
         widest = max(recipe.neighbors for recipe in self._recipes)

@@ -23,6 +23,7 @@ _FLAT = 1e-9
 _KERNEL_VALUES_A_PASS = 2_000**2
 _FEWEST_ANCHORS = 300
 _KERNEL_PRECISION = 1e-9
+_WIDTH_RANGE = 1000  # Beyond this, kernel values are all 0, all 1, or rounding error.
 
 
 class Setting(NamedTuple):
@@ -134,6 +135,12 @@ class Kernel(Variant):
         super().__init__(setting)
         nodes = setting.nodes
         self._width = setting.options.kernel_width or self.spread
+        if not 1 / _WIDTH_RANGE <= self._width / self.spread <= _WIDTH_RANGE:
+            raise FitError(
+                "bad_kernel_width",
+                f"kernel_width is {self._width:g}, but the rows' spread is {self.spread:.3g} in "
+                f"scaled units. Stay within a factor of {_WIDTH_RANGE} of that, or leave it out.",
+            )
         count = max(_FEWEST_ANCHORS, _KERNEL_VALUES_A_PASS // len(setting.rows))
         picked = sample_rows(len(nodes.masses), count, setting.rng)
         candidates, shares = nodes.positions[picked], nodes.masses[picked]
@@ -143,13 +150,8 @@ class Kernel(Variant):
 
         gram = np.vstack(list(map_blocks(likeness, len(picked), candidates.size, setting.monitor)))
         np.fill_diagonal(gram, 1)
-        self.variance = 1 - float(shares @ gram @ shares / shares.sum() ** 2)
-        if self.variance < 1000 * _KERNEL_PRECISION:
-            raise FitError(
-                "kernel_too_wide",
-                f"At kernel_width {self._width:g} all rows look alike. Try {self.spread:.3g}, the "
-                "rows' spread in scaled units, or leave it out.",
-            )
+        alike = float(shares @ gram @ shares / shares.sum() ** 2)
+        self.variance = max(1 - alike, _KERNEL_PRECISION)
         # Pivoting stops once the anchors so far explain the rest, which in few dimensions is early.
         factor, pivots, rank, _ = linalg.lapack.dpstrf(gram, _KERNEL_PRECISION, lower=True)
         self._factor = np.asfortranarray(factor[:rank, :rank])

@@ -14,7 +14,7 @@ from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
 from algorithms.spectral.counting import choose_count
 from algorithms.spectral.fitting import SpectralFit, fit
-from algorithms.spectral.nodes import MOST_NODES
+from algorithms.spectral.nodes import most_nodes
 from algorithms.spectral.options import MOST_CLUSTERS, SpectralOptions
 from algorithms.spectral.rotation import unit_rows
 from algorithms.spectral.rulers import CenterRuler, KernelRuler
@@ -29,8 +29,8 @@ from service.tables.table import Table
 _TUNING = {"variant", "guidance", "neighbors", "landmarks", "dimensions", "kernel_width"}
 # Distances to the nearest rows have a longer tail than distances to a center.
 _WIDER_FENCE = 2
-_BYTES_A_NODE = 16_000  # The banded factor or the kernel matrix, and a graph.
-_BYTES_AN_EDGE = 100
+_BYTES_A_NODE = 50_000  # The banded factor or the kernel matrix, and a graph.
+_BYTES_A_NUMBER = 100  # An edge in the making, or a coordinate on its way to JSON.
 
 
 class SpectralFitter(Fitter[SpectralRequest]):
@@ -46,10 +46,11 @@ class SpectralFitter(Fitter[SpectralRequest]):
 
     def cost(self, clusters: int) -> Cost:
         rows, columns = self.encoded.points.rows, self.encoded.points.dimensions
-        nodes = min(rows, MOST_NODES)
+        nodes = min(rows, self._options.landmarks or most_nodes(clusters))
         seconds = (nodes * 4e-5 + rows * 1e-6) * (1 + clusters / 10 + columns / 20)
         floats = rows * (3 * columns + 4 * clusters + 8) + 10 * nodes * clusters
-        graph = nodes * (_BYTES_A_NODE + _BYTES_AN_EDGE * (self._options.neighbors or 0))
+        numbers_a_node = columns + (self._options.neighbors or 0)
+        graph = nodes * (_BYTES_A_NODE + _BYTES_A_NUMBER * numbers_a_node)
         return Cost(seconds, 8 * floats + graph)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from algorithms.spectral.atlas import Atlas
 from algorithms.spectral.model import Guide, Model
-from algorithms.spectral.nodes import MOST_NODES
+from algorithms.spectral.nodes import MOST_EXACT_NODES, MOST_NODES
 from algorithms.spectral.options import VariantName
 from algorithms.spectral.rulers import CenterRuler, KernelRuler, Ruler
 from algorithms.spectral.variants import MOST_DIMENSIONS
@@ -39,7 +39,7 @@ class SpectralRequest(FitRequest):
     landmarks: Auto | Annotated[int, Field(ge=10, le=MOST_NODES)] = Field(
         "auto",
         description="The most nodes in the graph. By default every distinct row up to "
-        f"{MOST_NODES:,}, and a few thousand landmarks beyond that.",
+        f"{MOST_EXACT_NODES:,}, and about as many landmarks beyond that.",
     )
     dimensions: Auto | Annotated[int, Field(ge=1, le=MOST_DIMENSIONS)] = Field(
         "auto", description="Of the `projected` variant. By default one fewer than the clusters."

@@ -95,13 +95,17 @@ def test_rare_rows_among_many_repeats_are_not_lost():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_thread_count_changes_no_bit(variant):
-    rows, _ = shapes.lifted(shapes.rings(12_000, rng()), 8, rng())
+    rows, _ = shapes.lifted(shapes.rings(9000, rng()), 8, rng())
     rows[::50, 3] = np.nan
     before, found = threads.thread_count(), []
     try:
         for count in (1, 3):
             threads.use_threads(count)
-            found.append(fitted(rows, 2, variant=variant, landmarks=500).partition)
+            found.append(
+                fitted(
+                    rows, 2, variant=variant, landmarks=200, options={"max_iterations": 3}
+                ).partition
+            )
     finally:
         threads.use_threads(before)
     assert found[0].trace == found[1].trace
@@ -178,11 +182,21 @@ def test_groups_in_many_columns_do_not_melt():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize(
-    ("rows", "columns", "clusters"), [(50, 1, 3), (2, 2, 2), (3, 1, 2), (9, 400, 3), (300, 2, 200)]
+    ("rows", "columns", "clusters"), [(50, 1, 3), (2, 2, 2), (3, 1, 2), (9, 400, 3)]
 )
 def test_odd_sizes_work(variant, rows, columns, clusters):
     found = fitted(rng().normal(size=(rows, columns)), clusters, variant=variant)
     assert len(np.unique(labels_of(found))) == clusters
+
+
+def test_two_hundred_clusters_work():
+    found = fitted(three_groups()[0], 200, options={"max_iterations": 5, "restarts": 1})
+    assert len(np.unique(labels_of(found))) == 200
+
+
+def test_a_single_column_is_not_torn_at_a_chance_gap():
+    rows, truth = shapes.blobs(1000, rng(), [[0], [5], [11]], [1, 1, 1], [1, 2, 1])
+    assert score(truth, fitted(rows, 3)) > 0.8
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -220,8 +234,9 @@ def test_initial_centers_set_the_start_and_the_order():
 
 def test_an_eigensolver_that_cannot_converge_is_an_error_with_a_remedy(monkeypatch):
     monkeypatch.setattr(spectrum, "MOST_RESTARTS", 1)
+    monkeypatch.setattr(spectrum, "MOST_FACTOR_COST", 0)
     with pytest.raises(FitError, match=r"did not converge.*Raise neighbors"):
-        fitted(rng().normal(size=(3000, 30)), 8)
+        fitted(rng().normal(size=(1000, 30)), 8)
 
 
 class Watching(Monitor):

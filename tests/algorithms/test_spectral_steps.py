@@ -8,12 +8,12 @@ from algorithms import fcm
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
+from algorithms.spectral import spectrum
 from algorithms.spectral.fitting import fit
 from algorithms.spectral.graph import RECIPES, Recipe, build_graph
 from algorithms.spectral.memberships import membership_step, solve_rows
 from algorithms.spectral.neighbors import NeighborIndex
 from algorithms.spectral.options import SpectralOptions
-from algorithms.spectral.spectrum import lowest_eigenpairs
 from tests.reference import spectral as reference
 
 VARIANTS = {
@@ -59,22 +59,23 @@ def test_the_graph_matches_the_reference(recipe):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "apart"),
-    [(90, 2, 0), (600, 2, 0), (600, 2, 100), (2100, 30, 0), (3600, 30, 100)],
+    [(90, 2, 0), (600, 2, 0), (600, 2, 100), (900, 30, 0), (900, 30, 100)],
     ids=["dense", "inverted", "inverted, in pieces", "plain", "plain, in pieces"],
 )
-def test_the_eigenpairs_match_a_dense_solver(rows, columns, apart):
+def test_the_eigenpairs_match_a_dense_solver(rows, columns, apart, monkeypatch):
+    if columns > 2:
+        monkeypatch.setattr(spectrum, "MOST_FACTOR_COST", 0)
     data = touching_groups(rows, columns)
     data[: rows // 10] += apart
     graph = graph_of(data, Recipe(15, 1, 2))
-    found = lowest_eigenpairs(graph, 5, np.random.default_rng(0), Monitor())
+    found = spectrum.lowest_eigenpairs(graph, 5, np.random.default_rng(0), Monitor())
     assert found.piece_count == (2 if apart else 1)
     scaling = sparse.diags_array(graph.sum(axis=1) ** -0.5)
     moved = found.vectors - scaling @ graph @ scaling @ found.vectors
     np.testing.assert_allclose(moved, found.vectors * found.values, atol=1e-6)
     np.testing.assert_allclose(found.vectors.T @ found.vectors, np.eye(5), atol=1e-8)
-    if rows < 3000:
-        values, _ = reference.spectrum(graph.toarray(), 5)
-        np.testing.assert_allclose(found.values, values, atol=1e-8)
+    values, _ = reference.spectrum(graph.toarray(), 5)
+    np.testing.assert_allclose(found.values, values, atol=1e-8)
 
 
 def test_the_u_step_gives_the_worked_example():
