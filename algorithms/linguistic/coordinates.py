@@ -154,7 +154,7 @@ def _basis(shape: tuple[int, ...], metric: Metric) -> tuple[Floats, Floats, Floa
 
     def whitened(numbers: Floats) -> Floats:
         ends: Floats = np.concatenate(cut(numbers[None], metric.levels))[:, 0]
-        return whiten @ ends
+        return np.asarray(whiten @ ends)
 
     # What is left of each stored part's effect on the cuts, once a plain move is taken out.
     move = whitened(_FROM_LEADS[:1])

@@ -1,6 +1,5 @@
 """The iterated method: Auephanwiriyakul and Keller's loop, with fuzzy centers fed back in."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -33,14 +32,18 @@ def fit(data: Embedded, options: FitOptions, monitor: Monitor) -> FuzzyPartition
 
     run_pass = IntervalPass.over(rows, levels, options.clusters, anchors.fuzzifier, monitor)
     ranges = rows.ranges()
-    diagonal = math.hypot(*ranges[np.isfinite(ranges)]) or math.inf
+    # As in plain fuzzy c-means, a shift is measured against the clusters' radius.
+    radius = float(anchors.assignment.distances.mean(dtype=np.float64))
+    radius = max(radius, _ROUNDING**0.5 * ranges[np.isfinite(ranges)].max(initial=0)) or 1.0
 
     def step(centers: Cuts) -> Step[Cuts]:
         bounds = run_pass(_without_rounding(centers, ranges), keep_rows=False, near=True)
         move = np.linalg.norm(np.subtract(bounds.centers, centers), axis=-1).max()
         details = {"width": float(_widths(bounds.centers, ranges)[0].mean())}
         objective = float(bounds.objective[-1].mean())
-        return Step(objective, bounds.centers, move / diagonal, details | objective_details(bounds))
+        return Step(
+            objective, bounds.centers, float(move / radius), details | objective_details(bounds)
+        )
 
     run = iterate(step, start, options, monitor)
     centers = _without_rounding(run.state, ranges)
@@ -98,7 +101,7 @@ def _saturation(levels: tuple[float, ...], widths: Floats, natural: Floats) -> l
     if not len(saturated):
         return []
     highest = levels[saturated[-1]]
-    labels = "The labels mean little" if highest == levels[-1] else "Higher levels are not affected"
+    labels = "The labels mean little" if highest == levels[-1] else "Higher levels held"
     message = (
         f"The centers widened until they covered up to {widths.max():.0%} of the data's range, so "
         f'the bounds up to α = {highest:g} say next to nothing. {labels}. Use method "anchored".'

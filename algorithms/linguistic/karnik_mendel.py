@@ -56,7 +56,7 @@ def _new_search(start: Floats, margins: Floats) -> _Search:
 
 def _threaded_sums(work: Workspace, probes: Floats) -> Floats:
     sums = np.zeros((work.blocks, *probes.shape, 2))
-    cost = work.rows * np.count_nonzero(probes == probes)
+    cost = work.rows * int(np.count_nonzero(probes == probes))
     run_split(lambda first, last: _sum_blocks(work, probes, sums, first, last), work.blocks, cost)
     total: Floats = sums.sum(axis=0)
     return total

@@ -1,18 +1,20 @@
 """Serves linguistic fuzzy c-means."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from algorithms import fcm
-from algorithms.core.arrays import Codes, Floats, Indices
+from algorithms.core.arrays import Codes, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
+from algorithms.core.results import Assignment, Partition
 from algorithms.core.space import mean_center
 from algorithms.linguistic import anchored, iterated
-from algorithms.linguistic.cuts import Cuts
+from algorithms.linguistic.coordinates import Embedded, Metric
+from algorithms.linguistic.cuts import Cuts, FuzzyRows
+from algorithms.linguistic.results import FuzzyPartition
 from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count, search_count
 from service.schemas.encoding import Feature
@@ -24,9 +26,20 @@ from service.tables.fuzzy.matching import apply_fuzzy_encoding
 from service.tables.fuzzy.words import spelled_out
 from service.tables.table import Table
 
-_FITS = {"anchored": anchored.fit, "iterated": iterated.fit}
-_SCORERS = {"anchored": anchored.score, "iterated": iterated.score}
-_USUAL_INTERVAL_PASSES = {"anchored": 1, "iterated": 30}
+
+class _Variant(NamedTuple):
+    fit: Callable[[Embedded, FitOptions, Monitor], FuzzyPartition]
+    partition: Callable[[Embedded, FitOptions, Monitor], Partition]  # The crisp answer alone.
+    score: Callable[[FuzzyRows, Metric, Cuts, float], tuple[Assignment, Cuts]]
+    usual_interval_passes: int
+
+
+_VARIANTS = {
+    "anchored": _Variant(anchored.fit, anchored.fit_anchors, anchored.score, 1),
+    "iterated": _Variant(
+        iterated.fit, lambda *given: iterated.fit(*given).partition, iterated.score, 30
+    ),
+}
 _SECONDS_A_BOUND = 3e-9  # For one row, column, cluster and level.
 _COPIES_OF_THE_CUTS = 100  # Arrays, and the lists and text that they become.
 _MOST_BLOCKS = 64
@@ -38,15 +51,13 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         return self._fuzzy.encoded
 
     def cost(self, clusters: int) -> Cost:
-        data, passes = self._fuzzy.data, _USUAL_INTERVAL_PASSES[self.request.method]
+        data, passes = self._fuzzy.data, _VARIANTS[self.request.method].usual_interval_passes
         rows, columns, levels = data.rows.rows, data.rows.dimensions, len(data.metric.levels)
         crisp, coordinates = super().cost(clusters), data.points.dimensions
         seconds = passes * rows * (columns + 4) * clusters * levels * _SECONDS_A_BOUND
         # Rows that were dropped are put back into a second copy of the bounds.
-        copies = 1 if self.encoded.kept is None else 2
-        floats = rows * (
-            2 * levels * clusters * copies + 2 * (columns + clusters) + 3 * coordinates
-        )
+        matrices = 2 * levels * (1 if self.encoded.kept is None else 2)
+        floats = rows * (matrices * clusters + 2 * (columns + clusters) + 3 * coordinates)
         floats += clusters * columns * (_COPIES_OF_THE_CUTS * levels + 4 * _MOST_BLOCKS)
         return Cost(crisp.seconds * coordinates / columns + seconds, crisp.memory + 8 * floats)
 
@@ -60,7 +71,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
             centers = mean_center(data.points).repeat(options.clusters, axis=0)
             centers[:, data.leading] = options.initial_centers
             options = replace(options, initial_centers=centers)
-        found = _FITS[request.method](data, options, monitor)
+        found = _VARIANTS[request.method].fit(data, options, monitor)
 
         levels = list(data.metric.levels)
         lowest, highest = found.bounds.objective.T.tolist()
@@ -80,13 +91,12 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
             row_arrays=_membership_arrays(found.bounds.memberships),
             model_fields=cuts | self._reading() | {"scaled_fuzzy_centers": _listed(found.centers)},
             judged_in=(found.points, found.partition.centers),
+            profiled=self._with_widths(),
         )
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
-        data = self._fuzzy.data
-        if self.request.method == "anchored":
-            return fcm.fit(data.points.take(rows), options, monitor).assignment.labels
-        return iterated.fit(data.take(rows), options, monitor).partition.assignment.labels
+        partition = _VARIANTS[self.request.method].partition
+        return partition(self._fuzzy.data.take(rows), options, monitor).assignment.labels
 
     def _in_own_units(self, cuts: Cuts) -> dict[str, Any]:
         return _listed(Cuts(*(unscaled(self.encoded.encoding, ends) for ends in cuts)))
@@ -103,21 +113,22 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         }
 
     def _with_widths(self) -> Encoded:
-        """The positions and the widths that vary, since either can set a cluster apart."""
-        encoded, data = self.encoded, self._fuzzy.data
-        features, widths = encoded.encoding.features, data.widths()
-        places = np.flatnonzero((widths > 0) & self._fuzzy.varies)
-        factors: Floats = data.points.factor[places] / widths[places]
-        extra = [
-            Feature(name=f"width of {features[owner].name}", type="number", factor=factor)
-            for owner, factor in zip(data.owners[places].tolist(), factors.tolist(), strict=True)
-        ]
-        lines = np.concatenate([data.leading, places])
-        points = data.points._replace(
-            columns=lines, offset=data.points.offset[lines], factor=data.points.factor[lines]
+        """The positions and widths that vary, since either can set a cluster apart."""
+        encoded, data, varies = self.encoded, self._fuzzy.data, self._fuzzy.varies
+        points, widths = data.points, data.widths()
+        features = dict(zip(data.leading.tolist(), encoded.encoding.features, strict=True))
+        for line in np.flatnonzero(widths > 0).tolist():
+            name, factor = features[line - 1].name, float(points.factor[line] / widths[line])
+            features[line] = Feature(name=f"width of {name}", type="number", factor=factor)
+        lines = np.array([line for line in features if varies[line]] or [0])
+        shown = {"features": [features[line] for line in lines.tolist()]}
+        return replace(
+            encoded,
+            points=points._replace(
+                columns=lines, offset=points.offset[lines], factor=points.factor[lines]
+            ),
+            encoding=encoded.encoding.model_copy(update=shown),
         )
-        encoding = encoded.encoding.model_copy(update={"features": features + extra})
-        return replace(encoded, points=points, encoding=encoding)
 
 
 def _listed(cuts: Cuts) -> dict[str, Any]:
@@ -130,7 +141,8 @@ def _membership_arrays(bounds: Cuts) -> dict[str, np.ndarray]:
 
 def predict(model: LinguisticModel, table: Table, absent: Collection[str]) -> Scored:
     rows, notices = apply_fuzzy_encoding(model, table, absent)
-    assignment, bounds = _SCORERS[model.method](rows, model.metric, model.cuts, model.fuzzifier)
+    score = _VARIANTS[model.method].score
+    assignment, bounds = score(rows, model.metric, model.cuts, model.fuzzifier)
     return Scored(assignment, notices, _membership_arrays(bounds))
 
 
@@ -142,6 +154,7 @@ METHOD = Method(
     model_type=LinguisticModel,
     fitter=LinguisticFitter,
     predict=predict,
+    suits=frozenset({"fuzzy"}),
     example={
         "data": [
             [[2, 8], "poor"],

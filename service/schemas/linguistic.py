@@ -156,6 +156,10 @@ class LinguisticModel(FuzzyColumns, ModelDocument):
         return self
 
     @property
+    def matrices(self) -> int:
+        return 1 + 2 * len(self.alpha_levels)
+
+    @property
     def metric(self) -> Metric:
         return Metric(tuple(self.alpha_levels), self.width_weight)
 

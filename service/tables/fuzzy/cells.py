@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 
@@ -19,12 +19,21 @@ _PAIR = re.compile(rf"({_NUMBER})\s*([-–—~]|\.\.|to|±|\+/-)\s*({_NUMBER})",
 _LIST = re.compile(r"[\[(](.*)[\])]", re.DOTALL)
 
 
+class Term(NamedTuple):
+    word: str  # As its author spelled it.
+    parts: Parts
+
+
+Words: TypeAlias = Mapping[str, Term]
+"""Terms by their `plain` spelling."""
+
+
 def plain(word: str) -> str:
     """The spelling under which a word is looked up: `Very_Low` is `very low`."""
     return " ".join(word.casefold().replace("_", " ").split())
 
 
-def parts_of(cell: float | Sequence[float] | Mapping[str, float]) -> Parts:
+def parts_of(cell: float | Sequence[float] | Mapping[str, Any]) -> Parts:
     """From a number, two to four points, or a mean and sd. Their order is not checked."""
     if isinstance(cell, Mapping):
         return cell["mean"], cell["mean"], cell["mean"], cell["mean"], cell["sd"]
@@ -51,12 +60,14 @@ def parse_cell(text: str) -> Parts | None:
 def looks_fuzzy(cell: str) -> bool:
     """Whether a cell is written as a fuzzy number, rather than as a plain number or a word.
 
-    Scores, seasons and codes are written like ranges too, so a range must ascend to count.
+    Scores, seasons and codes are written like ranges too, so a range counts only if it ascends
+    and has no leading zero.
     """
     parts = parse_cell(cell)
     if parts is None or _SINGLE.fullmatch(cell.strip().replace("−", "-")):
         return False
-    return cell.lstrip()[0] in "[({" or (parts[0] <= parts[3] and not re.search(r"\b0\d", cell[:2]))
+    is_range = parts[0] <= parts[3] and not re.match(r"0\d", cell)
+    return is_range or cell.lstrip()[0] in "[({"
 
 
 def _number(text: str) -> float:

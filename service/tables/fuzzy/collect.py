@@ -9,7 +9,7 @@ from algorithms.core.arrays import Floats, Indices
 from algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, PARTS, FuzzyRows
 from service.schemas.linguistic import Group
 from service.tables.choice import Pick
-from service.tables.fuzzy.cells import CORNERS, Parts
+from service.tables.fuzzy.cells import CORNERS, Words
 from service.tables.fuzzy.folding import members
 from service.tables.fuzzy.reading import check_order, read_cells
 from service.tables.gather import Gathered, gather
@@ -21,7 +21,7 @@ class Cells(NamedTuple):
     """A column to read cell by cell."""
 
     column: str
-    words: Mapping[str, Parts]
+    words: Words
 
 
 Source = Pick | Group | Cells | None
@@ -48,8 +48,10 @@ def collect(table: Table, sources: Mapping[str, Source]) -> Collected:
             picks.append(source)
         elif isinstance(source, list | dict):
             _check_group(table, name, source)
-            shape = (CORNERS[len(source)], None) if isinstance(source, list) else (CORNERS[1], 1)
-            parts[name] = _placed(*shape, len(picks))
+            if isinstance(source, list):
+                parts[name] = _placed(CORNERS[len(source)], None, len(picks))
+            else:
+                parts[name] = _placed(CORNERS[1], 1, len(picks))
             picks += [Pick(table.column(member), "number") for member in members(source)]
     gathered = gather(table, picks)
 

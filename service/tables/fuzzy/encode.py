@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.core.arrays import Flags
 from algorithms.linguistic.coordinates import Embedded, Metric, embed
-from algorithms.linguistic.cuts import DEVIATION, FuzzyRows
+from algorithms.linguistic.cuts import FuzzyRows
 from service.errors import InvalidInputError
 from service.schemas.encoding import Encoding
 from service.schemas.linguistic import Group, LinguisticRequest, Terms
@@ -15,8 +15,8 @@ from service.tables.encode import Encoded, check_levels, check_scalable, feature
 from service.tables.fuzzy.collect import Cells, Collected, collect
 from service.tables.fuzzy.folding import choose_fuzzy_columns
 from service.tables.fuzzy.scales import scales_for, steps_of
-from service.tables.fuzzy.scaling import fit_fuzzy_scaling, standardise_fuzzy_rows
-from service.tables.fuzzy.words import shared_vocabulary, words_for, words_in
+from service.tables.fuzzy.scaling import check_reach, fit_fuzzy_scaling, standardise_fuzzy_rows
+from service.tables.fuzzy.words import reading_notices, shared_vocabulary, words_for, words_in
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import Table
 from service.tables.weights import read_weights
@@ -66,14 +66,16 @@ def encode_fuzzy(table: Table, request: LinguisticRequest) -> FuzzyEncoded:
     check_scalable(list(picks), Statistics(*(each[data.leading] for each in statistics)), request)
     offset, factor, scaling_notices = fit_fuzzy_scaling(request.scale, data, statistics)
     data = data.scaled(offset, factor)
+    check_reach(list(picks), data, statistics)
     features = list(map(feature_of, choice.picks, offset.tolist(), factor.tolist()))
+    notices = [*reading_notices(table, parsed), *choice.notices, *gathered.notices]
     encoded = Encoded(
         data.positions(),
         Encoding(scale=request.scale, features=features),
         kept,
         choice.columns,
         choice.id_column,
-        (*table.notices, *choice.notices, *gathered.notices, *blank_notices, *scaling_notices),
+        (*notices, *blank_notices, *scaling_notices),
     )
     spreads = np.hypot.reduceat(statistics.deviation, data.leading)[data.owners]
     varies = statistics.deviation > _LEAST_VARIATION * spreads
@@ -91,8 +93,9 @@ def _levels(request: LinguisticRequest, rows: FuzzyRows) -> tuple[float, ...]:
 def _check_guessed_scales(collected: Collected, names: list[str], guessed: dict[str, str]) -> None:
     """Beside numbers such as 250, "high" cannot mean 4 out of 5."""
     rows = collected.rows()
+    parts = dict(zip(names, rows.parts.tolist(), strict=True))
     for name, scale in guessed.items():
-        lowest, _, _, highest = rows.values[rows.parts[names.index(name), :DEVIATION]]
+        lowest, highest = rows.values[parts[name][0]], rows.values[parts[name][3]]
         steps = steps_of(scale)
         if (outside := (lowest < 1) | (highest > steps)).any():
             row = int(outside.argmax())

@@ -1,14 +1,15 @@
 """A table as the linguistic method sees it: each group of columns folded into one."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
+
+import polars as pl
 
 from service.errors import InvalidInputError
 from service.schemas.columns import ColumnReport
 from service.schemas.linguistic import Group, LinguisticRequest
 from service.tables import roles
 from service.tables.choice import Choice, choose_columns
-from service.tables.fuzzy.cells import Parts
+from service.tables.fuzzy.cells import Words
 from service.tables.fuzzy.words import holds_cells
 from service.tables.groups import groups_by_name
 from service.tables.table import Column, Table
@@ -27,9 +28,7 @@ def members(group: Group) -> list[str]:
     return group if isinstance(group, list) else [group["mean"], group["sd"]]
 
 
-def choose_fuzzy_columns(
-    table: Table, request: LinguisticRequest, words: Mapping[str, Parts]
-) -> Folded:
+def choose_fuzzy_columns(table: Table, request: LinguisticRequest, words: Words) -> Folded:
     """A request may name a group by its name, or by all of its columns."""
     groups = _groups(table, request)
     owners = {member: name for name, group in groups.items() for member in members(group)}
@@ -116,16 +115,19 @@ def _folded(table: Table, name: str, group: Group) -> Column:
 
 
 def _as_fuzzy(table: Table, column: Column) -> Column:
-    cells, missing = table.texts.get(column.name), column.missing
-    role = roles.FUZZY
-    if column.is_numeric and cells is not None:
-        missing -= len(cells) - cells.null_count()
+    name, missing, reason = column.name, column.missing, None
+    if column.is_numeric:
+        missing = table.text(name).null_count()
     elif column.type == "constant":
-        role = roles.Role("constant", column.reason)
-    elif column.type == "fuzzy" and cells is not None:
-        is_constant = cells[:_ROWS_FOR_A_FIRST_LOOK].n_unique() == 1 == cells.n_unique()
-        role = roles.CONSTANT if is_constant else role
-    return Column(column.name, "fuzzy", missing, "text", reason=role.reason)
+        reason = column.reason
+    elif column.type == "fuzzy" and _is_constant(table.series(name)):
+        reason = roles.CONSTANT.reason
+    return Column(name, "fuzzy", missing, "text", reason=reason)
+
+
+def _is_constant(cells: pl.Series) -> bool:
+    first = [cell for cell in cells.head(_ROWS_FOR_A_FIRST_LOOK).to_list() if cell is not None]
+    return first[1:] == first[:-1] and cells.drop_nulls().n_unique() == 1
 
 
 def _is_usable(column: Column) -> bool:

@@ -13,11 +13,11 @@ from service.schemas.linguistic import Group, LinguisticModel
 from service.tables.blanks import settle_blanks
 from service.tables.choice import Pick
 from service.tables.encode import unseen_notices
-from service.tables.fuzzy.cells import Parts, looks_fuzzy
+from service.tables.fuzzy.cells import Words, looks_fuzzy
 from service.tables.fuzzy.collect import Cells, Source, collect
 from service.tables.fuzzy.folding import members
 from service.tables.fuzzy.scaling import standardise_fuzzy_rows
-from service.tables.fuzzy.words import has_strays, shared_vocabulary, words_for
+from service.tables.fuzzy.words import has_strays, reading_notices, shared_vocabulary, words_for
 from service.tables.groups import groups_by_name
 from service.tables.matching import match_columns
 from service.tables.table import Column, Table
@@ -54,7 +54,7 @@ def apply_fuzzy_encoding(
     )
     blank_notices = settle_blanks(gathered.blanks, "keep")[1]
     return rows, (
-        *table.notices,
+        *reading_notices(table, columns),
         *gathered.notices,
         *blank_notices,
         *unseen_notices(table, gathered),
@@ -94,7 +94,7 @@ def _renamed(group: Group, columns: Mapping[str, Column]) -> Group:
     return names if isinstance(group, list) else {"mean": names[0], "sd": names[1]}
 
 
-def _is_fuzzy(column: Column, words: Mapping[str, Parts]) -> bool:
+def _is_fuzzy(column: Column, words: Words) -> bool:
     if column.is_numeric:
         return has_strays(column)
     # Short of any sign of fuzzy cells, a category can only be yes and no, declared a number.

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from algorithms.core.arrays import Flags, Floats
 from algorithms.linguistic.cuts import DEVIATION, PARTS
 from service.errors import Fault, InvalidInputError
 from service.tables.build import LARGEST_NUMBER
-from service.tables.fuzzy.cells import CORNERS, Parts, parse_cell, plain
+from service.tables.fuzzy.cells import CORNERS, Words, parse_cell, plain
 from service.tables.table import Table
 from service.tables.wording import counted, quoted
 
@@ -24,9 +24,10 @@ _MOST_WORDS_LISTED = 40
 _FORMS = 'a number, [low, high], [a, b, c], [a, b, c, d] or {"mean": m, "sd": s}'
 
 
-def read_cells(table: Table, name: str, words: Mapping[str, Parts]) -> Floats:
-    """A column's parts × rows, NaN where blank. `words` are keyed by their `plain` spelling."""
+def read_cells(table: Table, name: str, words: Words) -> Floats:
+    """A column's parts × rows, NaN where blank."""
     column = table.column(name)
+    parts: Floats
     if column.storage == "codes":
         # The code of a blank is −1, which picks the last.
         parts = _parse([*column.levels, None], words).take(table.codes[column.slot], axis=1)
@@ -45,12 +46,10 @@ def read_cells(table: Table, name: str, words: Mapping[str, Parts]) -> Floats:
         is_word = not any(map(str.isdigit, cell(int(unreadable.argmax()))))
         code = "unknown_term" if is_word else "bad_fuzzy_number"
         raise _faulty(code, name, unreadable, lambda row: _why_unreadable(cell(row), words))
-    too_large = np.abs(parts) > LARGEST_NUMBER
-    if too_large.any():
+    if max(np.fmax.reduce(parts, None), -np.fmin.reduce(parts, None)) > LARGEST_NUMBER:
+        too_large = np.fmax.reduce(np.abs(parts)) > LARGEST_NUMBER
         fault = f"has a number beyond ±{LARGEST_NUMBER:g}. Correct it, or leave it blank."
-        raise _faulty(
-            "not_finite", name, too_large.any(0), lambda row: f"{quoted(cell(row))} {fault}"
-        )
+        raise _faulty("not_finite", name, too_large, lambda row: f"{quoted(cell(row))} {fault}")
     check_order(name, parts[:DEVIATION], parts[DEVIATION], lambda row: quoted(cell(row)))
     return parts
 
@@ -73,16 +72,17 @@ def check_order(
         )
 
 
-def _parse(cells: list[str | None], words: Mapping[str, Parts]) -> Floats:
+def _parse(cells: list[str | None], words: Words) -> Floats:
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     distinct = np.array([_parse_one(cell, words) for cell in places], np.float64)
     return distinct.T.take([places[cell] for cell in cells], axis=1)
 
 
-def _parse_one(cell: str | None, words: Mapping[str, Parts]) -> tuple[float, ...]:
+def _parse_one(cell: str | None, words: Words) -> tuple[float, ...]:
     if cell is None or not cell.replace("null", "").strip("[], "):
         return _BLANK
-    return (words.get(plain(cell)) if words else None) or parse_cell(cell) or _UNREADABLE
+    term = words.get(plain(cell)) if words else None
+    return term.parts if term else parse_cell(cell) or _UNREADABLE
 
 
 def _split(text: pl.Series) -> pl.Series:
@@ -97,30 +97,35 @@ def _split(text: pl.Series) -> pl.Series:
 
 def _from_lists(lists: pl.Series) -> Floats:
     """The parts of every list of two to four numbers, and NaN in some part of any other cell."""
+    parts = np.zeros((PARTS, len(lists)))
+    if isinstance(lists.dtype, pl.Array) and 2 <= lists.dtype.size <= 4:
+        points = lists.to_numpy()
+        for corner, point in enumerate(CORNERS[lists.dtype.size]):
+            parts[corner] = points[:, point]
+        return parts
     lists = lists.cast(pl.List(pl.Float64))
     counts = lists.list.len().fill_null(0).to_numpy().astype(np.intp)
     points = np.append(lists.explode(empty_as_null=False, keep_nulls=False).to_numpy(), np.nan)
     places = counts.cumsum() - counts + _CORNER_POINTS.take(counts, axis=1, mode="clip")
-    parts = np.zeros((PARTS, len(lists)))
     points.take(places, out=parts[:DEVIATION], mode="clip")
     parts[DEVIATION, (counts < 2) | (counts > 4)] = np.nan
     return parts
 
 
-def _parse_rest(table: Table, name: str, parts: Floats, words: Mapping[str, Parts]) -> Floats:
+def _parse_rest(table: Table, name: str, parts: Floats, words: Words) -> Floats:
     rest = np.flatnonzero(np.isnan(parts).any(axis=0))
     if len(rest):
         parts[:, rest] = _parse(table.text(name).gather(rest).to_list(), words)
     return parts
 
 
-def _why_unreadable(cell: str, words: Mapping[str, Parts]) -> str:
-    known = ", ".join(map(quoted, list(words)[:_MOST_WORDS_LISTED])) or "none"
+def _why_unreadable(cell: str, words: Words) -> str:
+    known = ", ".join(quoted(term.word) for term in [*words.values()][:_MOST_WORDS_LISTED])
     if len(words) > _MOST_WORDS_LISTED:
         known += f" and {len(words) - _MOST_WORDS_LISTED:,} more"
     return (
-        f"{quoted(cell)} is neither a known word nor a fuzzy number. Known words: {known}. Define "
-        f"it in `terms`, or write {_FORMS}."
+        f"{quoted(cell)} is neither a known word nor a fuzzy number. Known words: "
+        f"{known or 'none'}. Define it in `terms`, `exclude` the column, or write {_FORMS}."
     )
 
 

@@ -63,8 +63,10 @@ def steps_of(scale: str) -> int:
 def nearest_scale(words: Iterable[str]) -> str | None:
     """The scale with the most of these words, the shorter of equals; None if it lacks over half."""
     distinct = set(map(plain, words))
+    if not distinct:
+        return None
     name = max(SCALES, key=lambda name: len(distinct & SCALES[name].keys()))
-    return name if 0 < len(distinct) <= 2 * len(distinct & SCALES[name].keys()) else None
+    return name if len(distinct) <= 2 * len(distinct & SCALES[name].keys()) else None
 
 
 def scales_for(words: Mapping[str, Collection[str]]) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """Which columns hold words, and what their words mean."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
+from algorithms.core.results import Notice
 from service.errors import InvalidInputError
 from service.schemas.linguistic import FuzzyColumns, LinguisticRequest, Terms
-from service.tables.fuzzy.cells import Parts, looks_fuzzy, parse_cell, parts_of, plain
+from service.tables.fuzzy.cells import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
 from service.tables.fuzzy.scales import SCALES, nearest_scale
 from service.tables.table import Column, Table
 from service.tables.wording import quoted
@@ -18,17 +19,17 @@ def spelled_out(terms: str | Terms) -> Terms:
     return dict(SCALES[terms]) if isinstance(terms, str) else terms
 
 
-def _vocabulary(terms: str | Terms | None, field: str) -> dict[str, Parts]:
-    """The fuzzy number for each word, by its `plain` spelling."""
-    words: dict[str, Parts] = {}
+def _vocabulary(terms: str | Terms | None, field: str) -> Words:
+    words: dict[str, Term] = {}
     for word, cell in spelled_out(terms or {}).items():
-        if words.setdefault(plain(word), parts_of(cell)) != parts_of(cell):
+        parts = parts_of(cell)
+        if words.setdefault(plain(word), Term(word, parts)).parts != parts:
             detail = f"`{field}` defines {quoted(word)} twice, whatever its letter case. Keep one."
             raise InvalidInputError.at("repeated_term", detail, field=field)
     return words
 
 
-def shared_vocabulary(options: FuzzyColumns) -> dict[str, Parts]:
+def shared_vocabulary(options: FuzzyColumns) -> Words:
     words = _vocabulary(options.terms, "terms")
     for word in words:
         if parse_cell(word) and not looks_fuzzy(word):
@@ -41,15 +42,11 @@ def shared_vocabulary(options: FuzzyColumns) -> dict[str, Parts]:
     return words
 
 
-def words_for(
-    name: str, column_terms: Mapping[str, str | Terms], shared: dict[str, Parts]
-) -> dict[str, Parts]:
+def words_for(name: str, column_terms: Mapping[str, str | Terms], shared: Words) -> Words:
     return _vocabulary(column_terms[name], "column_terms") if name in column_terms else shared
 
 
-def holds_cells(
-    table: Table, column: Column, request: LinguisticRequest, words: Mapping[str, Parts]
-) -> bool:
+def holds_cells(table: Table, column: Column, request: LinguisticRequest, words: Words) -> bool:
     """Whether to read a column cell by cell, as fuzzy numbers and words."""
     declared = request.column_types.get(column.name)
     if declared not in (None, "number"):
@@ -62,21 +59,30 @@ def holds_cells(
         return True
     if column.type == "constant":
         return False
-    levels = column.levels or table.text(column.name, _SAMPLED_ROWS).drop_nulls().to_list()
-    if any(plain(level) in words for level in levels):
+    cells = column.levels or table.text(column.name, _SAMPLED_ROWS).drop_nulls().to_list()
+    if any(plain(cell) in words for cell in cells):
         return True
-    if column.type == "category" and 2 * sum(map(looks_fuzzy, levels)) > len(levels):
-        return True
-    worded = [level for level in levels if not any(map(str.isdigit, level))]
-    is_mostly_words = 2 * len(worded) >= len(levels) or all(
-        parse_cell(level) for level in set(levels).difference(worded)
+    if column.type == "category" and 2 * sum(map(looks_fuzzy, cells)) > len(cells):
+        return True  # Bands, such as 18–25.
+    return (
+        not request.terms
+        and nearest_scale(cell for cell in cells if not parse_cell(cell)) is not None
     )
-    return request.terms is None and is_mostly_words and nearest_scale(worded) is not None
 
 
 def has_strays(column: Column) -> bool:
     """Whether a number column has other cells too, which the table holds as blanks."""
     return column.storage == "numbers" and column.note is not None
+
+
+def reading_notices(table: Table, worded: Iterable[str]) -> list[Notice]:
+    """The table's notices, less any that `Low` and `low` differ in a column where they do not."""
+    subjects = tuple(f"Column {quoted(name)} " for name in worded)
+    return [
+        notice
+        for notice in table.notices
+        if not (notice.code == "similar_levels" and notice.message.startswith(subjects))
+    ]
 
 
 def words_in(table: Table, column: Column) -> list[str]:
