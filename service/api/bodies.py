@@ -1,12 +1,15 @@
 """Receiving a request's body, within the limits on its size and on the memory that bodies hold."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import Request
 from pydantic import ByteSize
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
-from service.api.problems import UnsupportedMediaError
+from service.api.problems import StalledError, UnsupportedMediaError
 from service.errors import OverloadedError, TooLargeError
 from service.settings import Settings
 
@@ -15,7 +18,9 @@ _SMALL_BODY = 1 << 20
 _BODY_ADVICE = "Upload the rows as a file to /v1/datasets, or raise SOFTMEANS_{setting}."
 
 
-async def limited_chunks(request: Request, limit: int, advice: str) -> AsyncIterator[bytes]:
+async def limited_chunks(
+    request: Request, limit: int, advice: str, patience: float
+) -> AsyncIterator[bytes]:
     """The body as it arrives. One that declares itself too large is refused unread."""
     if request.headers.get("content-encoding", "identity") != "identity":
         raise UnsupportedMediaError(
@@ -24,12 +29,27 @@ async def limited_chunks(request: Request, limit: int, advice: str) -> AsyncIter
         )
     if int(request.headers.get("content-length", 0)) > limit:
         raise _too_large(limit, advice)
-    received = 0
-    async for chunk in request.stream():
+    received, more = 0, True
+    while more:
+        message = await _next_message(request, patience)
+        chunk, more = message.get("body", b""), message.get("more_body", False)
         received += len(chunk)
         if received > limit:
             raise _too_large(limit, advice)
         yield chunk
+
+
+async def _next_message(request: Request, patience: float) -> Message:
+    """A caller whose network has gone never hangs up, and would hold memory or disk for good."""
+    try:
+        async with asyncio.timeout(patience):
+            message = await request.receive()
+    except TimeoutError:
+        detail = f"No more of the body arrived for {patience} seconds. Send it again."
+        raise StalledError("body_stalled", detail) from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message
 
 
 def _too_large(limit: int, advice: str) -> TooLargeError:
@@ -43,6 +63,7 @@ class JsonBodies:
     def __init__(self, settings: Settings) -> None:
         self._room = settings.job_memory // 3
         self._limit = min(settings.max_body_size, self._room)
+        self._patience = settings.keep_alive
         setting = "MAX_BODY_SIZE" if self._limit == settings.max_body_size else "JOB_MEMORY"
         self._advice = _BODY_ADVICE.format(setting=setting)
 
@@ -57,7 +78,7 @@ class JsonBodies:
         body = bytearray()
         held = 0
         try:
-            async for chunk in limited_chunks(request, self._limit, self._advice):
+            async for chunk in limited_chunks(request, self._limit, self._advice, self._patience):
                 body += chunk
                 held += len(chunk)
                 self._room -= len(chunk)

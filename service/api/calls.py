@@ -38,8 +38,7 @@ class Call:
 
     @classmethod
     async def of(cls, request: Request) -> "Call":
-        state = request.scope["state"]
-        return cls(request, state["node"], state["owner"])
+        return cls(request, request.app.state.node, request.scope["state"]["owner"])
 
     def query(self, model: type[Model]) -> Model:
         """For routes that are too quick to afford FastAPI's reading of their parameters."""

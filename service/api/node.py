@@ -2,6 +2,8 @@
 
 import asyncio
 import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from service.api.bodies import JsonBodies
 from service.api.lanes import Lanes
@@ -12,22 +14,24 @@ from service.tables import reading
 
 
 class Node:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.metrics = metrics
-        self.engine = open_engine(settings, metrics.count_job)
+        self.metrics = Metrics()
+        self.engine = open_engine(settings, self.metrics.count_job)
         self.lanes = Lanes()
         self.bodies = JsonBodies(settings)
         self.warm = threading.Event()
         self.closing = asyncio.Event()  # Set to send away the callers who are only waiting.
 
-    def start(self) -> None:
-        """Begin to run jobs. Compiling goes on behind, so that /healthz answers meanwhile."""
-        self.engine.start()
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Run jobs. Compiling goes on behind, so that /healthz answers meanwhile."""
+        await asyncio.to_thread(self.engine.start)
         threading.Thread(target=self._warm_up, name="warm-up", daemon=True).start()
-
-    def stop(self) -> None:
-        self.engine.stop()
+        try:
+            yield
+        finally:
+            await asyncio.to_thread(self.engine.stop)
 
     def _warm_up(self) -> None:
         warm_kernels()

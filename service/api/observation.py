@@ -1,5 +1,6 @@
 """The outermost layer: each request gets an id, a log line and a place in the metrics."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.metrics import Metrics
 from service.api.problems import problem_response
-from service.errors import SoftmeansError
+from service.errors import OverloadedError, SoftmeansError
 from service.logs import request_id
 
 _log = logging.getLogger("softmeans.http")
@@ -52,15 +53,10 @@ class ObservationMiddleware:
             await self._app(scope, receive, send_marked)
         except ClientDisconnect:
             pass
-        except Exception:
+        except (Exception, asyncio.CancelledError) as error:
             if logged["status"] != _CALLER_LEFT:
                 raise  # The server logs it and cuts the answer short, so the caller can tell.
-            _log.exception("request failed")
-            fault = SoftmeansError(
-                "internal_error",
-                f"The fault is the server's. Its log has the cause under {identity.decode()}.",
-            )
-            await problem_response(Request(scope), fault)(scope, receive, send_marked)
+            await problem_response(Request(scope), _unforeseen(error))(scope, receive, send_marked)
         finally:
             self._record(scope, logged, time.perf_counter() - began)
 
@@ -74,6 +70,14 @@ class ObservationMiddleware:
             "request",
             extra={"method": method, "route": route, **logged, "ms": round(seconds * 1000, 2)},
         )
+
+
+def _unforeseen(error: BaseException) -> SoftmeansError:
+    if isinstance(error, asyncio.CancelledError):
+        return OverloadedError("shutting_down", "The server is stopping. Send the request again.")
+    _log.error("request failed", exc_info=error)
+    detail = f"The fault is the server's. Its log has the cause under {request_id.get()}."
+    return SoftmeansError("internal_error", detail)
 
 
 def _identity(scope: Scope) -> bytes:

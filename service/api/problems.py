@@ -18,6 +18,7 @@ _MEANINGS = {
     401: "The server has API keys, and none of them was sent.",
     403: "The request came from another site's page, or names an unknown host.",
     404: "No such job or dataset exists for this key.",
+    408: "The body stopped arriving.",
     409: "The job has not succeeded.",
     413: "The input is over a limit.",
     415: "The body is of the wrong kind for this route.",
@@ -29,6 +30,10 @@ _MEANINGS = {
 
 class BadRequestError(SoftmeansError):
     status = HTTPStatus.BAD_REQUEST
+
+
+class StalledError(SoftmeansError):
+    status = HTTPStatus.REQUEST_TIMEOUT
 
 
 class UnsupportedMediaError(SoftmeansError):

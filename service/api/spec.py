@@ -1,19 +1,20 @@
-"""The OpenAPI description. `python -m service.app > openapi/openapi.json` saves it.
+"""The OpenAPI description. `python -m service.api.spec > openapi/openapi.json` saves it."""
 
-Routes read their own bodies, off the event loop, so FastAPI does not see the bodies' schemas.
-They are referred to by name in each route, and added to the description here.
-"""
-
+import json
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from service.api.declarations import REFERENCE
+from service.api.routes import router
 from service.methods.registry import METHODS
 from service.schemas.forms import ClusterForm, DatasetForm
 from service.schemas.predict import PredictRequest
+
+TITLE = "softmeans"
 
 _INTRODUCTION = """\
 Fuzzy clustering: every row gets a degree of membership in each cluster.
@@ -22,52 +23,35 @@ Send a file to `POST /v1/cluster`, or rows in JSON to an algorithm's own route. 
 this page runs as it stands. Errors are RFC 9457 problems with a stable `code`.
 """
 
-_REFERENCE = "#/components/schemas/{model}"
 
-
-def json_body(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
-    """A route's `openapi_extra`."""
-    rows_last = dict(sorted(example.items(), key=lambda field: field[0] == "data"))
-    return _body("application/json", {"schema": _reference(model), "example": rows_last})
-
-
-def form_body(model: type[BaseModel]) -> dict[str, Any]:
-    """A route's `openapi_extra`."""
-    return _body("multipart/form-data", {"schema": _reference(model)})
-
-
-def parameters(**models: type[BaseModel]) -> dict[str, Any]:
-    """A route's `openapi_extra`, from a model for each place: `query`, `header`."""
-    described = [
-        {"name": name, "in": place, "description": schema.pop("description"), "schema": schema}
-        for place, model in models.items()
-        for name, schema in model.model_json_schema()["properties"].items()
-    ]
-    return {"parameters": described}
-
-
-def describe(app: FastAPI) -> dict[str, Any]:
-    bodies = [method.request_type for method in METHODS.values()]
-    models = [*bodies, PredictRequest, ClusterForm, DatasetForm]
-    _, schemas = models_json_schema(
-        [(model, "validation") for model in models], ref_template=_REFERENCE
-    )
-    description = get_openapi(
-        title=app.title,
-        version=app.version,
+@cache
+def description(root_path: str = "") -> dict[str, Any]:
+    described = get_openapi(
+        title=TITLE,
+        version=version("softmeans"),
         description=_INTRODUCTION,
-        routes=app.routes,
-        servers=app.servers,
+        routes=router.routes,
+        servers=[{"url": root_path}] if root_path else None,
         separate_input_output_schemas=False,
     )
-    components = description["components"]
-    components["schemas"] = dict(sorted((schemas["$defs"] | components["schemas"]).items()))
+    components = described["components"]
+    components["schemas"] = dict(sorted((_body_schemas() | components["schemas"]).items()))
     _enumerate_constants(components["schemas"])
     components["securitySchemes"] = {
         "key": {"type": "http", "scheme": "bearer", "description": "One of SOFTMEANS_API_KEYS."}
     }
-    description["security"] = [{"key": []}, {}]  # A server on loopback may have no keys.
-    return description
+    described["security"] = [{"key": []}, {}]  # A server on loopback may have no keys.
+    return described
+
+
+def _body_schemas() -> dict[str, Any]:
+    """Routes read their own bodies, off the event loop, so FastAPI does not know these."""
+    fits = [method.request_type for method in METHODS.values()]
+    _, schemas = models_json_schema(
+        [(model, "validation") for model in (*fits, PredictRequest, ClusterForm, DatasetForm)],
+        ref_template=REFERENCE,
+    )
+    return dict(schemas["$defs"])
 
 
 def _enumerate_constants(schema: Any) -> None:
@@ -81,9 +65,5 @@ def _enumerate_constants(schema: Any) -> None:
         _enumerate_constants(part)
 
 
-def _reference(model: type[BaseModel]) -> dict[str, str]:
-    return {"$ref": _REFERENCE.format(model=model.__name__)}
-
-
-def _body(media_type: str, content: dict[str, Any]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": {media_type: content}}}
+if __name__ == "__main__":
+    print(json.dumps(description(), indent=2))

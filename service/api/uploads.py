@@ -43,14 +43,15 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
 
 
 async def _receive(call: Call, boundary: bytes | None, folder: Path) -> Upload:
-    lanes, limit = call.node.lanes, call.node.settings.max_upload_size
+    lanes, settings = call.node.lanes, call.node.settings
+    chunks = limited_chunks(call.request, settings.max_upload_size, _ADVICE, settings.keep_alive)
     batch: list[bytes] = []
     batched = 0
     try:
         form = _Form(boundary, folder)
         writing: asyncio.Future[None] = lanes.brief(form.write, [])
         try:
-            async for chunk in limited_chunks(call.request, limit, _ADVICE):
+            async for chunk in chunks:
                 batch.append(chunk)
                 batched += len(chunk)
                 if batched >= _BATCH_BYTES:

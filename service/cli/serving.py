@@ -6,10 +6,14 @@ import secrets
 import signal
 import socket
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
+
+from service.errors import SoftmeansError
 
 if TYPE_CHECKING:
     from service.settings import Settings
@@ -28,12 +32,14 @@ def serve(
     settings = _configured()
     listener = _bound(host, port)
     exposed = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    if exposed and not settings.api_keys and not settings.allow_anonymous:
-        settings = settings.model_copy(update={"api_keys": (_own_key(settings.data_dir),)})
 
-    from service.app import run_server
+    from service.app import Server
 
-    run_server(settings, listener)
+    with _explaining_a_failed_start():
+        if exposed and not settings.api_keys and not settings.allow_anonymous:
+            settings = settings.model_copy(update={"api_keys": (_own_key(settings.data_dir),)})
+        server = Server(settings)
+    server.run([listener])
 
 
 def worker() -> None:
@@ -44,7 +50,8 @@ def worker() -> None:
 
     from service.operations.startup import open_engine, warm_kernels
 
-    engine = open_engine(settings)
+    with _explaining_a_failed_start():
+        engine = open_engine(settings)
     warm_kernels()
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -85,7 +92,7 @@ def _own_key(data_dir: Path) -> str:
         typer.echo(f"SOFTMEANS_API_KEYS is not set, so callers need the key in {path}")
         return key
     key = secrets.token_urlsafe(32)
-    data_dir.mkdir(parents=True, exist_ok=True)
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(mode=0o600)
     path.write_text(f"{key}\n")
     typer.echo(
@@ -93,6 +100,16 @@ def _own_key(data_dir: Path) -> str:
         f"Send it with each request:\n\n    Authorization: Bearer {key}\n"
     )
     return key
+
+
+@contextmanager
+def _explaining_a_failed_start() -> Iterator[None]:
+    try:
+        yield
+    except SoftmeansError as error:
+        _fail(f"Cannot start. {error.detail}")
+    except OSError as error:
+        _fail(f"Cannot start: {error}. Check SOFTMEANS_DATA_DIR.")
 
 
 def _fail(message: str) -> NoReturn:

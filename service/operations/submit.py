@@ -17,7 +17,7 @@ from service.operations.sources import read_request
 from service.operations.stopwatch import Stopwatch
 from service.operations.table_request import request_for
 from service.operations.uploads import Upload, read_upload
-from service.schemas.fit import FitRequest
+from service.schemas.fit import FitRequest, FuzzifiedRequest
 from service.schemas.forms import ClusterForm
 from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
@@ -37,7 +37,7 @@ class Submission:
     monitor: Monitor = field(default_factory=Monitor)  # Stops a fit that is not stored.
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
-    def of_json(self, method: Method[Any, Any], body: bytearray) -> JobRecord:
+    def of_json(self, body: bytearray, method: Method[Any, Any]) -> JobRecord:
         self.stopwatch.restart()
         idempotency = self._idempotency(method.name, lambda: hashlib.sha256(body).digest())
         if first := idempotency and self.engine.replay(self.owner, idempotency):
@@ -45,7 +45,6 @@ class Submission:
         request, table = read_request(
             self.engine, self.limits, self.owner, method.request_type, body
         )
-        body.clear()
         return self._submit(method.name, request, table, idempotency)
 
     def of_upload(self, upload: Upload) -> JobRecord:
@@ -53,7 +52,7 @@ class Submission:
         idempotency = self._idempotency("file", upload.digest)
         if first := idempotency and self.engine.replay(self.owner, idempotency):
             return first
-        reading, options = _form_options(validated(ClusterForm, upload.fields), self.limits)
+        reading, options = _form_options(upload.fields, self.limits)
         table = read_upload(self.engine, self.limits, upload, reading)
         algorithm, request, reason = request_for(table, options)
         return self._submit(algorithm, request, table, idempotency, reason)
@@ -82,8 +81,13 @@ class Submission:
         )
 
 
-def _form_options(form: ClusterForm, limits: Limits) -> tuple[ReadOptions, dict[str, Any]]:
+def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, dict[str, Any]]:
     """How to read the file and how to fit it, from the form's fields and its `options` alike."""
+    for name in sent.keys() - ClusterForm.model_fields.keys():
+        if name == "algorithm" or name in FuzzifiedRequest.model_fields:
+            detail = f"""Put `{name}` inside `options`, as in -F options='{{"{name}": ...}}'."""
+            raise InvalidInputError.at("invalid_request", detail, field=name)
+    form = validated(ClusterForm, sent)
     fields = {name: getattr(form, name) for name in form.model_fields_set - {"file", "options"}}
     try:
         options = parse_body(form.options.encode(), limits) if form.options else {}

@@ -1,5 +1,7 @@
 """What an operator meets: starting, stopping, probes, logs, metrics and proxies."""
 
+import http.client
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -91,9 +93,21 @@ def test_sigterm_answers_whoever_waits_and_a_worker_runs_their_job(start_server,
     assert worker.process.returncode == 0
 
 
+def test_a_body_that_stops_arriving_is_given_up(start_server):
+    server = start_server(ready=False, keep_alive=1)
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
+    connection.request("POST", FCM, b"{", {"Content-Length": 100})
+    assert json.load(connection.getresponse())["code"] == "body_stalled"
+    connection.close()
+
+
 @pytest.mark.parametrize(
     ("command", "settings", "named"),
-    [("serve", {"threads": "many"}, "SOFTMEANS_THREADS"), ("worker", {"workers": 0}, "WORKERS")],
+    [
+        ("serve", {"threads": "many"}, "SOFTMEANS_THREADS"),
+        ("worker", {"workers": 0}, "WORKERS"),
+        ("worker", {"data_dir": __file__}, "DATA_DIR"),
+    ],
 )
 def test_a_bad_setting_is_named_without_a_traceback(tmp_path, command, settings, named):
     run = Process(tmp_path, command, **settings)

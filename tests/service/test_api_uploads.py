@@ -86,6 +86,7 @@ def test_options_may_be_a_file(client):
         ({"options": '{"dataset": "other"}'}, "dataset"),
         ({"options": '{"fuzifier": 2}'}, "fuzifier"),
         ({"seperator": ";"}, "seperator"),
+        ({"exclude": "width"}, "exclude"),
         ({"header": "perhaps"}, "header"),
     ],
 )

@@ -28,7 +28,7 @@ def check(value, schema_name):
 
 def test_the_committed_description_is_current(client):
     is_current = client.get("/openapi.json").json() == SPEC
-    assert is_current, "run `python -m service.app > openapi/openapi.json`"
+    assert is_current, "run `python -m service.api.spec > openapi/openapi.json`"
 
 
 @pytest.mark.parametrize(("algorithm", "request_body"), REQUESTS)

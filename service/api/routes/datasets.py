@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 
 from service.api.calls import CurrentCall, NoQuery, PageQuery
+from service.api.declarations import form_body
 from service.api.problems import problems
 from service.api.serialisation import json_response
-from service.api.spec import form_body
 from service.api.uploads import received_upload
 from service.operations.uploads import store_dataset
 from service.schemas.dataset import Dataset, DatasetPage
@@ -22,7 +22,7 @@ DatasetId = Annotated[str, Path(alias="id")]
     "",
     status_code=201,
     response_model=Dataset,
-    responses=problems(400, 413, 415, 507),
+    responses=problems(400, 408, 413, 415, 507),
     openapi_extra=form_body(DatasetForm),
 )
 async def upload_dataset(call: CurrentCall, _: NoQuery) -> Response:

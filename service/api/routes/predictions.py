@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from service.api.calls import Call, StrictQuery
+from service.api.declarations import json_body
 from service.api.problems import problems
 from service.api.serialisation import json_response
-from service.api.spec import json_body
 from service.operations.score import score
 from service.schemas.predict import EXAMPLE, Prediction, PredictRequest
 
@@ -15,7 +15,7 @@ router = APIRouter(tags=["Predict"])
 @router.post(
     "/v1/predict",
     response_model=Prediction,
-    responses=problems(401, 403, 404, 409, 413, 415, 422, 503),
+    responses=problems(401, 403, 404, 408, 409, 413, 415, 422, 503),
     openapi_extra=json_body(PredictRequest, EXAMPLE),
 )
 async def predict(request: Request) -> Response:
