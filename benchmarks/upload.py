@@ -5,7 +5,6 @@ python -m benchmarks.upload [--megabytes 100]
 
 import argparse
 import gzip
-import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ import numpy as np
 import polars as pl
 import xlsxwriter
 
+from benchmarks.doors import peak_megabytes
 from benchmarks.measuring import median_seconds, print_table
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
@@ -55,11 +55,6 @@ def upload(server: Server, path: Path) -> tuple[int, float]:
     command += ["-w", "%{http_code} %{time_total}", f"{server.url}/v1/datasets"]
     status, seconds = subprocess.check_output(command, text=True).split()
     return int(status), float(seconds)
-
-
-def peak_megabytes(server: Server) -> float:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1e3
 
 
 def large_files(server: Server, folder: Path, megabytes: int) -> Iterator[Row]:

@@ -8,11 +8,12 @@ import polars as pl
 
 from algorithms.core.arrays import Codes, Floats
 from algorithms.core.results import Notice
-from service.errors import InvalidInputError, TooLargeError
+from service.errors import InvalidInputError
 from service.limits import Limits
 from service.tables import roles
 from service.tables.dates import days_from_dates
 from service.tables.groups import find_fuzzy_groups
+from service.tables.reading.refusals import check_shape
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import LARGEST_EXACT_INTEGER, Column, Storage, Table
 from service.tables.text import as_text, codes_of, take_census
@@ -32,16 +33,7 @@ def check_size(rows: int, columns: int, limits: Limits) -> None:
             f"The table has no {lacking}. Send one row for each thing to cluster.",
             field="data",
         )
-    for noun, count, most in (
-        ("rows", rows, limits.max_rows),
-        ("columns", columns, limits.max_columns),
-    ):
-        if count > most:
-            raise TooLargeError(
-                f"too_many_{noun}",
-                f"The table has {count:,} {noun} and the limit is {most:,}. Send fewer, or raise "
-                f"SOFTMEANS_MAX_{noun.upper()}.",
-            )
+    check_shape(rows, columns, limits)
 
 
 def check_names(names: Iterable[str]) -> None:

@@ -80,13 +80,7 @@ def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     marks = decimal_marks(sample)
     first_line = _line_of(layout.first_row, lines, dialect)
     cells = None
-    # Every cell takes a byte, so otherwise short rows would be padded into a huge frame.
-    is_dense = (line_count - first_line - HEAD_ROWS) * width <= path.stat().st_size
-    # To polars, a quote after padding is part of the text.
-    pads_quotes = f" {dialect.quote}" in (text := "".join(lines[first_line:])) and re.search(
-        f"{re.escape(dialect.separator)} +{dialect.quote}", text
-    )
-    if is_dense and not pads_quotes:
+    if _suits_polars(lines, dialect) and _is_dense(path, line_count - first_line, width):
         cells = read_regular(path, dialect, lines[:first_line], sample, layout.header, marks)
     if cells is None:
         cells = read_irregular(path, dialect, first_line, width, options, limits)
@@ -94,10 +88,26 @@ def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     return sheet_from_grid(cells, layout, options, marks=marks, usual_mark=usual_mark)
 
 
+def _suits_polars(lines: list[str], dialect: Dialect) -> bool:
+    """It knows no lone CR, reads a quote after padding as text, and takes `x^` for zlib data."""
+    if dialect.merges or dialect.escape or lines[0].startswith("x^"):
+        return False
+    text = "".join(lines)
+    padded_quote = f"{re.escape(dialect.separator)} +{dialect.quote}"
+    if f" {dialect.quote}" in text and re.search(padded_quote, text):
+        return False
+    return text.count("\r") == text.count("\r\n")
+
+
+def _is_dense(path: Path, lines: int, width: int) -> bool:
+    """Every cell takes a byte. Otherwise, short rows would be padded into a huge frame."""
+    return (lines - HEAD_ROWS) * width <= path.stat().st_size
+
+
 def _head_lines(path: Path, skipped: int) -> list[str]:
     lines: list[str] = []
     characters = 0
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         while len(lines) < skipped + HEAD_ROWS and (line := file.readline(_LONGEST_LINE)):
             if len(line) == _LONGEST_LINE:
                 raise not_a_table(f"text with a line of over {_LONGEST_LINE:,} characters")

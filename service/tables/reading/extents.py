@@ -28,7 +28,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
-    except (*ARCHIVE_ERRORS, KeyError, ElementTree.ParseError):
+    except (*ARCHIVE_ERRORS, LookupError, ValueError, ElementTree.ParseError):
         raise damaged("xlsx") from None
 
 

@@ -20,16 +20,16 @@ from service.tables.wording import counted
 _BATCH_CELLS = 200_000
 _BYTES_A_CELL = 16
 _TABS = re.compile("\t+")
-# Follows the last line. Only a quote that is never closed can keep it from being a row.
-_END = "\uffff"
+# No decoded text holds this. It follows the last line, where only an unclosed quote can swallow it.
+_END = "\ud800"
 
 
 def records_of(lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     """Each record's cells, with the number of its last line."""
     if dialect.separator == " ":
-        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
     elif dialect.merges:
-        lines = (_TABS.sub("\t", line.strip("\t\n")) + "\n" for line in lines)
+        lines = (_TABS.sub("\t", line.strip("\t\r\n")) + "\n" for line in lines)
     reader = csv.reader(
         lines,
         delimiter=dialect.separator,

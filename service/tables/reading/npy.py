@@ -25,7 +25,7 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
     if array.ndim not in (1, 2):
         raise not_a_table(f"an array of shape {array.shape}, where rows × columns is needed")
     matrix = array[:, None] if array.ndim == 1 else array
-    check_shape(*matrix.shape, limits)
+    check_shape(len(matrix), matrix.shape[1], limits)
     if not matrix.size or (matrix.dtype.kind == "f" and not options.blanks):
         # A copy, laid out as a table is, because the file is about to go.
         return Records(np.array(matrix, np.float64, order="F"))

@@ -23,8 +23,6 @@ _DECIMALS: dict[Mark, re.Pattern[str]] = {
     )
     for mark in (".", ",")
 }
-# polars takes a file that starts like zlib data, as `x^2,y` does, to be compressed.
-_LOOKS_COMPRESSED = "x^"
 _SHORTEST_CODE = 3
 
 
@@ -50,8 +48,7 @@ def read_regular(
     marks: set[Mark],
 ) -> pl.DataFrame | None:
     """Plain numbers as numbers and all else as text; or None if the file needs more care."""
-    looks_compressed = above and above[0].startswith(_LOOKS_COMPRESSED)
-    if not sample or looks_compressed or dialect.merges or dialect.escape:
+    if not sample:
         return None
     columns = zip(header, zip(*sample, strict=True), strict=True)
     found = (_plain_numbers(name, cells, has_points=marks == {"."}) for name, cells in columns)
@@ -98,7 +95,7 @@ def _parse(
             null_values={str(at): each.blank for at, each in typed.items() if each.blank} or None,
             glob=False,
         )
-    except (pl.exceptions.PolarsError, OSError):
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         return None
     return frame if frame.height else None
 

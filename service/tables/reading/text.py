@@ -105,5 +105,5 @@ def dialect_of(lines: Sequence[str], options: ReadOptions) -> Dialect:
 
 def _without_decoys(line: str) -> str:
     """Padding and decimal commas are regular enough to pass for separators."""
-    squeezed = " ".join(filter(None, line.replace("\0", "").rstrip("\n").split(" ")))
+    squeezed = " ".join(filter(None, line.replace("\0", "").rstrip("\r\n").split(" ")))
     return _DECIMAL_COMMA.sub(r"\1.", squeezed) if ";" in line or "\t" in line else squeezed

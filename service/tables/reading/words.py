@@ -9,12 +9,14 @@ import polars as pl
 
 from algorithms.core.results import Notice
 from service.tables.reading.spellings import BLANKS
-from service.tables.wording import listed, quoted
+from service.tables.wording import joined, listed, quoted
 
 QUICKER_IN_PYTHON = 2_000
 """Up to this many cells, a Python loop is over before polars has planned its query."""
 
 _MOST_COMPARED_LEVELS = 200
+_SHORTEST_WORD = 3
+_SLIP_SHARE = 0.1
 _TWO_CAPITALS = re.compile("[A-Z]{2}")
 _PROTECTED = '="'  # Exports write ="007" to keep a spreadsheet from dropping the zeros.
 _NAMES = {"Na", "Nan", "Nat", "Null"}  # Sodium, and people.
@@ -79,7 +81,7 @@ def as_words(text: Text) -> tuple[pl.Series, Notice | None]:
         return cells if lowered == levels else cells.str.to_lowercase(), None
     if 2 * len(levels) > len(cells):
         return cells, None
-    return cells, _lookalikes(cells.name, levels)
+    return _without_slips(cells, levels)
 
 
 def _holds_two_letter_codes(cells: pl.Series) -> bool:
@@ -87,17 +89,26 @@ def _holds_two_letter_codes(cells: pl.Series) -> bool:
     return len(codes) > 1 and all(map(_TWO_CAPITALS.fullmatch, codes))
 
 
-def _lookalikes(name: str, levels: set[str]) -> Notice | None:
-    """They are not merged, since case can matter: `Aa` and `AA` are different genotypes."""
-    groups: dict[str, list[str]] = {}
+def _without_slips(cells: pl.Series, levels: set[str]) -> tuple[pl.Series, Notice | None]:
+    """A rare `WEB` among many `web` is a slip; `Aa` and `AA` may well be different genotypes."""
+    spellings: dict[str, list[str]] = {}
     for level in sorted(levels):
         key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-        groups.setdefault(" ".join(key.split()), []).append(level)
-    alike = [level for group in groups.values() if len(group) > 1 for level in group]
-    if not alike:
-        return None
-    return Notice(
-        "similar_levels",
-        f"Column {quoted(name)} has levels that look alike but count as different: "
-        f"{listed(alike)}. If they mean the same, spell them the same.",
-    )
+        spellings.setdefault(" ".join(key.split()), []).append(level)
+    groups = [group for group in spellings.values() if len(group) > 1]
+    if not groups:
+        return cells, None
+
+    counts = dict(cells.alias("level").value_counts().iter_rows())
+    slips, apart = {}, []
+    for group in groups:
+        usual, *others = sorted(group, key=counts.__getitem__, reverse=True)
+        if len(usual) >= _SHORTEST_WORD and counts[others[0]] <= _SLIP_SHARE * counts[usual]:
+            slips |= dict.fromkeys(others, usual)
+        else:
+            apart += group
+    told = [f"{quoted(slip)} was read as {quoted(usual)}" for slip, usual in slips.items()]
+    if apart:
+        told.append(f"{listed(apart)} count as different levels: spell them alike if they are not")
+    notice = Notice("similar_levels", f"In column {quoted(cells.name)}, {joined(told)}.")
+    return cells.replace(slips) if slips else cells, notice

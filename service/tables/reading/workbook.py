@@ -95,8 +95,8 @@ def _read_rows(head: list[list[Any]], rest: _Rows, options: ReadOptions) -> Shee
     while batch := list(islice(rows, _BATCH_CELLS // len(columns) + 1)):
         for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
             column += cells
-    cells = pl.DataFrame({str(at): _typed(column) for at, column in enumerate(columns)})
-    return sheet_from_grid(cells, layout, options)
+    grid = pl.DataFrame({str(at): _typed(column) for at, column in enumerate(columns)})
+    return sheet_from_grid(grid, layout, options)
 
 
 def _typed(cells: list[Any]) -> pl.Series:

@@ -147,9 +147,12 @@ def test_the_order_of_day_and_month_is_never_guessed():
     assert values(parsed(cells, ["1/31/2024", "2/1/2024"]))[1] == date(2024, 1, 2)
 
 
-def test_levels_that_look_alike_are_reported(times):
-    (notice,) = parsed((["web", "store"] * 4 + ["WEB"]) * times).notices
-    assert "'WEB', 'web'" in notice.message
+def test_a_rare_spelling_joins_its_level_and_common_ones_stay_apart(times):
+    sheet = parsed((["web", "AaBb", "AABB"] * 12 + ["WEB", "web."]) * times)
+    assert set(values(sheet)) == {"web", "AaBb", "AABB"}
+    (notice,) = sheet.notices
+    assert "'WEB' was read as 'web'" in notice.message
+    assert "'AABB', 'AaBb' count as different" in notice.message
 
 
 def test_a_code_protected_from_spreadsheets_is_unwrapped():

@@ -54,6 +54,8 @@ SILENTLY_THE_SAME = {
     "padded cells": PLAIN.replace(",", "  ,  "),
     "crlf": saved(lineterminator="\r\n"),
     "cr": saved(lineterminator="\r"),
+    "cr before crlf": saved(lineterminator="\r\r\n"),
+    "mixed line ends": saved([HEADER], lineterminator="\r") + BODY,
     "no final newline": PLAIN.rstrip(),
     "blank lines at the end": PLAIN + "\n\n  \n",
     "bare separators at the end": PLAIN + ",,,\n,,,\n",
