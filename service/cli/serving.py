@@ -64,6 +64,8 @@ def worker() -> None:
 def _configured() -> "Settings":
     """Read the settings, and set the process up for a long life."""
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    # Once it has freed a block this large, glibc reuses smaller ones instead of mapping new pages.
+    bytes(30 << 20)
 
     from service.cli.configuration import read_settings
     from service.logs import configure_logs

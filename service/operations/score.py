@@ -7,9 +7,10 @@ from service.limits import Limits
 from service.operations.predict import predict
 from service.operations.sources import read_request
 from service.schemas.predict import PredictRequest
+from service.tables.scanning import Body
 
 
-def score(engine: Engine, limits: Limits, owner: str, body: bytearray) -> dict[str, Any]:
+def score(engine: Engine, limits: Limits, owner: str, body: Body) -> dict[str, Any]:
     request, table = read_request(engine, limits, owner, PredictRequest, body)
     model = engine.model(owner, request.job) if request.job is not None else request.model or {}
     return predict(request, model, table, engine.memory.take)

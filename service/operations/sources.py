@@ -8,6 +8,7 @@ from service.schemas.rows import RowSource
 from service.schemas.validation import validated
 from service.tables.body import parse_body
 from service.tables.inline import table_from_rows
+from service.tables.scanning import Body
 from service.tables.table import Table
 
 Request = TypeVar("Request", bound=RowSource)
@@ -17,7 +18,7 @@ _PARSED_BYTES_A_BYTE = 10
 
 
 def read_request(
-    engine: Engine, limits: Limits, owner: str, request_type: type[Request], body: bytearray
+    engine: Engine, limits: Limits, owner: str, request_type: type[Request], body: Body
 ) -> tuple[Request, Table]:
     with engine.memory.take(len(body) * _PARSED_BYTES_A_BYTE):
         request = validated(request_type, parse_body(body, limits))

@@ -22,6 +22,7 @@ from service.schemas.forms import ClusterForm
 from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
 from service.tables.body import parse_body
+from service.tables.scanning import Body
 from service.tables.table import Table
 
 
@@ -37,7 +38,7 @@ class Submission:
     monitor: Monitor = field(default_factory=Monitor)  # Stops a fit that is not stored.
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
-    def of_json(self, body: bytearray, method: Method[Any, Any]) -> JobRecord:
+    def of_json(self, body: Body, method: Method[Any, Any]) -> JobRecord:
         self.stopwatch.restart()
         idempotency = self._idempotency(method.name, lambda: hashlib.sha256(body).digest())
         if first := idempotency and self.engine.replay(self.owner, idempotency):

@@ -27,13 +27,15 @@ def parse_body(body: Body, limits: Limits) -> dict[str, Any]:
 
     If that is a matrix and the rows were objects, their keys are put in `columns`.
     """
-    start = skip_space(body, len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0)
+    mark = codecs.BOM_UTF8
+    start = skip_space(body, len(mark) if body[: len(mark)] == mark else 0)
     if body[start : start + 1] != b"{":
         raise InvalidInputError.at(
             "invalid_json", 'The body must be a JSON object, such as {"data": [[1, 2], [3, 4]]}.'
         )
     if len(body) >= _SMALL_BYTES:
         return _read_object(body, start, limits)
+    body = bytes(body)
     if body.count(b"[") + body.count(b"{") > limits.max_nesting:
         _end_within_limits(body, start, 0, 0, limits)
     document: dict[str, Any] = _decode(body, start, len(body))

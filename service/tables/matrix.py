@@ -101,8 +101,9 @@ def _pieces(row: bytes) -> list[bytes]:
 def _read_blocks(body: Body, start: int, pieces: list[bytes]) -> list[_Block]:
     closing, separator, opening = pieces[-2], pieces[-1], pieces[0]
     edges = [start]
-    while (found := body.find(closing + separator + opening, edges[-1] + _SLICE_BYTES)) > 0:
-        edges.append(found + len(closing + separator))
+    between_rows = re.compile(re.escape(closing + separator + opening))
+    while found := between_rows.search(body, edges[-1] + _SLICE_BYTES):
+        edges.append(found.start() + len(closing + separator))
     edges.append(len(body))
     skeleton = _Skeleton(
         np.frombuffer(b"".join(pieces), np.uint8), np.cumsum([0, *map(len, pieces)])

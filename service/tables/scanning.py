@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from algorithms.core.compiled import kernel
 
-Body: TypeAlias = bytes | bytearray
+Body: TypeAlias = bytes | bytearray | memoryview
 Bytes: TypeAlias = NDArray[np.uint8]
 
 STRING = rb'"(?:[^"\\]++|\\.)*+"'

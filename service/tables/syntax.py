@@ -35,7 +35,8 @@ def syntax_error(body: Body, position: int, cause: str) -> InvalidInputError:
 
 def _locate(body: Body, position: int) -> tuple[str | None, int | None, str | None]:
     """The field, and within `data` the row and column, that hold a position."""
-    root = body.find(b"{")
+    opening = re.search(b"{", body)
+    root = opening.start() if opening else 0
     path: list[str | int] = []
     start = root
     while len(path) < 3 and start < position and body[start : start + 1] in (b"[", b"{"):

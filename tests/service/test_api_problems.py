@@ -41,6 +41,13 @@ def test_a_body_that_is_no_json_object_is_refused(client, route, content):
     problem(client.post(route, content=content), 422)
 
 
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_fault_deep_in_a_large_body_is_placed(client, declared):
+    content = b'{"columns": ["a", "b"], "data": [' + b"[1.5, 2.5], " * 100_000 + b"[1, NaN]]}"
+    body = problem(client.post(FCM, content=content if declared else iter([content])), 422)
+    assert body["errors"][0].items() >= {"row": 100_000, "column": "b"}.items()
+
+
 @pytest.mark.parametrize(
     "change",
     [
