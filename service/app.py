@@ -14,6 +14,7 @@ from service.api.access import DOCS_ASSETS, AccessMiddleware
 from service.api.node import Node
 from service.api.observation import ObservationMiddleware
 from service.api.problems import HANDLERS
+from service.api.protocol import Protocol
 from service.api.routes import router
 from service.api.serialisation import json_response
 from service.settings import Settings
@@ -61,6 +62,7 @@ class Server(uvicorn.Server):
             timeout_keep_alive=settings.keep_alive,
             timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
             lifespan="on",
+            http=Protocol,
             ws="none",
             log_config=None,
             access_log=False,

@@ -74,9 +74,9 @@ def _fault(
 
     messages = list(dict.fromkeys(_plain(complaint) for complaint in complaints))
     if not field:
-        return Fault(" ".join(f"{message}." for message in messages))
+        return Fault(" ".join(f"{message[:1].upper()}{message[1:]}." for message in messages))
     if all(message.startswith(_EXPECTATION) for message in messages):
-        choices = " or ".join(message.removeprefix(_EXPECTATION) for message in messages)
+        choices = ", or ".join(message.removeprefix(_EXPECTATION) for message in messages)
         return Fault(f"`{field}` should be {choices}.", field)
     specific = [message for message in messages if not message.startswith(_EXPECTATION)]
     return Fault(f"`{field}`: {'; or '.join(specific)}.", field)
@@ -89,4 +89,6 @@ def _plain(complaint: Mapping[str, Any]) -> str:
     if complaint["type"] in ("list_type", "tuple_type"):
         return _EXPECTATION + "a list"
     message: str = complaint["msg"].removeprefix("Value error, ").removesuffix(".")
-    return message.partition(", unable to parse")[0]
+    message = message.replace("greater than or equal to", "at least")
+    message = message.replace("less than or equal to", "at most")
+    return message.replace(" after validation", "").partition(", unable to parse")[0]

@@ -32,6 +32,12 @@ def test_a_body_may_arrive_in_chunks(client):
     succeeded(client.post(FCM, content=iter([body[:20], body[20:]])))
 
 
+def test_an_offer_to_upgrade_to_http2_does_not_lose_the_body(client):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AA"}
+    for _ in range(2):
+        succeeded(client.post(FCM, json=SMALL, headers=offer))
+
+
 def test_server_timing_names_the_stages_in_order(client):
     header = client.post(FCM, json=SMALL).headers["server-timing"]
     stages = dict(entry.split(";dur=") for entry in header.split(", "))

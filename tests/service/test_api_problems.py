@@ -11,7 +11,7 @@ from tests.service.calling import CSV, FCM, SMALL, job_ids, problem
 @pytest.mark.parametrize(
     ("change", "field", "advice"),
     [
-        ({"fuzzifier": 1}, "fuzzifier", "'auto' or greater than 1"),
+        ({"fuzzifier": 1}, "fuzzifier", "'auto', or greater than 1"),
         ({"fuzifier": 2}, "fuzifier", "Did you mean `fuzzifier`?"),
         ({"clusters": "three"}, "clusters", "'auto'"),
         ({"clusters": {"min": 0}}, "clusters.min", "2"),
