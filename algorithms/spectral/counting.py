@@ -17,6 +17,8 @@ from algorithms.spectral.survey import Survey
 
 _USUAL_MOST = 20
 _FEWEST_NODES_A_CLUSTER = 4
+_NODES_A_SMALL_CLUSTER = 40
+_FEWEST_TRIED = 6
 _RESTARTS = 2
 _MISFIT_FLOOR = 0.05
 # Random rows, cut in any number of parts, leave more nodes than this on the borders.
@@ -57,7 +59,7 @@ def choose_count(
     survey = Survey(nodes, max(fewest, min(most, room) // 2), spectral.neighbors, rng, monitor)
     pieces = survey.piece_count()
     if counts is None:
-        most = min(most + pieces - 1, MOST_CLUSTERS)
+        most = min(max(most + pieces - 1, size // _NODES_A_SMALL_CLUSTER), MOST_CLUSTERS)
     counts = range(fewest, max(fewest, min(most, room)) + 1)
 
     spectra = [each for _, each in survey.spectra(counts.stop)] if counts.stop <= size else []
@@ -74,7 +76,7 @@ def choose_count(
 def _judge(
     spectra: list[Spectrum], counts: range, nodes: Nodes, options: FitOptions, monitor: Monitor
 ) -> tuple[Candidate, ...]:
-    """Each count on the graph with its widest gap, and on any other that could make it the best."""
+    """Try the counts of all graphs, widest gap first, until no other could be the best."""
     # Thin shapes have tiny eigenvalues and round ones large. Cube roots let their gaps be compared.
     gaps = [
         (float(np.diff(np.cbrt(spectrum.values))[clusters - 1]), clusters, spectrum)
@@ -84,10 +86,9 @@ def _judge(
     ]
     found: dict[int, Candidate] = {}
     for gap, clusters, spectrum in sorted(gaps, key=lambda each: -each[0]):
-        if found and monitor.out_of_time:
+        hopeless = any(_rank(each) >= (True, gap / _MISFIT_FLOOR) for each in found.values())
+        if (hopeless and len(found) >= _FEWEST_TRIED) or (found and monitor.out_of_time):
             break
-        if clusters in found and (True, gap / _MISFIT_FLOOR) <= max(map(_rank, found.values())):
-            continue
         vectors = spectrum.vectors[:, :clusters]
         embedding = adopt(nodes, vectors, replace(options, clusters=clusters), monitor)
         misfit = embedding.alignment.misfit

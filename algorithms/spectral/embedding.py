@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.fitting import find_start
@@ -67,10 +66,8 @@ def embed(
 def adopt(nodes: Nodes, vectors: Floats, options: FitOptions, monitor: Monitor) -> Embedding:
     """Start from k-means on these vectors, or from the user's centers."""
     vectors = unit_rows(np.ascontiguousarray(vectors))
-    if options.initial_centers is None:
-        labels, restarts = _k_means(vectors, nodes.masses, options, monitor)
-    else:
-        labels, restarts = cdist(nodes.positions, options.initial_centers).argmin(axis=1), 1
+    space = vectors if options.initial_centers is None else nodes.positions
+    labels, restarts = _starting_labels(space, nodes.masses, options, monitor)
     return Embedding(vectors, align(vectors, nodes.masses, labels, monitor), restarts)
 
 
@@ -88,7 +85,7 @@ def _of_graph(
 
 
 def _without_graph(nodes: Nodes, options: FitOptions, monitor: Monitor) -> Embedding:
-    labels, _ = _k_means(nodes.positions, nodes.masses, options, monitor)
+    labels, _ = _starting_labels(nodes.positions, nodes.masses, options, monitor)
     found = adopt(nodes, np.eye(options.clusters)[labels], options, monitor)
     message = (
         "The time limit came before the graph's eigenvectors, so these clusters are round ones, "
@@ -97,7 +94,7 @@ def _without_graph(nodes: Nodes, options: FitOptions, monitor: Monitor) -> Embed
     return replace(found, notices=(Notice("graph_unfinished", message),))
 
 
-def _k_means(
+def _starting_labels(
     rows: Floats, masses: Floats, options: FitOptions, monitor: Monitor
 ) -> tuple[Indices, int]:
     start = find_start(Space(Points.from_rows(rows, masses)), options, monitor)

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.compiled import kernel
@@ -13,6 +12,7 @@ from algorithms.spectral.blocks import map_blocks
 
 # Above this a tree visits most of its leaves, and a matrix product is faster.
 _TREE_DIMENSIONS = 6
+_FEWEST_NODES_FOR_A_TREE = 64
 # Scores held at once by a scan: few enough to stay in the processor's cache.
 _SCORES_AT_ONCE = 1 << 18
 _FEWEST_ROWS_A_SCAN = 64
@@ -31,14 +31,18 @@ class NeighborIndex:
 
     def __init__(self, nodes: Floats) -> None:
         self.nodes = nodes
-        self._tree = KDTree(nodes) if nodes.shape[1] <= _TREE_DIMENSIONS else None
+        self._tree = None
+        if nodes.shape[1] <= _TREE_DIMENSIONS and len(nodes) >= _FEWEST_NODES_FOR_A_TREE:
+            from scipy.spatial import KDTree  # Slow to import, so kept off the start-up path.
+
+            self._tree = KDTree(nodes)
         self.mean = nodes.mean(axis=0)
         self._centered = nodes - self.mean
         self._half_norms = np.einsum("ij,ij->i", self._centered, self._centered) / 2
 
     @cached_property
     def _half_squares(self) -> Floats:
-        return self._centered**2 / 2
+        return np.asarray(self._centered**2 / 2)
 
     @property
     def cost_of_a_row(self) -> int:
@@ -83,7 +87,8 @@ class NeighborIndex:
         # The products cancel near a node, so they only shortlist.
         _measure(rows, self.nodes, found.nodes, found.squared)
         order = np.argsort(found.squared, axis=1, kind="stable")
-        return Neighbors(*(np.take_along_axis(part, order, axis=1) for part in found))
+        each = np.arange(len(rows))[:, None]
+        return Neighbors(found.nodes[each, order], found.squared[each, order])
 
 
 @kernel

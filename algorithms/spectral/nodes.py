@@ -71,7 +71,8 @@ def distinct_rows(
     # differ by rounding error, and leaves the nodes in an order that owes nothing to the rows'.
     keys = np.einsum("ij,j->i", rows, rng.uniform(1, 2, rows.shape[1]))
     _, first, node_of_row = np.unique(keys[counted], return_index=True, return_inverse=True)
-    return Nodes(rows[counted[first]], np.bincount(node_of_row, weights[counted])), counted[first]
+    masses = np.asarray(np.bincount(node_of_row, weights[counted]), np.float64)
+    return Nodes(rows[counted[first]], masses), counted[first]
 
 
 def _fill_blanks(rows: Floats, rng: np.random.Generator, monitor: Monitor) -> None:

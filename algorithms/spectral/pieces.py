@@ -1,12 +1,12 @@
 """A graph with more pieces than clusters says nothing of which belong together. The gaps do."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.spectral.blocks import map_blocks
 from algorithms.spectral.nodes import Nodes
+from algorithms.spectral.rulers import squared_distances
 
 _NODES_MEASURED = 1_500
 
@@ -40,7 +40,7 @@ def _squared_gaps(positions: Floats, pieces: Indices, monitor: Monitor) -> Float
     measured = positions[np.concatenate(members)]
 
     def to_each_piece(block: slice) -> Floats:
-        return np.minimum.reduceat(cdist(measured[block], measured, "sqeuclidean"), starts, axis=1)
+        return np.minimum.reduceat(squared_distances(measured[block], measured), starts, axis=1)
 
     parts = map_blocks(to_each_piece, len(measured), measured.size, monitor)
     return np.minimum.reduceat(np.vstack(list(parts)), starts)

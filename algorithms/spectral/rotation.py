@@ -27,7 +27,7 @@ def unit_rows(matrix: Floats) -> Floats:
 def nearest_rotation(matrix: Floats) -> Floats:
     """The orthogonal R that maximises tr(RᵀM): ABᵀ, where M = AΣBᵀ."""
     left, _, right = np.linalg.svd(matrix)
-    return left @ right
+    return np.asarray(left @ right)
 
 
 def align(embedding: Floats, masses: Floats, labels: Indices, monitor: Monitor) -> Alignment:
@@ -42,5 +42,5 @@ def align(embedding: Floats, masses: Floats, labels: Indices, monitor: Monitor) 
         if np.array_equal(labels, previous) or monitor.out_of_time:
             break
     agreement = turned[np.arange(len(labels)), labels] @ masses / masses.sum()
-    sizes = np.bincount(labels, masses, len(axes))
+    sizes = masses @ axes[labels]
     return Alignment(rotation, labels, sizes, max(0.0, 2 - 2 * float(agreement)))

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from algorithms.core.arrays import Floats, Indices
+from algorithms.core.compiled import kernel
 
 _COST_OF_AN_EXPONENTIAL = 30  # In multiply-adds.
 
@@ -41,8 +41,7 @@ class CenterRuler:
         centers = self.centers
         if self.projection is not None:
             lifted, centers = lifted @ self.projection, centers @ self.projection
-        squared: Floats = cdist(lifted, centers, "sqeuclidean")
-        return squared
+        return squared_distances(lifted, centers)
 
     def renumbered(self, order: Indices) -> Self:
         return replace(self, centers=self.centers[order])
@@ -74,6 +73,18 @@ class KernelRuler:
             mixes=np.ascontiguousarray(self.mixes[order]),
             squared_norms=self.squared_norms[order],
         )
+
+
+@kernel
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    squared = np.empty((len(rows), len(others)))
+    for row in range(len(rows)):
+        for other in range(len(others)):
+            total = 0.0
+            for column in range(rows.shape[1]):
+                total += (rows[row, column] - others[other, column]) ** 2
+            squared[row, other] = total
+    return squared
 
 
 def gaussian(rows: Floats, anchors: Floats, width: float) -> Floats:

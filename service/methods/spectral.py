@@ -47,7 +47,7 @@ class SpectralFitter(Fitter[SpectralRequest]):
     def cost(self, clusters: int) -> Cost:
         rows, columns = self.encoded.points.rows, self.encoded.points.dimensions
         nodes = min(rows, self._options.landmarks or most_nodes(clusters))
-        seconds = (nodes * 4e-5 + rows * 1e-6) * (1 + clusters / 10 + columns / 20)
+        seconds = (nodes * 4e-5 + rows * 3e-6) * (1 + clusters / 10 + columns / 20)
         floats = rows * (3 * columns + 4 * clusters + 8) + 10 * nodes * clusters
         numbers_a_node = columns + (self._options.neighbors or 0)
         graph = nodes * (_BYTES_A_NODE + _BYTES_A_NUMBER * numbers_a_node)
@@ -186,6 +186,4 @@ METHOD = Method(
     fitter=SpectralFitter,
     predict=predict,
     example={"data": _TWO_RINGS, "columns": ["x", "y"], "clusters": 2},
-    # Many columns are searched by another kernel.
-    warm_ups=({"data": [row * 4 for row in _TWO_RINGS], "clusters": 2},),
 )

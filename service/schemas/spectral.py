@@ -98,7 +98,7 @@ class SpectralSelection(BaseModel):
     rows: int = Field(description="How many nodes the graphs had.")
     clear_structure: bool = Field(description="Whether few rows lie on the borders.")
     candidates: list[SpectralCandidate] = Field(
-        description="In ascending order. Counts below the graph's components are not tried."
+        description="Those with the widest eigengaps, in ascending order."
     )
 
 
