@@ -19,10 +19,10 @@ from service.tables.inline import table_from_rows
 from service.work import Outcome, Plan
 from tests.samples import parallel_groups, scattered_groups, with_far_rows
 
-NAMED = (
-    "r15 s1 d31 a3 wine thyroid wdbc seeds iris dermatology ecoli unbalance aggregation satimage "
-    "segment pendigits digits"
-).split()  # noqa: SIM905
+NAMED = [
+    *("r15", "s1", "d31", "a3", "wine", "thyroid", "wdbc", "seeds", "iris", "dermatology"),
+    *("ecoli", "unbalance", "aggregation", "satimage", "segment", "pendigits", "digits"),
+]
 Row = list[object]
 
 

@@ -31,4 +31,4 @@ def _order(reference: Floats, centers: Floats) -> Indices:
     order = np.full(len(centers), -1)
     order[numbers[in_range]] = partners[in_range]
     order[order < 0] = np.setdiff1d(np.arange(len(centers)), order)
-    return default[order]
+    return default.take(order)

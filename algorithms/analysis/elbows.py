@@ -20,7 +20,7 @@ _FEW_PATTERNS = 10
 
 def find_elbows(tree: Hierarchy, counts: range, monitor: Monitor) -> dict[int, float]:
     """The elbow at each count. Those that could win are measured again after k-means."""
-    pieces, rounding = len(tree.scatter), _ROUNDING * tree.scatter.item(0)
+    pieces, rounding = len(tree.scatter), _ROUNDING * tree.scatter.item(0) + 1e-300
     levels = np.log(tree.scatter + rounding).tolist()
     falls = {count: levels[count - 2] - levels[count - 1] for count in range(2, pieces + 1)}
     # Scatter plunges as the distinct rows run out, whatever their structure.

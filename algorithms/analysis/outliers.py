@@ -12,6 +12,7 @@ from algorithms.core.results import Assignment
 _QUARTILE_ROWS = 512
 # A cluster with fewer rows says little about its own spread.
 _FEW_ROWS = 20
+_FARTHEST = 1e30  # Stands in for a distance that overflowed.
 
 
 def outlier_limits(assignment: Assignment) -> Floats:
@@ -51,5 +52,7 @@ def _collect(
             credit[label] += min(capacity, sizes[label])
             if credit[label] >= sizes[label]:
                 credit[label] -= sizes[label]
-                table[label, counts[label]] = distances[row]
+                table[label, counts[label]] = (
+                    distances[row] if distances[row] < _FARTHEST else _FARTHEST
+                )
                 counts[label] += 1

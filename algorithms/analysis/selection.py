@@ -1,6 +1,7 @@
 """Choosing the number of clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,12 +24,14 @@ from algorithms.core.starts import TooFewRowsError
 MOST_AUTOMATIC_CLUSTERS = 64
 _ROWS_A_CLUSTER = 8
 _SMALL_TABLE_CLUSTERS = 8
+_AMPLE_ROWS_A_CLUSTER = 256
 # Random tables reach an elbow of about 4, so a sharper one needs no test against them.
 _BEYOND_DOUBT = 6.0
+_REAL_GAP = 4.2  # Halves of a uniform box are separated by 3.5.
 _MODEST_COUNTS = 5
 _NEIGHBOURHOOD = 3
-_ROUGH_TOLERANCE = 3e-3
-_ROUGH_ITERATIONS = 50
+_ROUGH_TOLERANCE = 1e-2
+_ROUGH_ITERATIONS = 15
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class Selection:
     notices: tuple[Notice, ...]
 
     @property
-    def score(self) -> float:
-        return max(candidate.score for candidate in self.candidates)
+    def best(self) -> Candidate:
+        return max(self.candidates, key=lambda candidate: candidate.score)
 
 
 def automatic_counts(rows: int) -> range:
@@ -103,11 +106,28 @@ def choose_count(
     )
 
 
+def choose_among(
+    views: Iterable[Points], counts: range | None, options: FitOptions, monitor: Monitor
+) -> Selection | None:
+    """The best search among some rows and reshaped views of them; None if all have too few."""
+    searches: list[Selection] = []
+    for view in views:
+        with suppress(TooFewRowsError):
+            found = choose_count(view, counts, options, monitor)
+            # Reshaping can flatter random data, but it opens no gaps in it.
+            if not searches or found.best.separation > _REAL_GAP:
+                searches.append(found)
+    return max(searches, key=lambda each: (each.clear_structure, each.best.score), default=None)
+
+
 def _survey(
     space: Space, counts: range, rng: np.random.Generator, monitor: Monitor
 ) -> tuple[Space, Hierarchy]:
+    sample = space.sampled(counts[-1], rng)
+    if sample.points.rows > _AMPLE_ROWS_A_CLUSTER * counts[-1]:
+        sample = sample.sampled(counts[-1], rng)
     # All the rows are tried last, since a sample may have missed rare ones.
-    for rows in (space.sampled(counts[-1], rng), space):
+    for rows in (sample, space):
         tree = hierarchy(rows.points, counts[-1], rng, monitor)
         if len(tree.scatter) >= counts[0]:
             return rows, tree

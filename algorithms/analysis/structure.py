@@ -37,7 +37,7 @@ def has_structure(
     # Weighted, and with the variance that the blanks lack made up, these have the covariance.
     filled = np.maximum(weights @ ~blanks, 1e-300) / points.rows
     numbers = np.where(blanks, 0, numbers) * np.sqrt(weights[:, None] / filled)
-    shape = np.linalg.qr(numbers, mode="r")
+    shape = np.asarray(np.linalg.qr(numbers, mode="r"))
     margin = _chance_gap(shape, rows=weights.sum() ** 2 / (weights @ weights))
 
     def random_contrast(draw: Callable[[Floats, int, np.random.Generator], Floats]) -> float:

@@ -23,7 +23,7 @@ def sample_of(points: Points, clusters: int, rng: np.random.Generator) -> Points
     size = max(_LEAST_SAMPLE_ROWS, _ROWS_A_CLUSTER * clusters)
     if len(points.weights):
         counted = np.flatnonzero(points.weights)
-        if len(counted) == points.rows <= 2 * size:
+        if not len(counted) or len(counted) == points.rows <= 2 * size:
             return points
         sample = points.take(counted[sample_rows(len(counted), size, rng)])
         share = sample.weights.sum() / points.weights.sum()
@@ -39,12 +39,13 @@ def weights_of(points: Points) -> Floats:
 
 def far_from(distances: Floats, points: Points) -> float:
     """The distance at which rows stop being ordinary, even if nearly half of them are not."""
-    weights = weights_of(points)
+    weights, distances = weights_of(points), np.nan_to_num(distances, nan=1e30, posinf=1e30)
     ordinary = distances <= _WILD * _quartiles(distances, weights)[1]
     lower, _, upper = _quartiles(distances, weights * ordinary)
     fence = float(outer_fence(lower, upper))
     # When most rows sit exactly on their centers, any other row is far.
-    return fence or float(np.min(distances, where=distances > 0, initial=2.0)) / 2
+    fence = fence or float(np.min(distances, where=distances > 0, initial=2.0)) / 2
+    return min(max(fence, 1e-30), 1e30)
 
 
 def central(points: Points) -> Flags:
@@ -63,7 +64,8 @@ def ordinary_deviations(points: Points) -> Floats:
         return np.ones(points.dimensions)
     rows = np.ma.masked_invalid(sample.numbers()[kept])
     weights = weights_of(sample)[kept]
-    variances = np.ma.average((rows - np.ma.average(rows, 0, weights)) ** 2, 0, weights).filled(0)
+    squares = (rows - np.ma.average(rows, 0, weights)) ** 2
+    variances = np.ma.filled(np.ma.average(squares, 0, weights), 0)
     varies = rows.max(axis=0).filled(0) > rows.min(axis=0).filled(0)
     return np.where(varies, np.sqrt(variances), 1.0)
 
@@ -82,7 +84,7 @@ def crowded(points: Points, rng: np.random.Generator) -> Flags:
     if not neighbour:
         return np.ones(len(rows), np.bool_)
     reaches = np.linalg.norm(rows - probes[_nearest(rows, probes, neighbour)[:, -1]], axis=1)
-    return reaches <= far_from(reaches, points)
+    return np.asarray(reaches <= far_from(reaches, points))
 
 
 def neighbourhood_shape(
@@ -107,8 +109,7 @@ def neighbourhood_shape(
 
 def reshaped(points: Points, shape: Floats) -> Points:
     """The rows, mapped so that clusters of this covariance are round."""
-    weights = points.weights if len(points.weights) else None
-    return Points.from_rows(_filled(points) @ whitening(shape), weights)
+    return Points.from_rows(_filled(points) @ whitening(shape), points.weights)
 
 
 def _quartiles(values: Floats, weights: Floats) -> Floats:
@@ -125,4 +126,4 @@ def _filled(points: Points) -> Floats:
 def _nearest(rows: Floats, others: Floats, rank: int) -> Indices:
     """For each row its `rank` + 1 nearest others, the farthest of them last."""
     closeness = (others**2).sum(axis=1) - rows @ (2 * others.T)
-    return closeness.argpartition(rank, axis=1)[:, : rank + 1]
+    return np.asarray(closeness.argpartition(rank, axis=1)[:, : rank + 1])

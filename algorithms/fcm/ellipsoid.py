@@ -5,13 +5,14 @@ and acceleration move both.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from algorithms.core.arrays import Floats
 from algorithms.core.results import Assignment
 from algorithms.core.space import Pass
+from algorithms.core.sweep import SweepKernel
 from algorithms.fcm.ellipsoid_pass import ellipsoid_sweep
 from algorithms.fcm.noise import NoisySpace
 
@@ -48,15 +49,22 @@ def _norms(covariances: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class EllipsoidSpace(NoisySpace):
-    """Minimises Σ w·u^m·(x − v)ᵀA(x − v) + Σ trace(A·prior), over norms A of determinant 1."""
+    """Minimises Σ w·u^m·(x − v)ᵀA(x − v) + prior_rows·Σ trace(A·prior), with det A = 1."""
 
-    prior: Floats  # Added to each cluster's scatter, so that none can flatten onto a few rows.
+    # Each cluster also holds some imaginary rows of this covariance, so none can flatten.
+    prior: Floats
+    prior_rows: float = 1.0
 
-    sweep_kernel = staticmethod(ellipsoid_sweep)
+    sweep_kernel: ClassVar[SweepKernel] = staticmethod(ellipsoid_sweep)
 
     @property
     def extra_sums(self) -> int:
         return (self.points.dimensions + 1) ** 2
+
+    @property
+    def largest_fuzzifier(self) -> float:
+        """Any fuzzier, and a cluster stretches to its neighbours, which costs it little volume."""
+        return 1 + 3 / self.points.dimensions
 
     def model(self, ellipsoids: Floats) -> Any:
         real = ellipsoids[:-1] if self.noise else ellipsoids
@@ -67,7 +75,8 @@ class EllipsoidSpace(NoisySpace):
         found = super().step(ellipsoids, fuzzifier)
         centers, covariances = parted(ellipsoids, self.points.dimensions)
         masses, moves, scatters = self.moments(found.sums)
-        following = joined(centers + moves, (scatters + self.prior) / masses[:, None, None])
+        scatters += self.prior_rows * self.prior
+        following = joined(centers + moves, scatters / (masses + self.prior_rows)[:, None, None])
         return found._replace(
             objective=found.objective + self._penalty(covariances),
             mass=float(masses.sum()),
@@ -78,8 +87,7 @@ class EllipsoidSpace(NoisySpace):
         """Each cluster's mass, the way from its center to its mean, and its scatter about that."""
         side = self.points.dimensions + 1
         products = sums[:, -side * side :].reshape(-1, side, side)
-        masses = products[:, -1, -1]
-        masses = np.maximum(masses, 1e-12 * masses.max() or 1.0)
+        masses = np.maximum(products[:, -1, -1], 1e-300)
         moves = products[:, -1, :-1] / masses[:, None]
         scatters = products[:, :-1, :-1] - products[:, :-1, -1:] * moves[:, None]
         return masses, moves, (scatters + scatters.mT) / 2
@@ -98,7 +106,8 @@ class EllipsoidSpace(NoisySpace):
         dimensions, squares = self.points.dimensions, (first - second) ** 2
         variances = np.abs(first + second)[:, dimensions :: dimensions + 1].sum(axis=1)
         gaps: Floats = squares[:, :dimensions].sum(axis=1)
-        return gaps + squares[:, dimensions:].sum(axis=1) / (variances + _LEAST_VARIANCE)
+        gaps += squares[:, dimensions:].sum(axis=1) / (variances + _LEAST_VARIANCE)
+        return gaps
 
     def _penalty(self, covariances: Floats) -> float:
-        return float((_norms(covariances) * self.prior).sum())
+        return self.prior_rows * float((_norms(covariances) * self.prior).sum())

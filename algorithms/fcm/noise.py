@@ -4,7 +4,7 @@ A row that is farther than that from every center belongs mostly to it, and pull
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from algorithms.core.means import gather_sums
 from algorithms.core.points import Points
 from algorithms.core.results import NOISE_LABEL, Assignment
 from algorithms.core.space import Pass, Space
-from algorithms.core.sweep import Sheet, sweep
+from algorithms.core.sweep import Sheet, SweepKernel, sweep
 from algorithms.core.tiles import Tile
 
 
@@ -60,7 +60,7 @@ class NoisySpace(Space):
 
     noise: float  # The distance, unsquared. At 0 there is no noise cluster.
 
-    sweep_kernel = staticmethod(_noisy_sweep)
+    sweep_kernel: ClassVar[SweepKernel] = staticmethod(_noisy_sweep)
 
     def model(self, centers: Floats) -> Any:
         return centers[:-1], self.noise

@@ -26,7 +26,6 @@ from algorithms.fcm.crowding import (
 )
 from algorithms.fcm.ellipsoid import EllipsoidSpace, joined, whitening
 
-_TRIAL_FUZZIFIER = 1.5
 _TRIAL_ITERATIONS = 12
 _CROSSING_TRIALS = 3
 _PRIOR_FLOOR = 1e-3
@@ -35,7 +34,7 @@ _PRIOR_FLOOR = 1e-3
 class _Trial(NamedTuple):
     objective: float
     ellipsoids: Floats
-    prior: Floats
+    space: EllipsoidSpace
 
 
 def reaches_of(space: Space, centers: Floats) -> Floats:
@@ -56,7 +55,7 @@ def robust_start(sample: Points, options: FitOptions, monitor: Monitor) -> Start
                     starts.append(find_start(rows, options, monitor))
     reaches = np.array([reaches_of(space, start.centers) for start in starts])
     costs = np.minimum(reaches, min(far_from(each, sample) for each in reaches)) ** 2
-    return starts[(costs @ weights_of(sample)).argmin()]
+    return starts[int((costs @ weights_of(sample)).argmin())]
 
 
 def inliers(sample: Points, options: FitOptions, monitor: Monitor) -> Points:
@@ -78,8 +77,8 @@ def likely_shapes(sample: Points, rng: np.random.Generator) -> Iterator[Floats]:
 
 def ellipsoid_start(
     sample: Points, row_weight: float, options: FitOptions, monitor: Monitor
-) -> tuple[Start, Floats]:
-    """The best of a k-means start under each likely shape, and the prior that goes with it."""
+) -> tuple[Start, EllipsoidSpace]:
+    """The best of a k-means start under each likely shape, and a space with its prior."""
     round_start = find_start(Space(sample), options, monitor)
     mean = mean_center(sample)
     variances = _scatter(sample, mean, np.eye(sample.dimensions)).diagonal()
@@ -87,7 +86,7 @@ def ellipsoid_start(
 
     def begun(centers: Floats, shape: Floats) -> tuple[EllipsoidSpace, Floats]:
         pooled = _scatter(sample, centers, shape) + floor
-        space = EllipsoidSpace(sample, 0.0, sample.dimensions * row_weight * pooled)
+        space = EllipsoidSpace(sample, 0.0, pooled, sample.dimensions * row_weight)
         return space, joined(centers, np.repeat(pooled[None], len(centers), axis=0))
 
     def beginnings() -> Iterator[tuple[EllipsoidSpace, Floats]]:
@@ -97,31 +96,31 @@ def ellipsoid_start(
             with suppress(TooFewRowsError):  # Filling blanks in can make rows equal.
                 yield begun(_centers_under(shape, complete, options, monitor), shape)
         # Clusters that cross share no shape, so let each begin pointing its own way.
-        for _ in range(_CROSSING_TRIALS):
-            ways = (
-                rng.standard_normal((*round_start.centers.shape, 1)) * np.sqrt(variances)[:, None]
-            )
+        for draws in rng.standard_normal((_CROSSING_TRIALS, *round_start.centers.shape)):
+            ways = (draws * np.sqrt(variances))[..., None]
             shapes = ways @ ways.mT + np.diag(variances / 10) + floor
             yield plain[0], joined(mean.repeat(len(shapes), axis=0), shapes)
 
     plain = begun(round_start.centers, np.eye(sample.dimensions))
     if options.initial_centers is not None:
-        return replace(round_start, centers=plain[1]), plain[0].prior
+        return replace(round_start, centers=plain[1]), plain[0]
     trials = [_tried(*plain, monitor)]
     for beginning in beginnings():
         if monitor.out_of_time:
             break
         trials.append(_tried(*beginning, monitor))
     best = min(trials, key=lambda trial: trial.objective)
-    return replace(round_start, centers=best.ellipsoids), best.prior
+    return replace(round_start, centers=best.ellipsoids), best.space
 
 
 def _tried(space: EllipsoidSpace, ellipsoids: Floats, monitor: Monitor) -> _Trial:
+    # Any fuzzier, and in many dimensions the clusters would melt together and seem to fit well.
+    fuzzifier = 1 + 1 / max(2, space.points.dimensions)
     for _ in range(_TRIAL_ITERATIONS):
         monitor.report("starting")
-        found = space.step(ellipsoids, _TRIAL_FUZZIFIER)
+        found = space.step(ellipsoids, fuzzifier)
         ellipsoids = found.following
-    return _Trial(found.objective, ellipsoids, space.prior)
+    return _Trial(found.objective, ellipsoids, space)
 
 
 def _centers_under(shape: Floats, sample: Points, options: FitOptions, monitor: Monitor) -> Floats:

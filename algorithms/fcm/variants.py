@@ -100,8 +100,8 @@ def _begin(
     noiseless: Space
     if variant.ellipsoids:
         rows = inliers(sample, options, monitor) if variant.noise else sample
-        start, prior = ellipsoid_start(rows, _row_weight(points), options, monitor)
-        space, noiseless = EllipsoidSpace(points, 0.0, prior), EllipsoidSpace(sample, 0.0, prior)
+        start, begun = ellipsoid_start(rows, _row_weight(points), options, monitor)
+        space, noiseless = replace(begun, points=points), replace(begun, points=sample)
     else:
         start = robust_start(sample, options, monitor)
         space, noiseless = NoisySpace(points, 0.0), Space(sample)

@@ -1,18 +1,16 @@
 """Serves fuzzy c-means."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from algorithms.analysis.selection import choose_count
+from algorithms.analysis.selection import choose_among
 from algorithms.core.arrays import Codes, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
-from algorithms.core.results import NOISE_LABEL
-from algorithms.core.starts import TooFewRowsError
+from algorithms.core.results import NOISE_LABEL, Notice
 from algorithms.fcm import variants
 from algorithms.fcm.crowding import ordinary_deviations
 from service.errors import InvalidInputError
@@ -58,14 +56,10 @@ class FcmFitter(Fitter[FcmRequest]):
         return Cost(seconds, memory)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        searches = []
-        for view in variants.round_views(self.encoded.points, self.variant, options):
-            with suppress(TooFewRowsError):
-                searches.append(choose_count(view, counts, options, monitor))
-        if not searches:
-            return super().choose_count(counts, options, monitor)
-        best = max(searches, key=lambda search: (search.clear_structure, search.score))
-        return count_of(best)._replace(centers=None)
+        views = variants.round_views(self.encoded.points, self.variant, options)
+        if found := choose_among(views, counts, options, monitor):
+            return count_of(found)._replace(centers=None)
+        return super().choose_count(counts, options, monitor)
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points = self.encoded.points
@@ -78,13 +72,24 @@ class FcmFitter(Fitter[FcmRequest]):
             fields["covariances"] = np.nan_to_num(own_units).tolist()
             model_fields["scaled_covariances"] = covariances.tolist()
         if noise:
-            fields["noise_rows"] = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
+            lost = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
+            if 2 * lost > points.rows:
+                partition = replace(partition, notices=(*partition.notices, _mostly_noise(lost)))
+            fields["noise_rows"] = lost
             model_fields["noise"] = noise
         return Fitted(partition, {"noise": noise or False}, fields, model_fields=model_fields)
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
         fitted = variants.fit(self.encoded.points.take(rows), self.variant, options, monitor)
         return fitted.partition.assignment.labels
+
+
+def _mostly_noise(rows: int) -> Notice:
+    return Notice(
+        "mostly_noise",
+        f"Most of the rows ({rows:,}) are in the noise cluster. Raise `noise`, which is in scaled "
+        "units, or set it to true; or ask for more clusters.",
+    )
 
 
 def _standardised_without_outliers(encoded: Encoded) -> Encoded:

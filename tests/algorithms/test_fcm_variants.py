@@ -98,6 +98,13 @@ def test_ellipsoids_separate_parallel_groups_that_spheres_cannot(clusters, colum
     assert adjusted_rand_score(truth, ellipsoids.assignment.labels) > 0.98
 
 
+@pytest.mark.parametrize(("columns", "reach"), [(16, 1.5), (48, 3)])
+def test_ellipsoids_do_not_melt_together_in_many_columns(columns, reach):
+    rng, truth = np.random.default_rng(0), np.arange(1000) % 5
+    rows = rng.normal(size=(1000, columns)) + reach * rng.normal(size=(5, columns))[truth]
+    assert adjusted_rand_score(truth, fit(rows, ELLIPSOIDS, 5).partition.assignment.labels) > 0.98
+
+
 def test_a_cross_is_two_ellipsoids_with_one_center_and_no_warning():
     truth = np.arange(600) % 2
     rows = np.random.default_rng(0).normal(size=(600, 2)) * np.where(

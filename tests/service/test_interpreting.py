@@ -96,10 +96,11 @@ def test_profiles_weigh_their_rows(fit):
 def test_the_sentence_rounds_to_the_gap_and_names_the_three_strongest_traits():
     traits = [
         {"column": "income", "level": None, "value": 91234.5, "overall": 52000.1, "effect": 1.6},
-        {"column": "joined", "level": None, "value": "2020-01-02", "overall": "2021-01-01", "effect": -0.9},
+        {"column": "joined", "level": None, "effect": -0.9}
+        | {"value": "2020-01-02", "overall": "2021-01-01"},
         {"column": "pH", "level": None, "value": 7.01234, "overall": 7.0349, "effect": -0.3},
         {"column": "plan", "level": "gold", "value": 0.3, "overall": 0.2, "effect": 0.2},
-    ]  # fmt: skip
+    ]
     assert describe(1, 1200, 4800, traits, {"joined"}) == (
         "Cluster 1 (1,200 rows, 25%) has very high income (91,234 against 52,000 overall), early "
         "joined (2020-01-02 against 2021-01-01 overall) and somewhat low pH (7.012 against 7.035 "
@@ -117,8 +118,9 @@ def test_a_search_reports_what_it_tried(fit):
     assert fit(ROWS, clusters=3)["result"]["selection"] is None
 
 
-def test_uniform_noise_gets_the_warning(fit):
-    result = fit(np.random.default_rng(0).random((300, 2)))["result"]
+@pytest.mark.parametrize("variant", [{}, {"shape": "ellipsoid"}])
+def test_uniform_noise_gets_the_warning(fit, variant):
+    result = fit(np.random.default_rng(0).random((300, 2)), **variant)["result"]
     assert [warning["code"] for warning in result["warnings"]] == ["no_clear_structure"]
 
 
@@ -146,6 +148,8 @@ def test_a_given_noise_distance_is_where_noise_begins(fit):
     reaches = np.linalg.norm(ROWS[:, None] - result["centers"], axis=2).min(axis=1)
     assert result["parameters"]["noise"] == 2
     assert [label == -1 for label in result["labels"]] == (reaches > 2).tolist()
+    [warning] = fit(ROWS, clusters=3, noise=0.01)["result"]["warnings"]
+    assert warning["code"] == "mostly_noise"
 
 
 @pytest.mark.parametrize(
