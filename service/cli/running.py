@@ -1,5 +1,6 @@
 """One run of `softmeans cluster`, from the file to an exit code."""
 
+import gc
 import shutil
 import sys
 import tempfile
@@ -40,7 +41,7 @@ def run(
     terminal = Terminal(flags, stdout_is_taken=outputs.as_json or STANDARD_STREAM in outputs.paths)
     options = options if outputs.as_json else {"include_rows": False} | options
     try:
-        with terminal.bar(hidden=outputs.quiet) as bar, _on_disk(file) as path:
+        with _collector_paused(), terminal.bar(hidden=outputs.quiet) as bar, _on_disk(file) as path:
             fit = _fit(path, options, url, api_key, bar)
             if not terminal.stdout_is_taken:
                 bar.show("writing")
@@ -79,6 +80,17 @@ def _fit(
     from service.cli.local import fit_here
 
     return fit_here(path, options, bar)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A short run is mostly imports, and searching them for cycles would add a fifth to it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

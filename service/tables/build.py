@@ -13,6 +13,7 @@ from service.limits import Limits
 from service.tables import roles
 from service.tables.dates import days_from_dates
 from service.tables.groups import find_fuzzy_groups
+from service.tables.parallel import map_columns
 from service.tables.reading.refusals import check_shape
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import LARGEST_EXACT_INTEGER, Column, Storage, Table
@@ -76,26 +77,25 @@ def table_from_columns(
     numeric = [name for name, column in cells.items() if _is_numeric(column)]
     dates = {name for name in numeric if _is_date(cells[name])}
     numbers = np.empty((len(numeric), rows))
-    for slot, name in enumerate(numeric):
-        numbers[slot] = _as_floats(cells[name])
+    map_columns(lambda at: _fill(numbers[at], cells[numeric[at]]), range(len(numeric)), rows)
     statistics = summarise(numbers)
     number_columns, groups = _number_columns(numbers, statistics, numeric, dates, strays, named)
 
     columns = {column.name: column for column in number_columns}
     texts = dict(written)
     codes: list[Codes] = []
-    for name, series in cells.items():
-        if name in columns or not isinstance(series, pl.Series):
-            continue
-        text = series if _holds_number_lists(series) else as_text(series)
-        role, levels = _text_role(name, text, name in nested or series.dtype.is_nested(), limits)
-        column = Column(name, role.type, text.null_count(), "text", -1, role.reason)
-        if role is roles.CATEGORY:
-            columns[name] = column._replace(storage="codes", slot=len(codes), levels=levels)
-            codes.append(codes_of(text, levels))
+    others = [
+        series.alias(name)
+        for name, series in cells.items()
+        if name not in columns and isinstance(series, pl.Series)
+    ]
+    read = map_columns(lambda each: _text_column(each, each.name in nested, limits), others, rows)
+    for column, content in read:
+        if isinstance(content, pl.Series):
+            columns[column.name], texts[column.name] = column, content
         else:
-            columns[name] = column._replace(names_rows=role.names_rows)
-            texts[name] = text
+            columns[column.name] = column._replace(slot=len(codes))
+            codes.append(content)
     return Table(
         tuple(columns[name] for name in cells),
         numbers,
@@ -122,14 +122,29 @@ def _is_numeric(cells: pl.Series | Floats) -> bool:
     return cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype == pl.Null
 
 
-def _as_floats(cells: pl.Series | Floats) -> Floats:
+def _fill(values: Floats, cells: pl.Series | Floats) -> None:
     if not isinstance(cells, pl.Series):
-        return cells
+        values[:] = cells
+        return
     if _is_date(cells):
         cells = days_from_dates(cells)
     elif cells.dtype.is_temporal():
         cells = cells.cast(pl.Duration("us")).dt.total_seconds(fractional=True)
-    return cells.cast(pl.Float64).to_numpy()
+    elif cells.dtype != pl.Int64:
+        cells = cells.cast(pl.Float64)
+    # A chunk at a time, as joining them first would copy the column twice.
+    np.concatenate([chunk.to_numpy() for chunk in cells.get_chunks()], out=values)
+
+
+def _text_column(
+    series: pl.Series, is_nested: bool, limits: Limits
+) -> tuple[Column, pl.Series | Codes]:
+    text = series if _holds_number_lists(series) else as_text(series)
+    role, levels = _text_role(series.name, text, is_nested or series.dtype.is_nested(), limits)
+    column = Column(series.name, role.type, text.null_count(), "text", -1, role.reason)
+    if role is roles.CATEGORY:
+        return column._replace(storage="codes", levels=levels), codes_of(text, levels)
+    return column._replace(names_rows=role.names_rows), text
 
 
 def _holds_number_lists(cells: pl.Series) -> bool:

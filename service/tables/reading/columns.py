@@ -8,11 +8,12 @@ from typing import NamedTuple
 import polars as pl
 
 from service.schemas.upload import ReadOptions
+from service.tables.parallel import map_columns
 from service.tables.reading import dates, numbers
 from service.tables.reading.numbers import Mark
 from service.tables.reading.sheet import Sheet
 from service.tables.reading.spellings import FUZZY_START, NUMBER_BLANKS, Kind, kind_of
-from service.tables.reading.words import QUICKER_IN_PYTHON, Text, as_words
+from service.tables.reading.words import QUICKER_IN_PYTHON, Text, Words, as_words
 
 MAY_NAME_ROWS = re.compile(
     r"(?i:(?<![a-z])(id|code|key|ref|sku|version|phone|zip)(?![a-z]))|(?<=[a-z])(I[dD]|Code)$"
@@ -42,13 +43,13 @@ def parse_columns(
     columns, blanks = frame.to_dict(), options.blanks
     found: dict[str, _Values] = {}
     notices = []
-    for name, cells in columns.items():
-        if cells.dtype != pl.String:
-            columns[name] = _without_numbers(cells, blanks)
-        elif isinstance(read := _read(cells, blanks), _Values):
+    texts = [name for name, cells in columns.items() if cells.dtype == pl.String]
+    reads = map_columns(lambda name: _read(columns[name], blanks), texts, frame.height)
+    for name, read in zip(texts, reads, strict=True):
+        if isinstance(read, _Values):
             found[name] = read
         else:
-            columns[name], notice = as_words(read)
+            columns[name], notice = read
             notices.append(notice)
 
     # What one column proves about the decimal mark or the order of dates settles the others.
@@ -70,9 +71,10 @@ def parse_columns(
             notices.append(notice)
         if columns[name].null_count() > cells.null_count():
             strays[name] = cells.set(columns[name].is_not_null(), None)
-        columns[name] = _without_numbers(columns[name], blanks)
         if MAY_NAME_ROWS.search(name):
             written[name] = cells
+    if blanks:
+        columns = {name: _without_numbers(cells, blanks) for name, cells in columns.items()}
     return Sheet(
         pl.DataFrame(columns), strays, strays | written, notices=tuple(filter(None, notices))
     )
@@ -80,13 +82,13 @@ def parse_columns(
 
 def _without_numbers(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
     """Blank the codes, such as -999, that the user says are blank."""
-    for blank in blanks if blanks and cells.dtype.is_numeric() else ():
+    for blank in blanks if cells.dtype.is_numeric() else ():
         with suppress(ValueError):
             cells = cells.set((cells == float(blank)).fill_null(False), None)
     return cells
 
 
-def _read(written: pl.Series, blanks: Collection[str]) -> _Values | Text:
+def _read(written: pl.Series, blanks: Collection[str]) -> _Values | Words:
     """A column's readings as numbers or dates, or else its words."""
     kinds = _sampled(written)
     if not blanks and not kinds["word"] and not kinds["blank"]:
@@ -100,15 +102,15 @@ def _read(written: pl.Series, blanks: Collection[str]) -> _Values | Text:
     kind: Kind = "date" if len(kinds["date"]) > len(kinds["number"]) else "number"
     # Only a rough test, since the sample is small.
     if kinds["fuzzy"] or 2 * len(kinds[kind]) <= len(kinds["word"]):
-        return text
+        return as_words(text)
 
     cells = text.without(text.spelled_as(NUMBER_BLANKS)).cells
     read = dates.read_dates if kind == "date" else numbers.read_numbers
     if (readings := read(cells, kinds[kind])) is None:
-        return text
+        return as_words(text)
     one, other = readings[:2]
     values = one if one is other else one.zip_with(one.is_not_null(), other)
-    return _Values(cells, readings) if _only_strays_are_left(cells, values) else text
+    return _Values(cells, readings) if _only_strays_are_left(cells, values) else as_words(text)
 
 
 def _sampled(cells: pl.Series) -> dict[Kind, list[str]]:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +14,13 @@ from algorithms.core.results import Notice
 from service.errors import InvalidInputError
 from service.schemas.upload import ReadOptions
 from service.tables.reading.refusals import not_a_table
-from service.tables.reading.unpacking import blocks_of
 
 # What Excel and Notepad write. A table has too little prose to tell the rarer ones from these.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"),
 )
-_SAMPLED_BYTES = 1 << 16
+_BLOCK = 1 << 18
 _CELL = re.compile(rb"[^,;\t\r\n]+")
 _DECIMAL_COMMA = re.compile(r"((?:^|[;\t])-?[0-9.]+),(?=[0-9]+(?:$|[;\t]))")
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -36,11 +35,14 @@ class Dialect(NamedTuple):
     merges: bool = False  # Whether a run of tabs counts as one.
 
 
+def _blocks(path: Path) -> Iterator[np.ndarray]:
+    """Mapped, since copying a file out of the page cache takes longer than looking through it."""
+    content = np.asarray(np.memmap(path, np.uint8, "r")) if path.stat().st_size else np.empty(0)
+    return (content[first : first + _BLOCK] for first in range(0, len(content), _BLOCK))
+
+
 def count_bytes(path: Path, character: str) -> int:
-    return sum(
-        int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
-        for block in blocks_of(path.open("rb"))
-    )
+    return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(path))
 
 
 def encoding_of(path: Path, options: ReadOptions) -> tuple[str, list[Notice]]:
@@ -63,12 +65,14 @@ def encoding_of(path: Path, options: ReadOptions) -> tuple[str, list[Notice]]:
 def _telling_sample(path: Path) -> bytes:
     """The first cells that are not ASCII. Digits around them would drown what they tell."""
     with path.open("rb") as file:
-        block = file.read(_SAMPLED_BYTES)
-        if b"\0" in block:
-            return block  # In UTF-16 a cell is no run of bytes between separators.
-        while block and block.isascii():
-            block = file.read(_SAMPLED_BYTES)
-        cells = _CELL.findall(block + file.readline(_SAMPLED_BYTES))
+        sample = file.read(_BLOCK)
+        if b"\0" in sample:
+            return sample  # In UTF-16 a cell is no run of bytes between separators.
+        if sample.isascii() and len(sample) == _BLOCK:
+            beyond_ascii = (at for at, block in enumerate(_blocks(path)) if block.max() > 0x7F)
+            file.seek(next(beyond_ascii, 0) * _BLOCK)
+            sample = file.read(_BLOCK)
+        cells = [] if sample.isascii() else _CELL.findall(sample + file.readline(_BLOCK))
     return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 

@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import polars as pl
 
 from algorithms.core.results import Notice
 from service.tables.reading.spellings import BLANKS
 from service.tables.wording import joined, listed, quoted
+
+Words: TypeAlias = tuple[pl.Series, Notice | None]
 
 QUICKER_IN_PYTHON = 2_000
 """Up to this many cells, a Python loop is over before polars has planned its query."""
@@ -20,6 +22,7 @@ _SLIP_SHARE = 0.1
 _TWO_CAPITALS = re.compile("[A-Z]{2}")
 _PROTECTED = '="'  # Exports write ="007" to keep a spreadsheet from dropping the zeros.
 _NAMES = {"Na", "Nan", "Nat", "Null"}  # Sodium, and people.
+_PLAINLY_TIDY = r"^[!-<>-~]([ -~]*[!-~])?$"
 _INVISIBLE = {"\r\n": "\n", "\xa0": " ", "\u200b": "", "\ufeff": "", "\0": ""}
 
 
@@ -31,6 +34,8 @@ class Text(NamedTuple):
     def tidied(cls, cells: pl.Series) -> Self:
         """Cells that look the same become the same."""
         levels = _levels(cells)
+        if levels is None and cells.str.contains(_PLAINLY_TIDY).all():
+            return cls(cells, None)
         if levels is not None and all(map(_is_tidy, levels)):
             return cls(cells, levels)
         if cells.str.contains(r"[^ -~]").any():
@@ -68,7 +73,7 @@ def _is_tidy(cell: str) -> bool:
     return is_bare and cell.isprintable() and unicodedata.is_normalized("NFC", cell)
 
 
-def as_words(text: Text) -> tuple[pl.Series, Notice | None]:
+def as_words(text: Text) -> Words:
     blanks = text.spelled_as(BLANKS) - _NAMES
     if "NA" in blanks and _holds_two_letter_codes(text.without(blanks).cells):
         blanks.remove("NA")  # Beside EU and AS, it is North America.
@@ -89,7 +94,7 @@ def _holds_two_letter_codes(cells: pl.Series) -> bool:
     return len(codes) > 1 and all(map(_TWO_CAPITALS.fullmatch, codes))
 
 
-def _without_slips(cells: pl.Series, levels: set[str]) -> tuple[pl.Series, Notice | None]:
+def _without_slips(cells: pl.Series, levels: set[str]) -> Words:
     """A rare `WEB` among many `web` is a slip; `Aa` and `AA` may well be different genotypes."""
     spellings: dict[str, list[str]] = {}
     for level in sorted(levels):

@@ -207,6 +207,12 @@ def test_cells_of_mixed_types_keep_their_values(read):
     ]
 
 
+def test_a_large_table_whose_columns_are_read_side_by_side(load):
+    frame = pl.concat([FRAME] * 3000)
+    table = load(written(frame.write_csv))
+    assert pl.DataFrame(map(table.series, table.names)).equals(frame.cast({"member": pl.String}))
+
+
 def test_vectors_become_columns_and_intervals_stay_whole(load):
     frame = pl.DataFrame({"v": [[1.0, 2, 3, 4, 5], [6.0, 7, 8, 9, 0]], "span": [[1, 2], [3, 5]]})
     table = load(written(frame.write_parquet))
