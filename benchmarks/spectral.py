@@ -33,8 +33,8 @@ from benchmarks import shapes
 from benchmarks.measuring import blobs, print_table
 from benchmarks.shapes import Shape
 
-PATIENCE = 12  # Seconds that a solver gets. One that needs more is reported as a bound.
-SHAPE_SEEDS = range(100, 105)
+PATIENCE = 8  # Seconds that a solver gets. One that needs more is reported as a bound.
+SHAPE_SEEDS = range(200, 205)
 LARGE: dict[str, Callable[[np.random.Generator], Shape]] = {
     "moons, 100,000 × 2": partial(shapes.moons, 100_000),
     "rings, 100,000 × 2": partial(shapes.rings, 100_000),
@@ -163,7 +163,7 @@ def run_speed(_: list[Path]) -> None:
 
     def against_peer(name: str) -> list[object]:
         best, solver = Timed(PATIENCE), "none in time"
-        for each in ("amg", "arpack", "lobpcg"):
+        for each in ("arpack", "amg", "lobpcg"):
             found = timed(partial(theirs, solver=each), LARGE[name], best.seconds)
             if found.ari is not None:
                 best, solver = found, each

@@ -20,7 +20,7 @@ _FEWEST_NODES_A_CLUSTER = 4
 _NODES_A_SMALL_CLUSTER = 40
 _FEWEST_TRIED = 6
 _RESTARTS = 2
-_MISFIT_FLOOR = 0.05
+_MISFIT_FLOOR = 0.02
 # Random rows, cut in any number of parts, leave more nodes than this on the borders.
 _MISFIT_OF_CLEAR_CLUSTERS = 0.035
 

@@ -51,6 +51,9 @@ class SpectralFitter(Fitter[SpectralRequest]):
         floats = rows * (3 * columns + 4 * clusters + 8) + 10 * nodes * clusters
         numbers_a_node = columns + (self._options.neighbors or 0)
         graph = nodes * (_BYTES_A_NODE + _BYTES_A_NUMBER * numbers_a_node)
+        if self._options.embedding is not None:  # Every row is then a node.
+            seconds += rows**2 * columns * 1e-10
+            graph += rows * _BYTES_A_NUMBER * (columns + clusters)
         return Cost(seconds, 8 * floats + graph)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:

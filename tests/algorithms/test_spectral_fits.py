@@ -239,6 +239,15 @@ def test_an_eigensolver_that_cannot_converge_is_an_error_with_a_remedy(monkeypat
         fitted(rng().normal(size=(1000, 30)), 8)
 
 
+def test_a_graph_that_does_not_converge_gives_way_to_another(monkeypatch):
+    monkeypatch.setattr(spectrum, "MOST_RESTARTS", 1)
+    monkeypatch.setattr(spectrum, "MOST_FACTOR_COST", 0)
+    rows, truth = shapes.rings(600, rng())
+    found = fitted(rows, 2)
+    assert codes_of(found) == ["graph_skipped"]
+    assert score(truth, found) == 1
+
+
 class Watching(Monitor):
     """Notes each stage, and raises the stop flag on first seeing one of them."""
 
