@@ -12,6 +12,8 @@ from algorithms.analysis.hierarchy import Hierarchy
 from algorithms.core.monitor import Monitor
 
 _SHARPEST = 1000.0
+# One stray row, however far, must not outshine the groups among the rest.
+_STEEPEST_FALL = 3.0
 _MOST_CONTENDERS = 4
 _ROUNDING = 1e-12
 # Up to this many distinct rows, each repeated, are clusters; more are values on a grid.
@@ -58,4 +60,4 @@ def contenders(merits: dict[int, float], share: float) -> list[int]:
 
 
 def _ratio(fall: float, following: float) -> float:
-    return min(max(fall, 0.0) / max(following, _ROUNDING), _SHARPEST)
+    return min(min(max(fall, 0.0), _STEEPEST_FALL) / max(following, _ROUNDING), _SHARPEST)

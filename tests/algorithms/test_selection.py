@@ -128,6 +128,10 @@ def test_a_small_far_group_is_found_in_a_sampled_table():
     assert found.clusters == 4
 
 
+def test_one_very_far_row_does_not_hide_the_groups():
+    assert search(standardised(np.vstack([three_groups()[0], [[1e6, 1e6]]]))).clusters == 4
+
+
 def test_a_range_gives_each_counts_indices():
     points = standardised(three_groups()[0])
     found = search(points, range(2, 9))
