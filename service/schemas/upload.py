@@ -66,3 +66,6 @@ class ReadOptions(BaseModel):
     @property
     def blanks(self) -> list[str]:
         return [] if self.blank is None else [each.strip() for each in self.blank.split("|")]
+
+
+NO_OPTIONS = ReadOptions()

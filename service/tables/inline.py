@@ -14,6 +14,7 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.columns import level_text
 from service.schemas.rows import Rows
+from service.schemas.upload import NO_OPTIONS, ReadOptions
 from service.tables.batches import Batch, by_column, column_names
 from service.tables.build import check_names, check_size, table_from_columns, table_from_numbers
 from service.tables.reading.columns import parse_columns
@@ -26,7 +27,9 @@ _NUMBERS = {int, float}
 _NESTED = {list, dict}
 
 
-def table_from_rows(data: Rows, columns: Sequence[str] | None, limits: Limits) -> Table:
+def table_from_rows(
+    data: Rows, columns: Sequence[str] | None, limits: Limits, options: ReadOptions = NO_OPTIONS
+) -> Table:
     """`data` holds arrays or objects, or is a (rows × columns) matrix with NaN for null.
 
     A matrix with a third axis has a list of numbers in each cell.
@@ -44,11 +47,16 @@ def table_from_rows(data: Rows, columns: Sequence[str] | None, limits: Limits) -
         for name, cells in batch.cells.items():
             builders.setdefault(name, _ColumnBuilder(name)).add(cells, batch.first_row)
     rows = batch.first_row + batch.rows
-    return _table_from_builders(builders, rows, limits, named=named)
+    return _table_from_builders(builders, rows, limits, options, named=named)
 
 
 def _table_from_builders(
-    builders: dict[str, "_ColumnBuilder"], rows: int, limits: Limits, *, named: bool
+    builders: dict[str, "_ColumnBuilder"],
+    rows: int,
+    limits: Limits,
+    options: ReadOptions,
+    *,
+    named: bool,
 ) -> Table:
     check_names(builders)
     cells = {name: builder.finish(rows) for name, builder in builders.items()}
@@ -59,7 +67,7 @@ def _table_from_builders(
         if isinstance(column, pl.Series) and name not in nested
     }
     # Strings are typed as a file's are, so that a table reads the same through every door.
-    sheet = parse_columns(pl.DataFrame(strings))
+    sheet = parse_columns(pl.DataFrame(strings), options)
     typed = sheet.frame.to_dict()
     written = {
         name: _as_written(strings[name], column, sheet.strays.get(name))

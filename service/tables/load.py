@@ -13,7 +13,7 @@ from service.tables.table import Table
 def load_file(path: Path, filename: str, options: ReadOptions, limits: Limits) -> Table:
     read = read_file(path, filename, options, limits)
     if isinstance(read, Records):
-        return table_from_rows(read.data, read.columns, limits)
+        return table_from_rows(read.data, read.columns, limits, options)
     check_size(read.frame.height, read.frame.width, limits)
     return table_from_columns(
         read.frame.to_dict(),

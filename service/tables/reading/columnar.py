@@ -20,6 +20,7 @@ ARROW_ERRORS = (pa.ArrowException, OSError, UnicodeError)
 
 # Up to this many numbers in a list are a fuzzy value; more are a vector, such as an embedding.
 _MOST_FUZZY_POINTS = 4
+_PANDAS_NAMES = {"__index_level_0__": "index"}
 
 
 def sheet_from_batches(
@@ -43,7 +44,7 @@ def sheet_from_batches(
     columns = [
         column
         for name, cells in zip(table.column_names, table.columns, strict=True)
-        for column in _spread(_series(name.strip(), cells), limits)
+        for column in _spread(_series(_PANDAS_NAMES.get(name, name.strip()), cells), limits)
     ]
     # A dictionary holds a long text once, however many rows repeat it.
     size += sum(

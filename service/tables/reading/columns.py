@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from service.schemas.upload import ReadOptions
+from service.schemas.upload import NO_OPTIONS, ReadOptions
 from service.tables.parallel import map_columns
 from service.tables.reading import dates, numbers
 from service.tables.reading.numbers import Mark
@@ -20,7 +20,6 @@ MAY_NAME_ROWS = re.compile(
 )
 """A column so named keeps its spelling too: as an id, `1.10` is not `1.1`."""
 
-_NO_OPTIONS = ReadOptions()
 _SAMPLED_CELLS = 48
 _STRAY_SHARE = 0.05
 # With more distinct values than this, numbers are measurements rather than a category's levels.
@@ -34,7 +33,7 @@ class _Values(NamedTuple):
 
 def parse_columns(
     frame: pl.DataFrame,
-    options: ReadOptions = _NO_OPTIONS,
+    options: ReadOptions = NO_OPTIONS,
     *,
     marks: Collection[Mark] = (),
     usual_mark: Mark = ".",

@@ -164,7 +164,7 @@ def _unit_rows(below: Sequence[Row], body: Typical) -> list[Row]:
 def _names(header: Row, groups: Row | None, body: Typical) -> list[str]:
     """Where names repeat under a row of merged group names, join the two: `age_lo`, `age_hi`."""
     names = [unicodedata.normalize("NFC", name) for name in header.cells]
-    names[0] = names[0].removeprefix("# ") if names[0] != "# " else names[0]
+    names[0] = names[0].removeprefix("# ")
     given = [name for name in names if name]
     if (
         groups is None

@@ -62,8 +62,8 @@ def read_plain(cells: pl.Series, sample: Sequence[str]) -> Readings | None:
         return None
     else:
         values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    is_whole = values.null_count() == cells.null_count()
-    return Readings(values, values, mark if doubts else None) if is_whole else None
+    reads_all = values.null_count() == cells.null_count()
+    return Readings(values, values, mark if doubts else None) if reads_all else None
 
 
 def read_numbers(cells: pl.Series, sample: Sequence[str]) -> Readings | None:

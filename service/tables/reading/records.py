@@ -10,7 +10,7 @@ from service.limits import Limits
 from service.schemas.rows import Rows
 from service.schemas.upload import ReadOptions
 from service.tables.body import parse_body
-from service.tables.reading.refusals import empty_file, not_a_table
+from service.tables.reading.refusals import check_shape, empty_file, not_a_table
 from service.tables.reading.sheet import Records
 from service.tables.reading.text import undecodable
 
@@ -30,6 +30,7 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Records:
     if not content or content.isspace():
         raise empty_file()
     if _BETWEEN_LINES.search(content, 0, _FIRST_LINES):
+        check_shape(content.count(b"\n" + content[:1]) if content[:1] in b"[{" else 0, 0, limits)
         content = b"[%b]" % _BETWEEN_LINES.sub(lambda end: end[0] + b",", content)
     if content[:1024].lstrip().startswith(b"["):
         content = b'{"data":%b}' % content

@@ -53,10 +53,6 @@ _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _HAS_DIGIT = re.compile("[0-9]|(?i:inf)")
 
 
-def is_blank(text: str) -> bool:
-    return text.strip().lower() in BLANKS
-
-
 def kind_of(cell: str) -> Kind:
     """What a cell looks like on its own. The column as a whole has the last word."""
     cell = unicodedata.normalize("NFKC", cell).strip()

@@ -105,7 +105,8 @@ def _without_slips(cells: pl.Series, levels: set[str]) -> Words:
         return cells, None
 
     counts = dict(cells.alias("level").value_counts().iter_rows())
-    slips, apart = {}, []
+    slips: dict[str, str] = {}
+    apart = []
     for group in groups:
         usual, *others = sorted(group, key=counts.__getitem__, reverse=True)
         if len(usual) >= _SHORTEST_WORD and counts[others[0]] <= _SLIP_SHARE * counts[usual]:

@@ -213,6 +213,20 @@ def test_a_large_table_whose_columns_are_read_side_by_side(load):
     assert pl.DataFrame(map(table.series, table.names)).equals(frame.cast({"member": pl.String}))
 
 
+def test_an_option_is_honoured_or_refused(tmp_path, read):
+    (tmp_path / "days").write_text('[{"day": "01/02/2024"}, {"day": "01/03/2024"}]')
+    table = load_file(tmp_path / "days", "days", ReadOptions(date_order="dmy"), Limits())
+    assert table.series("day")[0] == date(2024, 2, 1)
+    assert read(FILES["parquet"], blank="7|red").frame.row(1)[2:4] == (None, "blue")
+    with pytest.raises(InvalidInputError, match="`sheet` has no use with parquet"):
+        read(FILES["parquet"], sheet="1")
+
+
+def test_the_index_that_pandas_saves_is_no_feature(load):
+    frame = pl.DataFrame({"a": np.arange(30) / 7, "__index_level_0__": np.arange(30) ** 2})
+    assert not load(written(frame.write_parquet)).column("index").used
+
+
 def test_vectors_become_columns_and_intervals_stay_whole(load):
     frame = pl.DataFrame({"v": [[1.0, 2, 3, 4, 5], [6.0, 7, 8, 9, 0]], "span": [[1, 2], [3, 5]]})
     table = load(written(frame.write_parquet))
