@@ -15,7 +15,7 @@ from algorithms.core.compiled import inlined, kernel
 from algorithms.core.memberships import HARD
 from algorithms.core.monitor import Monitor
 from algorithms.core.points import Points
-from algorithms.core.seeding import Givens, harden, seed
+from algorithms.core.seeding import HARD_PASSES, Givens, harden, seed
 from algorithms.core.space import Space
 from algorithms.core.sweep import NO_ASSIGNMENT
 
@@ -51,12 +51,14 @@ class Hierarchy:
             # The smallest of masses keeps a coordinate that is blank in a whole cluster defined.
             masses = masses + 1e-16 * masses.max()
             centers = belongs @ (masses * means) / (belongs @ masses)
-            scatter = harden(self.points, centers[:0], centers, NO_ASSIGNMENT)
+            scatter = harden(self.points, centers[:0], centers, HARD_PASSES, NO_ASSIGNMENT)
             if 1 < clusters <= _RESEEDED_COUNTS:
                 rival = np.empty_like(centers)
                 for draws in self.draws:
                     seed(self.points, self.givens, draws, rival)
-                    if (found := harden(self.points, rival[:0], rival, NO_ASSIGNMENT)) < scatter:
+                    if (
+                        found := harden(self.points, rival[:0], rival, HARD_PASSES, NO_ASSIGNMENT)
+                    ) < scatter:
                         centers, scatter = rival.copy(), found
             self._cuts[clusters] = Cut(centers, scatter, separation(self.points, centers))
         return self._cuts[clusters]

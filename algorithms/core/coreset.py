@@ -7,15 +7,18 @@ from algorithms.core.arrays import Floats, Indices
 from algorithms.core.compiled import kernel
 from algorithms.core.points import Points
 
-_LEAST_ROWS = 2048
+_LEAST_ROWS = 1024
 _MOST_ROWS = 16_384
-_ROWS_A_CLUSTER = 48
+_ROWS_A_CLUSTER = 64
+_ROWS_A_COLUMN = 32
 _SHARE_OF_ROWS = 40
 
 
-def coreset_size(rows: int, clusters: int) -> int:
+def coreset_size(points: Points, clusters: int) -> int:
     """How many rows to draw, or all of them where a sample would save little."""
-    size = max(_LEAST_ROWS, min(_MOST_ROWS, rows // _SHARE_OF_ROWS), _ROWS_A_CLUSTER * clusters)
+    rows, columns = points.rows, points.dimensions + len(points.codes)
+    wanted = max(_LEAST_ROWS, rows // _SHARE_OF_ROWS, _ROWS_A_COLUMN * columns)
+    size = max(min(wanted, _MOST_ROWS), _ROWS_A_CLUSTER * clusters)
     return size if 2 * size < rows else rows
 
 

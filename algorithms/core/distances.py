@@ -10,7 +10,6 @@ from algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, p
 from algorithms.core.points import BLANK_CODE, Points
 from algorithms.core.tiles import TILE_ROWS, Tile
 
-
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 _FEW_DIMENSIONS = 4
 # Below this share of ‖x‖², the expansion has cancelled too many digits to be trusted.

@@ -111,5 +111,5 @@ def _merged_notice(options: FitOptions) -> Notice:
     remedy = 'Use fuzzifier "auto", or ask' if options.fuzzifier else "Ask"
     return Notice(
         "centers_merged",
-        f"Some centers merged, so their clusters cannot be told apart. {remedy} for fewer clusters.",
+        f"Some centers merged, and cannot be told apart. {remedy} for fewer clusters.",
     )

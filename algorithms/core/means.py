@@ -6,6 +6,8 @@ coordinate; its pull on each level; and its whole pull, or mass. A method's own 
 
 from typing import Any
 
+import numpy as np
+
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, subroutine
 from algorithms.core.points import BLANK_CODE, Points
@@ -54,19 +56,31 @@ def _add_four(line: Floats, j: int, a: float, b: float, c: float, d: float) -> N
 @inlined
 def gather_sums(points: Points, model: Any, tile: Tile, pulls: Floats, sums: Floats) -> None:
     add_products(pulls, tile.numbers, tile.padded, sums)
-    for j in range(len(points.codes)):
-        codes = points.codes[j, tile.start :]
-        levels = len(tile.numbers) + points.level_starts[j]
-        for i in range(tile.rows):
-            if codes[i] > BLANK_CODE:
-                for k in range(len(pulls)):
-                    sums[k, levels + codes[i]] += pulls[k, i]
+    if len(points.codes):
+        _add_levels(points, tile, pulls, sums)
     position = mass_position(points)
     for k in range(len(pulls)):
         mass = 0.0
         for i in range(tile.padded):
             mass += pulls[k, i]
         sums[k, position] += mass
+
+
+@inlined
+def _add_levels(points: Points, tile: Tile, pulls: Floats, sums: Floats) -> None:
+    # Columns go innermost so that successive additions never wait for each other, and indices are
+    # unsigned to spare the test for negative ones.
+    for k in range(0, len(pulls), 2):
+        other = min(k + 1, len(pulls) - 1)
+        a, b = sums[k, len(tile.numbers) :], sums[other, len(tile.numbers) :]
+        for i in range(tile.rows):
+            pull_a, pull_b = pulls[k, i], pulls[other, i] if other > k else 0.0
+            for j in range(len(points.codes)):
+                code = points.codes[j, np.uintp(tile.start + i)]
+                if code > BLANK_CODE:
+                    level = np.uintp(points.level_starts[j] + code)
+                    a[level] += pull_a
+                    b[level] += pull_b
 
 
 @subroutine

@@ -4,7 +4,7 @@ import numpy as np
 
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined
-from algorithms.core.lanes import LANES, Lanes, fill, if_less, load, store
+from algorithms.core.lanes import LANES, Lanes, fill, if_less, load, square_root, store
 from algorithms.core.powers import power
 from algorithms.core.tiles import Tile
 
@@ -56,7 +56,10 @@ def share_out(
             squares += affinity * affinity
             store(shares, k, i, affinity * ratio if as_pulls else affinity)
         weight, inverse = load(tile.weights, 0, i), 1.0 / total
-        pull = weight * power(inverse, fuzzifier)
+        if fuzzifier == 1.5:  # The automatic fuzzifier's commonest choice.
+            pull = weight * inverse * square_root(inverse)
+        else:
+            pull = weight * power(inverse, fuzzifier)
         scale = pull if as_pulls else inverse
         for k in range(len(distances)):
             store(shares, k, i, load(shares, k, i) * scale)

@@ -14,7 +14,7 @@ from algorithms.core.results import Assignment
 from algorithms.core.sweep import Sheet, euclidean_sweep
 from algorithms.core.tiles import TILE_ROWS, load_tile, new_lines, new_tile
 
-_HARD_ITERATIONS = 10
+HARD_PASSES = 10
 _LEAST_HARD_GAIN = 1e-3
 
 
@@ -60,10 +60,12 @@ def seed(points: Points, givens: Givens, draws: Floats, centers: Floats) -> int:
 
 
 @kernel
-def harden(points: Points, pins: Floats, centers: Floats, unassigned: Assignment) -> float:
-    """Improve `centers` in place by k-means, and return its objective."""
+def harden(
+    points: Points, pins: Floats, centers: Floats, passes: int, unassigned: Assignment
+) -> float:
+    """Improve `centers` in place by at most `passes` of k-means, and return its objective."""
     objective = np.inf
-    for _ in range(_HARD_ITERATIONS):
+    for _ in range(passes):
         sums = np.zeros((1, len(centers), mass_position(points) + 1))
         sheet = Sheet(sums, np.zeros((1, TALLY_LINES)), unassigned)
         euclidean_sweep(points, centers, HARD, sheet, np.intp(0), np.intp(1))

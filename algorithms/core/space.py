@@ -87,7 +87,7 @@ class Space:
     def sampled(self, clusters: int, rng: np.random.Generator) -> Self:
         """This space on a weighted sample of its rows; itself when they are few."""
         points = self.points
-        size = coreset_size(points.rows, clusters)
+        size = coreset_size(points, clusters)
         if size == points.rows:
             return self
         mean = mean_center(points.sample(_ROWS_FOR_A_ROUGH_MEAN, rng))

@@ -8,13 +8,14 @@ from algorithms.core.arrays import Floats
 from algorithms.core.errors import FitError
 from algorithms.core.monitor import Monitor
 from algorithms.core.points import Points
-from algorithms.core.seeding import Givens, harden, seed
+from algorithms.core.seeding import HARD_PASSES, Givens, harden, seed
 from algorithms.core.sweep import NO_ASSIGNMENT, pass_cost
 from algorithms.core.threads import run_split, thread_count
 
 USUAL_RESTARTS = 10
 _FEWEST_RESTARTS = 2
-PASSES_A_START = 12
+_TRIAL_PASSES = 3  # Enough to rank starts; only the winner gets more.
+PASSES_A_START = 8
 _RESTART_BUDGET = 4e10  # Multiply-adds: a second or two.
 _COST_BETWEEN_REPORTS = 2e9
 
@@ -56,6 +57,7 @@ def best_start(
             best, lowest = starts[objectives.argmin()], objectives.min()
         if monitor.out_of_time:
             break
+    harden(points, givens.pins, best, HARD_PASSES, NO_ASSIGNMENT)
     return best
 
 
@@ -68,7 +70,9 @@ def _start_batch(points: Points, givens: Givens, draws: Floats, cost: int) -> tu
             placed = seed(points, givens, draws[index], starts[index])
             if placed < clusters:
                 raise TooFewRowsError(clusters, placed)
-            objectives[index] = harden(points, givens.pins, starts[index], NO_ASSIGNMENT)
+            objectives[index] = harden(
+                points, givens.pins, starts[index], _TRIAL_PASSES, NO_ASSIGNMENT
+            )
 
     run_split(start_each, count, count * cost)
     return starts, objectives

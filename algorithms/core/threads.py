@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 from threadpoolctl import threadpool_limits
 
@@ -31,9 +32,12 @@ def run_split(work: Callable[[int, int], object], items: int, cost: float) -> No
     `cost` is roughly the whole job's multiply-adds. An item's result must not depend on the range
     that it falls in, so that the thread count cannot change a bit.
     """
-    shares = max(1, min(_threads, items, int(cost // _WORTH_A_THREAD)))
+    shares = min(_threads, items, int(cost // _WORTH_A_THREAD))
+    if shares <= 1:
+        work(0, items)
+        return
     edges = [items * share // shares for share in range(shares + 1)]
-    ranges = list(zip(edges[1:-1], edges[2:], strict=True))
+    ranges = list(pairwise(edges[1:]))
     futures = [_helpers.submit(work, first, last) for first, last in ranges]
     work(0, edges[1])
     for future, (first, last) in zip(futures, ranges, strict=True):
