@@ -1,19 +1,16 @@
-"""The algorithms that the service offers."""
+"""The algorithms that the service offers. Nothing else lists them."""
 
-import importlib
-import pkgutil
-import traceback
 from typing import Any
 
-from service import methods
+from service.methods import fcm, linguistic, mixed, spectral, viewpoints
 from service.methods.base import Method
 
-METHODS: dict[str, Method[Any, Any]] = {}
-for _module in pkgutil.iter_modules(methods.__path__):
-    if _module.name in ("fcm", "viewpoints", "linguistic", "spectral", "mixed"):
-        try:
-            _method = importlib.import_module(f"service.methods.{_module.name}").METHOD
-        except Exception:
-            traceback.print_exc()
-        else:
-            METHODS[_method.name] = _method
+_OFFERED: tuple[Method[Any, Any], ...] = (
+    fcm.METHOD,
+    viewpoints.METHOD,
+    linguistic.METHOD,
+    spectral.METHOD,
+    mixed.METHOD,
+)
+
+METHODS = {method.name: method for method in _OFFERED}

@@ -65,7 +65,8 @@ def _run(
             count = Count(counts)
         else:
             count = fitter.choose_count(counts, options, monitor)
-            options = replace(options, clusters=count.clusters, initial_centers=count.centers)
+            start = None if options.restarts else count.centers
+            options = replace(options, clusters=count.clusters, initial_centers=start)
         fitted = fitter.fit(options, monitor)
     with monitor.timing("analyse"):
         stability = assess_stability(fitter, fitted.partition, options, monitor)

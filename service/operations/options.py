@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from algorithms.analysis.alignment import aligned_with
+from algorithms.analysis.selection import automatic_counts
 from algorithms.core.options import FitOptions, Numbering, as_fitted, ascending
 from service.errors import InvalidInputError
 from service.limits import Limits
@@ -43,7 +44,10 @@ def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int
         raise InvalidInputError.at("too_many_clusters", detail, field="clusters")
     if isinstance(asked, ClusterRange):
         return range(fewest, min(most, rows) + 1)
-    return None if asked == "auto" else asked
+    if asked != "auto":
+        return asked
+    too_open = automatic_counts(rows)[-1] > limits.max_clusters
+    return range(fewest, limits.max_clusters + 1) if too_open else None
 
 
 def fit_options(

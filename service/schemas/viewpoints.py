@@ -19,7 +19,7 @@ class Viewpoint(BaseModel):
     name: str | None = Field(None, max_length=200)
     values: dict[str, Pin] = Field(
         min_length=1,
-        description="By column, in its own units: a value, or `[low, high]`. Other columns are free.",
+        description="By column, in its own units: a value, or `[low, high]`. The rest are free.",
     )
 
 
