@@ -8,18 +8,19 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import orjson
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.measuring import blobs, print_table
+from benchmarks.measuring import REGIMES, blobs, print_table
 from benchmarks.wire import Call, Connection
 from tests.servers import Server
 
 PEERS = ["tribble-clustering", "fuzzy-c-means"]
-SIZES = {300: 5, 10_000: 5, 100_000: 3, 1_000_000: 1}  # Rows, and how many tables of that size.
+SIZES = {300: 5, 10_000: 3, 100_000: 3}  # Rows, and how many tables of that size.
 COLUMNS, CLUSTERS = 16, 8
 CLIENTS, LOAD_SECONDS = 16, 5
 FCM = "/v1/cluster/fcm"
@@ -45,10 +46,10 @@ def fit_call(path: str, rows: np.ndarray, **fields: object) -> Call:
 
 
 def one_at_a_time(ours: int, theirs: int, rng: np.random.Generator) -> Iterator[list[object]]:
-    for count, tables in SIZES.items():
+    for (count, tables), regime in product(SIZES.items(), REGIMES):
         trials = []
         for _ in range(tables):
-            rows, truth = blobs(count, COLUMNS, CLUSTERS, rng)
+            rows, truth = blobs(count, COLUMNS, CLUSTERS, rng, REGIMES[regime])
             replies = [
                 Connection(ours).typical(fit_call(FCM, rows, include_rows=True), 1),
                 *(Connection(theirs).typical(fit_call(f"/{peer}", rows), 1) for peer in PEERS),
@@ -63,7 +64,7 @@ def one_at_a_time(ours: int, theirs: int, rng: np.random.Generator) -> Iterator[
         scores = np.mean(trials, axis=0)[2 + len(PEERS) :]
         ratios = min(peers) / by_default, min(peers) / whole
         yield [
-            f"{count:,}",
+            f"{count:,}, {regime}",
             by_default,
             whole,
             *peers,
@@ -88,7 +89,8 @@ def under_load(port: int, calls: list[Call]) -> list[float]:
 
 
 def side_by_side(server: Server, theirs: int, rng: np.random.Generator) -> Iterator[list[object]]:
-    tables = [blobs(300, COLUMNS, CLUSTERS, rng)[0] for _ in range(CLIENTS)]
+    aparts = np.resize(list(REGIMES.values()), CLIENTS)
+    tables = [blobs(300, COLUMNS, CLUSTERS, rng, apart)[0] for apart in aparts]
     for peer in PEERS:
         yield [peer, *under_load(theirs, [fit_call(f"/{peer}", rows) for rows in tables])]
     calls = [fit_call(FCM, rows) for rows in tables]

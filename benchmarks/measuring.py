@@ -6,12 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+# How far group centers lie from the mean, in standard deviations of a group. Near groups overlap a
+# little; far ones are the easiest case for any package, and so the hardest in which to be faster.
+NEAR, FAR = 6.0, 24.0
+REGIMES = {"near": NEAR, "far": FAR}
+
 
 def blobs(
-    rows: int, columns: int, clusters: int, rng: np.random.Generator
+    rows: int, columns: int, clusters: int, rng: np.random.Generator, apart: float = NEAR
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gaussian groups that overlap a little whatever the number of columns, and their labels."""
-    centers = rng.normal(size=(clusters, columns)) * 6 / np.sqrt(columns)
+    """Gaussian groups, equally far apart whatever the number of columns, and their labels."""
+    centers = rng.normal(size=(clusters, columns)) * apart / np.sqrt(columns)
     labels = rng.integers(clusters, size=rows)
     return centers[labels] + rng.normal(size=(rows, columns)), labels
 

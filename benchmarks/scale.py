@@ -20,7 +20,7 @@ from algorithms.core.starts import USUAL_RESTARTS
 from algorithms.core.threads import thread_count
 from benchmarks.doors import http_calls, peak_megabytes, post
 from benchmarks.features import FEATURES
-from benchmarks.measuring import blobs, print_table, seconds
+from benchmarks.measuring import REGIMES, blobs, print_table, seconds
 from benchmarks.peers import fuzzy_c_means, tribble
 from benchmarks.wire import Connection
 from tests.servers import Server
@@ -28,8 +28,8 @@ from tests.servers import Server
 HUGE_ROWS, COLUMNS, CLUSTERS = 20_000_000, 16, 8
 
 
-def whole_fits() -> Iterator[list[object]]:
-    rows, truth = blobs(1_000_000, COLUMNS, CLUSTERS, np.random.default_rng())
+def whole_fits(regime: str) -> Iterator[list[object]]:
+    rows, truth = blobs(1_000_000, COLUMNS, CLUSTERS, np.random.default_rng(), REGIMES[regime])
 
     def ours(rows: np.ndarray) -> np.ndarray:
         return fcm.fit(Points.from_rows(rows), FitOptions(CLUSTERS), Monitor()).assignment.labels
@@ -87,7 +87,9 @@ def huge_dataset() -> list[object]:
 
 
 def main() -> None:
-    print_table([f"1,000,000 × {COLUMNS}, default fit", "seconds", "× ours", "ARI"], whole_fits())
+    for regime in REGIMES:
+        header = [f"1,000,000 × {COLUMNS}, {regime}", "seconds", "× ours", "ARI"]
+        print_table(header, whole_fits(regime))
     print_table(["100,000 → 1,000,000 rows", "× time", "× memory"], growth())
     header = [f"{HUGE_ROWS:,} × {COLUMNS}", "seconds", "data MB", "peak MB", "× the data"]
     print_table(header, [huge_dataset()])
