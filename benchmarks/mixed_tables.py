@@ -8,7 +8,7 @@ import polars as pl
 from algorithms.core.monitor import Monitor
 from service.limits import Limits
 from service.operations.fit import prepare
-from service.tables.build import table_from_columns
+from service.tables.building.build import table_from_columns
 from service.tables.table import Table
 from service.work import Outcome, Task
 

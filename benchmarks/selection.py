@@ -15,7 +15,7 @@ from benchmarks.measuring import blobs, median_seconds, print_table
 from service.limits import Limits
 from service.methods.registry import METHODS
 from service.operations.fit import prepare, task_for
-from service.tables.inline import table_from_rows
+from service.tables.building.inline import table_from_rows
 from service.work import Outcome, Plan
 from tests.samples import parallel_groups, scattered_groups, with_far_rows
 

@@ -22,7 +22,7 @@ from service.limits import Limits
 from service.operations.fit import prepare
 from service.report import render_report
 from service.tables.body import parse_body
-from service.tables.inline import table_from_rows
+from service.tables.building.inline import table_from_rows
 from service.work import Task
 
 LIMITS = Limits()

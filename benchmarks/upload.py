@@ -19,7 +19,7 @@ from benchmarks.doors import peak_megabytes
 from benchmarks.measuring import median_seconds, print_table
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
-from service.tables.load import load_file
+from service.tables.building.load import load_file
 from tests.servers import Server
 
 Row = list[object]

@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect
 from algorithms.core.errors import StoppedError
 from service.api.calls import Call, StrictQuery
 from service.api.job_answers import fit_response
+from service.dispatch.submit import Submission
 from service.jobs.records import JobRecord
-from service.operations.submit import Submission
 from service.schemas.validation import validated
 
 Body = TypeVar("Body")

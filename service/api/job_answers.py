@@ -10,10 +10,10 @@ from pydantic import Field, create_model
 from service.api.calls import Call
 from service.api.problems import problem_response
 from service.api.serialisation import json_response
+from service.dispatch.stopwatch import Stopwatch
 from service.jobs.records import JobRecord
 from service.methods.registry import METHODS
 from service.operations.render import result_document
-from service.operations.stopwatch import Stopwatch
 from service.schemas.job import Job, Status
 
 JOBS = "/v1/jobs"

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from service.api.bodies import JsonBodies
 from service.api.lanes import Lanes
 from service.api.metrics import Metrics
-from service.operations.startup import open_engine, warm_kernels
+from service.dispatch.startup import open_engine, warm_kernels
 from service.settings import Settings
 from service.tables import reading
 

@@ -14,9 +14,9 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 from service.api.bodies import limited_chunks
 from service.api.calls import Call
 from service.api.problems import BadRequestError, UnsupportedMediaError
+from service.dispatch.uploads import Upload
 from service.errors import InvalidInputError
 from service.jobs.failures import storage_errors
-from service.operations.uploads import Upload
 
 _MOST_FIELDS = 32
 _LARGEST_FIELD = 4 << 20

@@ -21,7 +21,7 @@ from service.operations.table_request import request_for
 from service.schemas.downloads import DownloadOptions
 from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
-from service.tables.load import load_file
+from service.tables.building.load import load_file
 from service.tables.table import Table
 from service.work import Outcome
 

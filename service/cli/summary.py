@@ -9,7 +9,7 @@ from rich.table import Table
 
 from service.cli.outputs import Fit
 from service.cli.terminal import Terminal, plain
-from service.tables.wording import counted
+from service.wording import counted
 
 _MOST_FEATURES = 20
 _MOST_CLUSTERS = 30

@@ -19,7 +19,7 @@ from service.methods.counting import Count, search_count
 from service.schemas.fit import FitRequest
 from service.schemas.model import ModelDocument
 from service.schemas.result import Result
-from service.tables.encode import Encoded, encode
+from service.tables.encoding.encode import Encoded, encode
 from service.tables.table import Table
 
 Request = TypeVar("Request", bound=FitRequest)

@@ -17,7 +17,7 @@ from service.errors import InvalidInputError
 from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count, count_of
 from service.schemas.fcm import FcmModel, FcmRequest, FcmResult
-from service.tables.encode import Encoded, apply_encoding
+from service.tables.encoding.encode import Encoded, apply_encoding
 from service.tables.table import Table
 
 _MOST_ELLIPSOID_COLUMNS = 128

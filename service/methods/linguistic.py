@@ -19,8 +19,8 @@ from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count, search_count
 from service.schemas.encoding import Feature
 from service.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
-from service.tables.centers import unscaled
-from service.tables.encode import Encoded
+from service.tables.encoding.centers import unscaled
+from service.tables.encoding.encode import Encoded
 from service.tables.fuzzy.encode import encode_fuzzy
 from service.tables.fuzzy.matching import apply_fuzzy_encoding
 from service.tables.fuzzy.words import spelled_out

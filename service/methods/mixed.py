@@ -17,10 +17,10 @@ from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count, count_of
 from service.schemas.encoding import Encoding
 from service.schemas.mixed import MixedModel, MixedRequest, MixedResult
-from service.tables.centers import level_shares
-from service.tables.encode import Encoded, apply_encoding, encode
+from service.tables.encoding.centers import level_shares
+from service.tables.encoding.encode import Encoded, apply_encoding, encode
 from service.tables.table import Table
-from service.tables.wording import listed, quoted
+from service.wording import listed, quoted
 
 _SECONDS_A_COMPARISON = 1e-9
 _BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.

@@ -6,8 +6,8 @@ from algorithms.core.arrays import Floats
 from service.errors import InvalidInputError
 from service.schemas.encoding import Encoding, Feature
 from service.schemas.model import ModelDocument
-from service.tables.centers import level_shares, unscaled
-from service.tables.wording import listed
+from service.tables.encoding.centers import level_shares, unscaled
+from service.wording import listed
 
 
 def shared_centers(model: ModelDocument, encoding: Encoding, field: str) -> Floats:

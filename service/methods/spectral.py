@@ -23,7 +23,7 @@ from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count
 from service.schemas.fit import ClusterRange
 from service.schemas.spectral import SpectralModel, SpectralRequest, SpectralResult
-from service.tables.encode import apply_encoding
+from service.tables.encoding.encode import apply_encoding
 from service.tables.table import Table
 
 _TUNING = {"variant", "guidance", "neighbors", "landmarks", "dimensions", "kernel_width"}

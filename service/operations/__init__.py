@@ -1,1 +1,1 @@
-"""Use cases: what the API and the command line ask for. Knows no HTTP."""
+"""What the API and the command line both ask for. Knows no HTTP and no storage."""

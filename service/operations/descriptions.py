@@ -4,7 +4,7 @@ import math
 from collections.abc import Container
 from typing import Any
 
-from service.tables.wording import counted
+from service.wording import counted
 
 _TRAITS_IN_A_SENTENCE = 3
 _LONGEST_NAME = 60

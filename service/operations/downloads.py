@@ -8,16 +8,16 @@ import polars as pl
 
 from algorithms.core.arrays import Floats, Indices
 from service.schemas.downloads import DEFAULT_PAGE_ROWS, DownloadOptions
-from service.tables import downloads
+from service.tables import writing
 from service.tables.table import Table
 from service.tables.text import as_text
 from service.work import DROPPED_LABEL, Outcome
 
 _BATCH_CELLS = 1 << 19
 _WRITERS = {
-    "csv": downloads.csv_chunks,
-    "parquet": downloads.parquet_chunks,
-    "arrow": downloads.arrow_chunks,
+    "csv": writing.csv_chunks,
+    "parquet": writing.parquet_chunks,
+    "arrow": writing.arrow_chunks,
 }
 
 
@@ -29,7 +29,7 @@ class Download(NamedTuple):
 
 def download(outcome: Outcome, table: Table, options: DownloadOptions) -> Download:
     chunks = _chunks(outcome, table, options)
-    return Download(downloads.MEDIA_TYPES[options.format], f".{options.format}", chunks)
+    return Download(writing.MEDIA_TYPES[options.format], f".{options.format}", chunks)
 
 
 def _chunks(outcome: Outcome, table: Table, options: DownloadOptions) -> Iterator[bytes]:
@@ -38,7 +38,7 @@ def _chunks(outcome: Outcome, table: Table, options: DownloadOptions) -> Iterato
     end = options.offset + limit
     if options.format == "npy":
         batch_rows = _BATCH_CELLS // memberships.shape[1]
-        return downloads.npy_chunks(memberships[options.offset : end], batch_rows)
+        return writing.npy_chunks(memberships[options.offset : end], batch_rows)
 
     rows = range(table.rows) if options.threshold is None else _core(memberships, options.threshold)
     frames = _frames(outcome, table, rows[options.offset : end], options)
@@ -46,7 +46,7 @@ def _chunks(outcome: Outcome, table: Table, options: DownloadOptions) -> Iterato
         return _WRITERS[options.format](frames)
     following = end if end < len(rows) else None
     page = {"total": len(rows), "offset": options.offset, "next_offset": following}
-    return downloads.json_chunks(frames, page)
+    return writing.json_chunks(frames, page)
 
 
 def _core(memberships: Floats, threshold: float) -> Indices:

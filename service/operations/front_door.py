@@ -6,10 +6,10 @@ from service.errors import Fault, InvalidInputError
 from service.methods.registry import METHODS
 from service.schemas.columns import ColumnOptions
 from service.schemas.validation import validated
-from service.tables.choice import choose_columns
+from service.tables.encoding.choice import choose_columns
 from service.tables.fuzzy.scales import is_worded
 from service.tables.table import Table
-from service.tables.wording import listed
+from service.wording import listed
 
 
 def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:

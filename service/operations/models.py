@@ -8,7 +8,7 @@ from service.errors import InvalidInputError
 from service.methods.registry import METHODS
 from service.schemas.model import MODEL_FORMAT_VERSION, ModelDocument
 from service.schemas.validation import validated
-from service.tables.wording import listed, quoted
+from service.wording import listed, quoted
 
 
 def load_model(document: Mapping[str, Any]) -> ModelDocument:

@@ -11,9 +11,9 @@ from service.methods.references import shared_centers
 from service.schemas.encoding import Encoding
 from service.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
 from service.schemas.model import ModelDocument
-from service.tables.centers import encode_centers
-from service.tables.encode import Encoded
-from service.tables.wording import counted
+from service.tables.encoding.centers import encode_centers
+from service.tables.encoding.encode import Encoded
+from service.wording import counted
 
 
 def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int | range | None:

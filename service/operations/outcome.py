@@ -17,8 +17,8 @@ from service.operations.stability import Assessed
 from service.schemas.fit import INCLUDED_ROWS, FitRequest, FuzzifiedRequest
 from service.schemas.model import MODEL_FORMAT_VERSION
 from service.schemas.rows import RowSource
-from service.tables.centers import decode_centers
-from service.tables.encode import Encoded
+from service.tables.encoding.centers import decode_centers
+from service.tables.encoding.encode import Encoded
 from service.work import DROPPED_LABEL, Outcome, Task
 
 

@@ -13,8 +13,8 @@ from algorithms.core.points import Points
 from algorithms.core.results import Partition
 from service.operations.descriptions import describe
 from service.schemas.encoding import Feature, FeatureType
-from service.tables.centers import decode_value
-from service.tables.encode import Encoded
+from service.tables.encoding.centers import decode_value
+from service.tables.encoding.encode import Encoded
 from service.tables.table import Column, Table
 
 _MOST_TRAITS = 6

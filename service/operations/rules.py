@@ -10,8 +10,8 @@ from service.errors import InvalidInputError
 from service.methods.base import Scored
 from service.schemas.encoding import Encoding, Feature
 from service.schemas.model import ModelDocument
-from service.tables.centers import decode_centers, decode_value, level_shares, unscaled
-from service.tables.wording import listed, quoted
+from service.tables.encoding.centers import decode_centers, decode_value, level_shares, unscaled
+from service.wording import listed, quoted
 
 _MOST_INPUTS_IN_A_SENTENCE = 12
 

@@ -9,7 +9,7 @@ from service.methods.registry import METHODS
 from service.operations.fit import prepare, task_for
 from service.operations.models import load_model
 from service.tables import body
-from service.tables.inline import table_from_rows
+from service.tables.building.inline import table_from_rows
 
 _ROWS_THAT_GET_SAMPLED = 5000
 

@@ -15,7 +15,7 @@ from service.report.formats import short
 from service.report.projection import Plane, project
 from service.schemas.encoding import Encoding
 from service.schemas.linguistic import LinguisticModel
-from service.tables.encode import apply_encoding
+from service.tables.encoding.encode import apply_encoding
 from service.tables.fuzzy.matching import fuzzy_positions
 from service.tables.table import Table
 from service.work import DROPPED_LABEL, Outcome

@@ -11,7 +11,7 @@ from service.report.colors import cluster_colors
 from service.report.drawing import drawing
 from service.report.map import draw_map
 from service.tables.table import Table
-from service.tables.wording import counted
+from service.wording import counted
 from service.work import Outcome
 
 _MOST_FUZZY_PLOTS = 9

@@ -7,7 +7,7 @@ import numpy as np
 from algorithms.core.arrays import Codes, Floats
 from algorithms.core.points import Points
 from service.schemas.encoding import Encoding
-from service.tables.centers import level_shares, unscaled
+from service.tables.encoding.centers import level_shares, unscaled
 
 _MOST_LEVELS = 20
 _MOST_COORDINATES = 300

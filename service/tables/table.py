@@ -16,7 +16,7 @@ from service.schemas.columns import ColumnReport, ColumnType
 from service.tables.dates import dates_from_days
 from service.tables.statistics import Statistics
 from service.tables.text import as_text
-from service.tables.wording import listed, quoted
+from service.wording import listed, quoted
 
 Storage: TypeAlias = Literal["numbers", "days", "codes", "text"]
 

@@ -11,7 +11,7 @@ import numpy as np
 from service.errors import InvalidInputError
 from service.jobs.engine import Engine
 from service.settings import Settings
-from service.tables.inline import table_from_rows
+from service.tables.building.inline import table_from_rows
 from service.work import Outcome, Plan, Task
 
 gates = defaultdict(threading.Event)

@@ -10,7 +10,7 @@ import pytest
 from service.limits import Limits
 from service.operations.downloads import download
 from service.schemas.downloads import DownloadOptions
-from service.tables.inline import table_from_rows
+from service.tables.building.inline import table_from_rows
 from service.work import Outcome
 
 READERS = {

@@ -3,9 +3,9 @@ import orjson
 import pytest
 
 from service.schemas.encoding import Encoding
-from service.tables.centers import decode_centers, encode_centers
-from service.tables.encode import apply_encoding
-from service.tables.inline import table_from_rows
+from service.tables.building.inline import table_from_rows
+from service.tables.encoding.centers import decode_centers, encode_centers
+from service.tables.encoding.encode import apply_encoding
 from service.tables.stored import pack, unpack
 from tests.service.tabulating import LIMITS, encoded, refusal, table_of
 

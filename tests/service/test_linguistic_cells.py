@@ -9,10 +9,10 @@ import pytest
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.linguistic import ScaleName
-from service.tables.build import table_from_columns
-from service.tables.fuzzy.cells import Term, looks_fuzzy, parse_cell, plain
+from service.tables.building.build import table_from_columns
 from service.tables.fuzzy.reading import read_cells
 from service.tables.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
+from service.tables.notation import Term, looks_fuzzy, parse_cell, plain
 
 READABLE = {
     "4": (4, 4, 4, 4, 0),

@@ -9,7 +9,7 @@ from service.api.declarations import form_body
 from service.api.problems import problems
 from service.api.serialisation import json_response
 from service.api.uploads import received_upload
-from service.operations.uploads import store_dataset
+from service.dispatch.uploads import store_dataset
 from service.schemas.dataset import Dataset, DatasetPage
 from service.schemas.forms import DatasetForm
 

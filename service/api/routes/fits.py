@@ -11,9 +11,9 @@ from service.api.fit_calls import FitCall, FitHeaders, FitQuery
 from service.api.job_answers import JOB_TYPES, AnyJob
 from service.api.problems import problems
 from service.api.uploads import received_upload
+from service.dispatch.submit import Submission
 from service.methods.base import Method
 from service.methods.registry import METHODS
-from service.operations.submit import Submission
 from service.schemas.forms import ClusterForm
 
 router = APIRouter(

@@ -6,7 +6,7 @@ from service.api.calls import Call, StrictQuery
 from service.api.declarations import json_body
 from service.api.problems import problems
 from service.api.serialisation import json_response
-from service.operations.score import score
+from service.dispatch.score import score
 from service.schemas.predict import EXAMPLE, Prediction, PredictRequest
 
 router = APIRouter(tags=["Predict"])

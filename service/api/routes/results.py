@@ -16,7 +16,7 @@ from service.methods.registry import METHODS
 from service.operations.downloads import download
 from service.report import render_report
 from service.schemas.downloads import DownloadOptions, MembershipPage
-from service.tables.downloads import MEDIA_TYPES
+from service.tables.writing import MEDIA_TYPES
 
 router = APIRouter(prefix=JOBS, tags=["Results"], responses=problems(401, 403, 404, 409, 422, 503))
 

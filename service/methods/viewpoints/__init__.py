@@ -9,7 +9,7 @@ from algorithms.viewpoints import Ends, Pins
 from service.methods.base import Method, Scored
 from service.methods.viewpoints.fitter import ViewpointsFitter, bound_arrays
 from service.schemas.viewpoints import ViewpointsModel, ViewpointsRequest, ViewpointsResult
-from service.tables.encode import apply_encoding
+from service.tables.encoding.encode import apply_encoding
 from service.tables.table import Table
 
 

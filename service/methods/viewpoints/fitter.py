@@ -17,8 +17,8 @@ from service.methods.counting import Count
 from service.methods.viewpoints.pins import coupled_viewpoints, ends_of, scale_pins
 from service.schemas.fit import ClusterRange
 from service.schemas.viewpoints import ViewpointsRequest
-from service.tables.centers import decode_centers
-from service.tables.wording import counted, quoted
+from service.tables.encoding.centers import decode_centers
+from service.wording import counted, quoted
 
 # With so many viewpoints that an open search might choose fewer, look this far beyond them.
 _MOST_FREE_CLUSTERS = 20

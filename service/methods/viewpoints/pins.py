@@ -8,10 +8,10 @@ from service.errors import InvalidInputError
 from service.methods.references import shared_centers
 from service.schemas.model import ModelDocument
 from service.schemas.viewpoints import Coupling, Pin, Value, Viewpoint
-from service.tables.centers import decode_value, encode_value, unscaled
-from service.tables.encode import Encoded
+from service.tables.encoding.centers import decode_value, encode_value, unscaled
+from service.tables.encoding.encode import Encoded
 from service.tables.table import unknown_column
-from service.tables.wording import quoted
+from service.wording import quoted
 
 
 def ends_of(pin: Pin) -> tuple[Value, Value]:

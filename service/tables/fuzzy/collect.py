@@ -8,13 +8,13 @@ import numpy as np
 from algorithms.core.arrays import Floats, Indices
 from algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, PARTS, FuzzyRows
 from service.schemas.linguistic import Group
-from service.tables.choice import Pick
-from service.tables.fuzzy.cells import CORNERS, Words
+from service.tables.encoding.choice import Pick
+from service.tables.encoding.gather import Gathered, gather
 from service.tables.fuzzy.folding import members
 from service.tables.fuzzy.reading import check_order, read_cells
-from service.tables.gather import Gathered, gather
+from service.tables.notation import CORNERS, Words
 from service.tables.table import Table
-from service.tables.wording import listed
+from service.wording import listed
 
 
 class Cells(NamedTuple):

@@ -10,8 +10,9 @@ from algorithms.linguistic.cuts import FuzzyRows
 from service.errors import InvalidInputError
 from service.schemas.encoding import Encoding
 from service.schemas.linguistic import Group, LinguisticRequest, Terms
-from service.tables.blanks import settle_blanks
-from service.tables.encode import Encoded, check_levels, check_scalable, feature_of
+from service.tables.encoding.blanks import settle_blanks
+from service.tables.encoding.encode import Encoded, check_levels, check_scalable, feature_of
+from service.tables.encoding.weights import read_weights
 from service.tables.fuzzy.collect import Cells, Collected, collect
 from service.tables.fuzzy.folding import choose_fuzzy_columns
 from service.tables.fuzzy.scales import scales_for, steps_of
@@ -19,8 +20,7 @@ from service.tables.fuzzy.scaling import check_reach, fit_fuzzy_scaling, standar
 from service.tables.fuzzy.words import reading_notices, shared_vocabulary, words_for, words_in
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import Table
-from service.tables.weights import read_weights
-from service.tables.wording import quoted
+from service.wording import quoted
 
 _USUAL_LEVELS = 5
 # Widths that vary by less than this share of the column's spread differ by rounding alone.

@@ -7,13 +7,13 @@ import polars as pl
 from service.errors import InvalidInputError
 from service.schemas.columns import ColumnReport
 from service.schemas.linguistic import Group, LinguisticRequest
-from service.tables import roles
-from service.tables.choice import Choice, choose_columns
-from service.tables.fuzzy.cells import Words
+from service.tables.building import roles
+from service.tables.building.groups import groups_by_name
+from service.tables.encoding.choice import Choice, choose_columns
 from service.tables.fuzzy.words import holds_cells
-from service.tables.groups import groups_by_name
+from service.tables.notation import Words
 from service.tables.table import Column, Table
-from service.tables.wording import listed, quoted
+from service.wording import listed, quoted
 
 _ROWS_FOR_A_FIRST_LOOK = 8
 

@@ -10,16 +10,16 @@ from algorithms.linguistic.coordinates import embed
 from algorithms.linguistic.cuts import FuzzyRows
 from service.schemas.encoding import Feature
 from service.schemas.linguistic import Group, LinguisticModel
-from service.tables.blanks import settle_blanks
-from service.tables.choice import Pick
-from service.tables.encode import unseen_notices
-from service.tables.fuzzy.cells import Words, looks_fuzzy
+from service.tables.building.groups import groups_by_name
+from service.tables.encoding.blanks import settle_blanks
+from service.tables.encoding.choice import Pick
+from service.tables.encoding.encode import unseen_notices
+from service.tables.encoding.matching import match_columns
 from service.tables.fuzzy.collect import Cells, Source, collect
 from service.tables.fuzzy.folding import members
 from service.tables.fuzzy.scaling import standardise_fuzzy_rows
 from service.tables.fuzzy.words import has_strays, reading_notices, shared_vocabulary, words_for
-from service.tables.groups import groups_by_name
-from service.tables.matching import match_columns
+from service.tables.notation import Words, looks_fuzzy
 from service.tables.table import Column, Table
 
 

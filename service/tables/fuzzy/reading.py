@@ -10,10 +10,10 @@ import polars as pl
 from algorithms.core.arrays import Flags, Floats
 from algorithms.linguistic.cuts import DEVIATION, PARTS
 from service.errors import Fault, InvalidInputError
-from service.tables.build import LARGEST_NUMBER
-from service.tables.fuzzy.cells import CORNERS, Words, parse_cell, plain
+from service.tables.building.build import LARGEST_NUMBER
+from service.tables.notation import CORNERS, Words, parse_cell, plain
 from service.tables.table import Table
-from service.tables.wording import counted, quoted
+from service.wording import counted, quoted
 
 _BLANK = (math.nan,) * PARTS
 _UNREADABLE = (math.nan,) * DEVIATION + (-math.inf,)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from service.tables.fuzzy.cells import plain
+from service.tables.notation import plain
 
 
 def _bipolar(against: str, towards: str, strongest: str, middle: str) -> tuple[str, str]:

@@ -6,9 +6,9 @@ from algorithms.linguistic.coordinates import Embedded, Metric, embed
 from algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, FuzzyRows
 from service.errors import InvalidInputError
 from service.schemas.columns import Scale
-from service.tables.scaling import Scaling, fit_scaling
+from service.tables.encoding.scaling import Scaling, fit_scaling
 from service.tables.statistics import Statistics
-from service.tables.wording import quoted
+from service.wording import quoted
 
 _FARTHEST = 1e100
 

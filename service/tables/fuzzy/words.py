@@ -7,10 +7,10 @@ import polars as pl
 from algorithms.core.results import Notice
 from service.errors import InvalidInputError
 from service.schemas.linguistic import FuzzyColumns, LinguisticRequest, Terms
-from service.tables.fuzzy.cells import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
 from service.tables.fuzzy.scales import SCALES, nearest_scale
+from service.tables.notation import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
 from service.tables.table import Column, Table
-from service.tables.wording import quoted
+from service.wording import quoted
 
 _SAMPLED_ROWS = slice(500)
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
-from service.tables.reading.formats import Format, format_of
 from service.tables.reading.sheet import Records, Sheet
+from service.tables.reading.signatures import Format, format_of
 from service.tables.reading.unpacking import unpacked
 
 __all__ = ["Records", "Sheet", "read_file", "warm_up"]
@@ -51,4 +51,4 @@ def warm_up() -> None:
 
 
 def _module(reader: _Reader) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{reader.module}")
+    return importlib.import_module(f"{__name__}.formats.{reader.module}")

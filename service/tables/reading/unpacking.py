@@ -11,9 +11,9 @@ from typing import IO
 
 from service.errors import InvalidInputError
 from service.limits import Limits
-from service.tables.reading.formats import ZIP_SIGNATURE
 from service.tables.reading.refusals import check_unpacked, damaged, not_a_table
-from service.tables.wording import listed
+from service.tables.reading.signatures import ZIP_SIGNATURE
+from service.wording import listed
 
 WORKBOOK_PART = "xl/workbook.xml"
 # A password and an unknown compression method are both RuntimeErrors.

@@ -7,7 +7,7 @@ import pytest
 
 from service.errors import InvalidInputError
 from service.schemas.upload import ReadOptions
-from service.tables.reading.columns import parse_columns
+from service.tables.reading.cells.columns import parse_columns
 
 
 def parsed(cells, beside=None, **options):

@@ -15,7 +15,7 @@ import xlsxwriter
 from service.errors import InvalidInputError, SoftmeansError, TooLargeError
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
-from service.tables.load import load_file
+from service.tables.building.load import load_file
 
 FRAME = pl.DataFrame(
     {

@@ -1,0 +1,1 @@
+"""Joins requests to the job layer: what only a server does. Knows no HTTP."""

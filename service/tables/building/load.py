@@ -1,0 +1,25 @@
+"""Tables from files."""
+
+from pathlib import Path
+
+from service.limits import Limits
+from service.schemas.upload import ReadOptions
+from service.tables.building.build import check_size, table_from_columns
+from service.tables.building.inline import table_from_rows
+from service.tables.reading import Records, read_file
+from service.tables.table import Table
+
+
+def load_file(path: Path, filename: str, options: ReadOptions, limits: Limits) -> Table:
+    read = read_file(path, filename, options, limits)
+    if isinstance(read, Records):
+        return table_from_rows(read.data, read.columns, limits, options)
+    check_size(read.frame.height, read.frame.width, limits)
+    return table_from_columns(
+        read.frame.to_dict(),
+        limits,
+        named=read.named,
+        strays=read.strays,
+        written=read.written,
+        notices=read.notices,
+    )

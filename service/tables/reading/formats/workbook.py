@@ -1,0 +1,126 @@
+"""Excel workbooks."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from algorithms.core.results import Notice
+from service.errors import InvalidInputError
+from service.limits import Limits
+from service.schemas.columns import level_text
+from service.schemas.upload import ReadOptions
+from service.tables.reading.cells.numbers import POINT_OR_THOUSANDS
+from service.tables.reading.cells.spellings import kind_of
+from service.tables.reading.formats.extents import check_sheet, sheet_parts
+from service.tables.reading.grids.grid import sheet_from_grid
+from service.tables.reading.grids.layout import HEAD_ROWS, find_layout
+from service.tables.reading.refusals import damaged, empty_file
+from service.tables.reading.sheet import Sheet
+from service.wording import listed, quoted
+
+_Rows = Iterator[list[Any]]
+
+_BATCH_CELLS = 200_000
+_FEWEST_TABLE_ROWS = 12
+
+
+def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
+    parts = sheet_parts(path)
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+
+            def rows_of(name: str) -> _Rows:
+                check_sheet(path, parts.get(name), limits)
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                return sheet.iter_rows() if sheet.start else iter(())
+
+            names = _candidates(workbook, options.sheet)
+            name, head, rest = _first_table(names, rows_of, options.skip_rows or 0)
+            sheet = _read_rows(head, rest, options)
+    except CalamineError:
+        raise damaged("xlsx") from None
+    if len(names) == 1:
+        return sheet
+    notice = Notice(
+        "sheet_chosen",
+        f"Read sheet {quoted(name)} of {listed(names)}. The upload option `sheet` picks another.",
+    )
+    return replace(sheet, notices=(notice, *sheet.notices))
+
+
+def _candidates(workbook: CalamineWorkbook, wanted: str | None) -> list[str]:
+    sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    names = [each.name for each in sheets]
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    by_name = {name.strip().casefold(): name for name in names}
+    if name := (by_number | by_name).get(wanted.strip().casefold()):
+        return [name]
+    raise InvalidInputError.at(
+        "unknown_sheet",
+        f"The workbook has no sheet {quoted(wanted)}. Its sheets are {listed(names)}.",
+        field="sheet",
+    )
+
+
+def _first_table(
+    names: Sequence[str], rows_of: Callable[[str], _Rows], skipped: int
+) -> tuple[str, list[list[Any]], _Rows]:
+    """The first sheet that looks like a table and not like a cover page, or else the fullest."""
+    sheets = []
+    for name in names:
+        rows = rows_of(name)
+        head = list(islice(rows, skipped + HEAD_ROWS))
+        filled = [len(row) - row.count("") for row in head]
+        if sum(count > 1 for count in filled) >= _FEWEST_TABLE_ROWS:
+            return name, head, rows
+        if any(filled):
+            sheets.append((sum(filled), (name, head, rows)))
+    if not sheets:
+        raise empty_file()
+    return max(sheets, key=lambda each: each[0])[1]
+
+
+def _read_rows(head: list[list[Any]], rest: _Rows, options: ReadOptions) -> Sheet:
+    layout = find_layout([[_text(cell) for cell in row] for row in head], options)
+    rows = chain(head[layout.first_row :], rest)
+    columns: list[list[Any]] = [[] for _ in layout.header]
+    while batch := list(islice(rows, _BATCH_CELLS // len(columns) + 1)):
+        for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
+            column += cells
+    grid = pl.DataFrame({str(at): _typed(column) for at, column in enumerate(columns)})
+    return sheet_from_grid(grid, layout, options)
+
+
+def _typed(cells: list[Any]) -> pl.Series:
+    """A column of the type that its cells have in the sheet, or text if they differ."""
+    values = [None if cell == "" else cell for cell in cells]
+    types = set(map(type, values)) - {type(None)}
+    if types <= {float, int}:
+        return pl.Series(values, dtype=pl.Float64)
+    if types in ({str}, {dt.date}, {dt.time}, {dt.timedelta}):
+        return pl.Series(values)
+    if types <= {dt.date, dt.datetime}:
+        return pl.Series(values, dtype=pl.Datetime, strict=False)
+    texts = [None if value is None else _text(value) for value in values]
+    words = sum(isinstance(value, str) and kind_of(value) == "word" for value in values)
+    if 2 * words < len(values) - values.count(None):
+        # A cell that is the number 1.234 must not be taken for 1234 written with a thousands mark.
+        texts = [
+            f"{text}0"
+            if text and text is not value and POINT_OR_THOUSANDS.fullmatch(text)
+            else text
+            for text, value in zip(texts, values, strict=True)
+        ]
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _text(cell: object) -> str:
+    return str(level_text(cell))

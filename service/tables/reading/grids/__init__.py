@@ -1,0 +1,1 @@
+"""Finding the table among the titles, notes and totals of a text file or a worksheet."""

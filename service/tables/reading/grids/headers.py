@@ -1,0 +1,66 @@
+"""Column names: telling numbers that are names from data, and making names usable."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from algorithms.core.results import Notice
+from service.tables.building.build import check_names
+from service.wording import listed
+
+_YEARS = range(1700, 2200)
+_SHORTEST_GRID = 4
+
+
+def heads_columns_with_numbers(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether a row's numbers run in order, as years or wavelengths do, unlike those below."""
+    heads = _numbers(row)
+    steps = _steps(heads)
+    others = [_numbers(each) for each in body if list(each) != list(row)]
+    if not steps or not others or not (min(steps) > 0 or max(steps) < 0):
+        return False
+    cells = [number for each in others for number in each]
+    if all(map(_is_year, heads)):
+        return not all(map(_is_year, cells))
+    if len(heads) >= _SHORTEST_GRID and len(steps) == 1:
+        return all(len(_steps(each)) > 1 for each in others)
+    counts = heads[:2] == [0, 1] or heads == [1, 2, 3]
+    return (
+        (len(heads) >= _SHORTEST_GRID or counts)
+        and not any(mark in cell for cell in row for mark in ".,")
+        and 2 * sum(not number.is_integer() for number in cells) > len(cells)
+    )
+
+
+def _numbers(row: Sequence[str]) -> list[float]:
+    plain = (cell.replace(",", ".") for cell in row)
+    return [float(cell) for cell in plain if cell.removeprefix("-").replace(".", "", 1).isdecimal()]
+
+
+def _steps(numbers: Sequence[float]) -> set[float]:
+    return {round(after - before, 6) for before, after in pairwise(numbers)}
+
+
+def _is_year(number: float) -> bool:
+    return number.is_integer() and int(number) in _YEARS
+
+
+def distinct_names(header: Sequence[str]) -> tuple[list[str], list[Notice]]:
+    """Name a nameless column after its position, and number the repeats of a name."""
+    check_names(header)
+    taken = set(header)
+    uses: Counter[str] = Counter()
+    names = []
+    for position, given in enumerate(header):
+        name = stem = given or f"x{position}"
+        uses[stem] += 1
+        if not given or uses[stem] > 1:
+            while name in taken:
+                uses[stem] = max(uses[stem], 2) + (name != stem)
+                name = f"{stem}_{uses[stem]}"
+        taken.add(name)
+        names.append(name)
+    renamed = [name for name, given in zip(names, header, strict=True) if given and name != given]
+    if not renamed:
+        return names, []
+    return names, [Notice("columns_renamed", f"Repeated names became {listed(renamed)}.")]
