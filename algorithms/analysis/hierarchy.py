@@ -49,7 +49,7 @@ class Hierarchy:
             owners, (means, masses) = self.owners[clusters - 1], self.pieces
             belongs = (np.flatnonzero(owners == np.arange(len(owners)))[:, None] == owners) * 1.0
             # The smallest of masses keeps a coordinate that is blank in a whole cluster defined.
-            masses = masses + 1e-16 * masses.max()
+            masses = masses + (1e-16 * masses.max() or 1)
             centers = belongs @ (masses * means) / (belongs @ masses)
             scatter = harden(self.points, centers[:0], centers, HARD_PASSES, NO_ASSIGNMENT)
             if 1 < clusters <= _RESEEDED_COUNTS:

@@ -61,11 +61,6 @@ class EllipsoidSpace(NoisySpace):
     def extra_sums(self) -> int:
         return (self.points.dimensions + 1) ** 2
 
-    @property
-    def largest_fuzzifier(self) -> float:
-        """Any fuzzier, and a cluster stretches to its neighbours, which costs it little volume."""
-        return 1 + 3 / self.points.dimensions
-
     def model(self, ellipsoids: Floats) -> Any:
         real = ellipsoids[:-1] if self.noise else ellipsoids
         centers, covariances = parted(real, self.points.dimensions)
@@ -77,7 +72,11 @@ class EllipsoidSpace(NoisySpace):
         masses, moves, scatters = self.moments(found.sums)
         scatters += self.prior_rows * self.prior
         following = joined(centers + moves, scatters / (masses + self.prior_rows)[:, None, None])
+        # Any fuzzier, and clusters stretch into their neighbours while memberships still look
+        # crisp. Reporting them as melted steers the automatic fuzzifier below this.
+        too_fuzzy = fuzzifier > 1 + 3 / self.points.dimensions
         return found._replace(
+            partition_coefficient=0.0 if too_fuzzy else found.partition_coefficient,
             objective=found.objective + self._penalty(covariances),
             mass=float(masses.sum()),
             following=following,

@@ -98,7 +98,7 @@ def test_ellipsoids_separate_parallel_groups_that_spheres_cannot(clusters, colum
     assert adjusted_rand_score(truth, ellipsoids.assignment.labels) > 0.98
 
 
-@pytest.mark.parametrize(("columns", "reach"), [(16, 1.5), (48, 3)])
+@pytest.mark.parametrize(("columns", "reach"), [(16, 1.5), (30, 1.5), (48, 3)])
 def test_ellipsoids_do_not_melt_together_in_many_columns(columns, reach):
     rng, truth = np.random.default_rng(0), np.arange(1000) % 5
     rows = rng.normal(size=(1000, columns)) + reach * rng.normal(size=(5, columns))[truth]
