@@ -18,6 +18,8 @@ def crispness(partition_coefficient: float, clusters: int) -> float:
 def rungs_to_try(space: Space, start: Floats) -> tuple[float, ...]:
     """The ladder, from the largest fuzzifier that is crisp enough at the starting centers."""
     for rung, fuzzifier in enumerate(LADDER[:-1]):
+        if fuzzifier > space.largest_fuzzifier:
+            continue
         coefficient = space.step(start, fuzzifier).partition_coefficient
         if crispness(coefficient, len(start)) >= LEAST_CRISPNESS_AT_START:
             return LADDER[rung:]

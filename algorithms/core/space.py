@@ -42,6 +42,11 @@ class Space:
         """How many sums of its own the kernel gathers for each cluster."""
         return 0
 
+    @property
+    def largest_fuzzifier(self) -> float:
+        """The automatic fuzzifier goes no higher."""
+        return 2.0
+
     def model(self, centers: Floats) -> Any:
         """What the kernel is handed for these centers."""
         return centers

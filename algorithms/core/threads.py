@@ -8,7 +8,7 @@ from itertools import pairwise
 from threadpoolctl import threadpool_limits
 
 # Multiply-adds below which waking a thread costs more than it saves.
-_WORTH_A_THREAD = 500_000
+_WORTH_A_THREAD = 2_000_000
 
 _threads = os.cpu_count() or 1
 _helpers = ThreadPoolExecutor(_threads, thread_name_prefix="kernel")

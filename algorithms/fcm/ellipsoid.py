@@ -66,17 +66,18 @@ class EllipsoidSpace(NoisySpace):
         centers, covariances = parted(real, self.points.dimensions)
         return centers, _norms(covariances), self.noise
 
+    @property
+    def largest_fuzzifier(self) -> float:
+        # Any fuzzier, and clusters stretch into their neighbours while memberships look crisp.
+        return 1 + 3 / self.points.dimensions
+
     def step(self, ellipsoids: Floats, fuzzifier: float) -> Pass:
         found = super().step(ellipsoids, fuzzifier)
         centers, covariances = parted(ellipsoids, self.points.dimensions)
         masses, moves, scatters = self.moments(found.sums)
         scatters += self.prior_rows * self.prior
         following = joined(centers + moves, scatters / (masses + self.prior_rows)[:, None, None])
-        # Any fuzzier, and clusters stretch into their neighbours while memberships still look
-        # crisp. Reporting them as melted steers the automatic fuzzifier below this.
-        too_fuzzy = fuzzifier > 1 + 3 / self.points.dimensions
         return found._replace(
-            partition_coefficient=0.0 if too_fuzzy else found.partition_coefficient,
             objective=found.objective + self._penalty(covariances),
             mass=float(masses.sum()),
             following=following,

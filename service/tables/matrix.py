@@ -118,7 +118,7 @@ def _read_blocks(body: Body, start: int, pieces: list[bytes]) -> list[_Block]:
             if block is None or block.end + len(separator) != edges[index + 1]:
                 break
 
-    run_split(read, len(blocks), cost=len(body))
+    run_split(read, len(blocks), cost=16 * len(body))
     # A slice counts only if the one before it ran right up to it: a later field may look alike.
     joined: list[_Block] = []
     for edge, block in zip(edges, blocks, strict=False):
