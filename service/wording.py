@@ -11,13 +11,13 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
 
 
-def listed(values: Sequence[object]) -> str:
-    return joined([quoted(value) for value in values[:_MOST_LISTED]], len(values))
+def listed(values: Sequence[object], most: int = _MOST_LISTED) -> str:
+    return joined([quoted(value) for value in values[:most]], len(values), most)
 
 
-def joined(phrases: Sequence[str], total: int | None = None) -> str:
+def joined(phrases: Sequence[str], total: int | None = None, most: int = _MOST_LISTED) -> str:
     """The first few phrases, and how many of `total` are not shown."""
-    shown = phrases[:_MOST_LISTED]
+    shown = phrases[:most]
     hidden = (len(phrases) if total is None else total) - len(shown)
     return ", ".join(shown) + (f" and {hidden:,} more" if hidden else "")
 

@@ -13,6 +13,7 @@ from service.jobs.paging import read_page
 from service.jobs.records import Page
 from service.jobs.schema import datasets, jobs
 from service.schemas.dataset import Dataset
+from service.schemas.result import Caution
 from service.tables.table import Table
 
 _VISIBLE = (datasets.c.owner == sa.bindparam("owner")) & ~datasets.c.deleted
@@ -33,7 +34,7 @@ class Datasets:
             created_at=datetime.now(UTC),
             rows=table.rows,
             columns=[column.report() for column in table.columns],
-            warnings=list(table.notices),
+            warnings=[Caution(**vars(notice)) for notice in table.notices],
         )
         row = {"id": dataset.id, "owner": owner, "description": dataset.model_dump(mode="json")}
         self._files.write(dataset_file(dataset.id), table_arrays(table))

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from algorithms.core.results import Notice
 from service.schemas.columns import ColumnReport
+from service.schemas.result import Caution
 
 
 class Dataset(BaseModel):
@@ -14,7 +14,7 @@ class Dataset(BaseModel):
     created_at: datetime
     rows: int
     columns: list[ColumnReport]
-    warnings: list[Notice] = Field(description="What was assumed or mended in reading the file.")
+    warnings: list[Caution] = Field(description="What was assumed or mended in reading the file.")
 
 
 class DatasetPage(BaseModel):

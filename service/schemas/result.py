@@ -22,6 +22,7 @@ class Caution(BaseModel):
 
     code: str
     message: str
+    column: str | None = Field(None, description="For a doubt about how one column was read.")
 
 
 class TraceEntry(BaseModel):

@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from algorithms.core.results import Notice
+from service.tables.notices import ColumnNotice
 from service.tables.statistics import Statistics
 from service.tables.table import Column, Table
 
@@ -18,7 +20,7 @@ def pack(table: Table) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "texts": list(table.texts),
         "fuzzy_groups": table.fuzzy_groups,
         "named": table.named,
-        "notices": [[notice.code, notice.message] for notice in table.notices],
+        "notices": [astuple(notice) for notice in table.notices],
     }
     arrays: dict[str, np.ndarray] = {
         "numbers": table.numbers,
@@ -43,7 +45,7 @@ def unpack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Table
         _PackedTexts(texts),
         {stem: tuple(names) for stem, names in header["fuzzy_groups"].items()},
         header["named"],
-        tuple(Notice(*each) for each in header["notices"]),
+        tuple((Notice if len(each) == 2 else ColumnNotice)(*each) for each in header["notices"]),
     )
 
 

@@ -11,8 +11,8 @@ import polars as pl
 from algorithms.core.arrays import Codes
 from algorithms.core.points import BLANK_CODE
 
-# Up to this many cells, a Python loop is over before polars has planned its query.
-_QUICKER_IN_PYTHON = 3_000
+QUICKER_IN_PYTHON = 3_000
+"""Up to this many cells, a Python loop is over before polars has planned its query."""
 _SAMPLED = 50
 
 
@@ -44,12 +44,12 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def take_census(cells: pl.Series, most_levels: int) -> Census:
     filled = len(cells) - cells.null_count()
-    if len(cells) <= _QUICKER_IN_PYTHON:
+    if len(cells) <= QUICKER_IN_PYTHON:
         counts = Counter(cells.to_list())
         del counts[None]
     else:
         present = cells.drop_nulls().alias("level")
-        probe = _spread(present, _QUICKER_IN_PYTHON)
+        probe = _spread(present, QUICKER_IN_PYTHON)
         if probe.n_unique() > len(probe) / 2:
             # Counting hashes is many times quicker than collecting a million ids.
             hashes = np.sort(present.hash().to_numpy())
@@ -67,7 +67,7 @@ def take_census(cells: pl.Series, most_levels: int) -> Census:
 
 def codes_of(cells: pl.Series, levels: Sequence[str]) -> Codes:
     """Each cell's position in `levels`; BLANK_CODE if it is blank or not among them."""
-    if len(cells) <= _QUICKER_IN_PYTHON:
+    if len(cells) <= QUICKER_IN_PYTHON:
         known = dict(zip(levels, range(len(levels)), strict=True))
         return np.fromiter(map(known.get, cells.to_list(), repeat(BLANK_CODE)), np.int32)
     positions = cells.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)

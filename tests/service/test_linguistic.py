@@ -440,3 +440,10 @@ def test_a_damaged_model_is_refused(client, change):
     job = succeeded(post(client, INTERVALS[:9]))
     model = client.get(f"/v1/jobs/{job['id']}/model").json() | change
     problem(client.post("/v1/predict", json={"model": model, "data": [[0, 0]]}), 422)
+
+
+def test_letter_case_is_no_cause_for_a_warning_in_a_column_of_terms(client):
+    data = [[word, team] for word in ("Low", "low", "high") for team in ("Red", "red")] * 5
+    result = fit(client, data, columns=["level", "team"], clusters=2)
+    doubts = [each["column"] for each in result["warnings"] if each["code"] == "similar_levels"]
+    assert (result["features"], doubts) == (["level"], ["team"])

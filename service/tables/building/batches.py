@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from service.errors import InvalidInputError
 from service.limits import Limits
-from service.tables.building.build import check_size
+from service.tables.checks import check_size
 from service.tables.table import unknown_column
 from service.wording import counted, quoted
 

@@ -1,7 +1,7 @@
 """Turning named columns of cells into a Table."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,9 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.tables.building import roles
 from service.tables.building.groups import find_fuzzy_groups
+from service.tables.checks import check_names
 from service.tables.dates import days_from_dates
 from service.tables.parallel import map_columns
-from service.tables.reading.refusals import check_shape
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import LARGEST_EXACT_INTEGER, Column, Storage, Table
 from service.tables.text import as_text, codes_of, take_census
@@ -24,28 +24,6 @@ from service.wording import counted, quoted
 LARGEST_NUMBER = 1e307
 _OPENS_A_LIST = r"^\[\s*-?\d.*\]$"
 _HOLDS_NUMBERS = r'^\[*\s*-?\d|^\{.*"(mean|sd)"'
-
-
-def check_size(rows: int, columns: int, limits: Limits) -> None:
-    if not rows or not columns:
-        lacking = "columns" if rows else "rows"
-        raise InvalidInputError.at(
-            f"no_{lacking}",
-            f"The table has no {lacking}. Send one row for each thing to cluster.",
-            field="data",
-        )
-    check_shape(rows, columns, limits)
-
-
-def check_names(names: Iterable[str]) -> None:
-    for name in names:
-        # polars would take such a name for a regular expression that selects columns.
-        if name.startswith("^") and name.endswith("$"):
-            raise InvalidInputError.at(
-                "bad_column_name",
-                f"A column's name may not both start with ^ and end with $. Rename {quoted(name)}.",
-                column=name,
-            )
 
 
 def table_from_numbers(numbers: Floats, names: Sequence[str], *, named: bool) -> Table:

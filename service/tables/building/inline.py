@@ -16,12 +16,8 @@ from service.schemas.columns import level_text
 from service.schemas.rows import Rows
 from service.schemas.upload import NO_OPTIONS, ReadOptions
 from service.tables.building.batches import Batch, by_column, column_names
-from service.tables.building.build import (
-    check_names,
-    check_size,
-    table_from_columns,
-    table_from_numbers,
-)
+from service.tables.building.build import table_from_columns, table_from_numbers
+from service.tables.checks import check_names, check_size
 from service.tables.reading.cells.columns import parse_columns
 from service.tables.table import LARGEST_EXACT_INTEGER, Table
 from service.tables.text import as_text

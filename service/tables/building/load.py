@@ -4,8 +4,9 @@ from pathlib import Path
 
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
-from service.tables.building.build import check_size, table_from_columns
+from service.tables.building.build import table_from_columns
 from service.tables.building.inline import table_from_rows
+from service.tables.checks import check_size
 from service.tables.reading import Records, read_file
 from service.tables.table import Table
 

@@ -12,6 +12,7 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.tables.building.build import stray_note
 from service.tables.dates import days_from_dates
+from service.tables.notices import ColumnNotice
 from service.tables.table import Column, Table
 from service.tables.text import codes_of, take_census
 from service.wording import quoted
@@ -30,7 +31,7 @@ def stray_notices(name: str, note: str | None) -> list[Notice]:
     if note is None:
         return []
     advice = "Correct the data, or declare the column a category in `column_types`."
-    return [Notice("stray_words", f"In column {quoted(name)}, {note}. {advice}")]
+    return [ColumnNotice("stray_words", f"In column {quoted(name)}, {note}. {advice}", name)]
 
 
 def read_values(table: Table, column: Column, feature_type: str) -> tuple[Floats, list[Notice]]:

@@ -13,7 +13,7 @@ from service.errors import Fault, InvalidInputError
 from service.tables.building.build import LARGEST_NUMBER
 from service.tables.notation import CORNERS, Words, parse_cell, plain
 from service.tables.table import Table
-from service.wording import counted, quoted
+from service.wording import counted, listed, quoted
 
 _BLANK = (math.nan,) * PARTS
 _UNREADABLE = (math.nan,) * DEVIATION + (-math.inf,)
@@ -120,9 +120,7 @@ def _parse_rest(table: Table, name: str, parts: Floats, words: Words) -> Floats:
 
 
 def _why_unreadable(cell: str, words: Words) -> str:
-    known = ", ".join(quoted(term.word) for term in [*words.values()][:_MOST_WORDS_LISTED])
-    if len(words) > _MOST_WORDS_LISTED:
-        known += f" and {len(words) - _MOST_WORDS_LISTED:,} more"
+    known = listed([term.word for term in words.values()], _MOST_WORDS_LISTED)
     return (
         f"{quoted(cell)} is neither a known word nor a fuzzy number. Known words: "
         f"{known or 'none'}. Define it in `terms`, `exclude` the column, or write {_FORMS}."

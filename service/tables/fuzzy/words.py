@@ -1,6 +1,6 @@
 """Which columns hold words, and what their words mean."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from service.errors import InvalidInputError
 from service.schemas.linguistic import FuzzyColumns, LinguisticRequest, Terms
 from service.tables.fuzzy.scales import SCALES, nearest_scale
 from service.tables.notation import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
+from service.tables.notices import ColumnNotice
 from service.tables.table import Column, Table
 from service.wording import quoted
 
@@ -75,13 +76,16 @@ def has_strays(column: Column) -> bool:
     return column.storage == "numbers" and column.note is not None
 
 
-def reading_notices(table: Table, worded: Iterable[str]) -> list[Notice]:
+def reading_notices(table: Table, worded: Container[str]) -> list[Notice]:
     """The table's notices, less any that `Low` and `low` differ in a column where they do not."""
-    subjects = tuple(f"Column {quoted(name)} " for name in worded)
     return [
         notice
         for notice in table.notices
-        if not (notice.code == "similar_levels" and notice.message.startswith(subjects))
+        if not (
+            isinstance(notice, ColumnNotice)
+            and notice.code == "similar_levels"
+            and notice.column in worded
+        )
     ]
 
 

@@ -21,26 +21,12 @@ def not_a_table(what: str) -> InvalidInputError:
     )
 
 
-def damaged(kind: str) -> InvalidInputError:
+def damaged(kind: str, fault: str = "truncated or damaged") -> InvalidInputError:
     return InvalidInputError.at(
         "damaged_file",
-        f"The {kind} file is truncated or damaged. Save it and send it again.",
+        f"The {kind} file is {fault}. Save it and send it again.",
         field="file",
     )
-
-
-def check_shape(rows: int, columns: int, limits: Limits) -> None:
-    """Either count may be a lower bound, from a file that has not been read to its end."""
-    for noun, count, most in (
-        ("rows", rows, limits.max_rows),
-        ("columns", columns, limits.max_columns),
-    ):
-        if count > most:
-            raise TooLargeError(
-                f"too_many_{noun}",
-                f"The table has more than {most:,} {noun}, which is the limit. Send fewer, or "
-                f"raise SOFTMEANS_MAX_{noun.upper()}.",
-            )
 
 
 def check_unpacked(size: int, packed_size: int, limits: Limits) -> None:

@@ -12,8 +12,9 @@ from service.tables.parallel import map_columns
 from service.tables.reading.cells import dates, numbers
 from service.tables.reading.cells.numbers import Mark
 from service.tables.reading.cells.spellings import FUZZY_START, NUMBER_BLANKS, Kind, kind_of
-from service.tables.reading.cells.words import QUICKER_IN_PYTHON, Text, Words, as_words
+from service.tables.reading.cells.words import Text, WordColumn, as_words
 from service.tables.reading.sheet import Sheet
+from service.tables.text import QUICKER_IN_PYTHON
 
 MAY_NAME_ROWS = re.compile(
     r"(?i:(?<![a-z])(id|code|key|ref|sku|version|phone|zip)(?![a-z]))|(?<=[a-z])(I[dD]|Code)$"
@@ -87,7 +88,7 @@ def _without_numbers(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
     return cells
 
 
-def _read(written: pl.Series, blanks: Collection[str]) -> _Values | Words:
+def _read(written: pl.Series, blanks: Collection[str]) -> _Values | WordColumn:
     """A column's readings as numbers or dates, or else its words."""
     kinds = _sampled(written)
     if not blanks and not kinds["word"] and not kinds["blank"]:

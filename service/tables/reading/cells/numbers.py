@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from algorithms.core.results import Notice
+from service.tables.notices import ColumnNotice
 from service.tables.reading.cells.spellings import CURRENCY, UNIT
 from service.wording import quoted
 
@@ -116,7 +117,7 @@ def settle(
         f"{values.filter(doubtful)[0]:g}. If the decimal mark is the {_MARK_NAMES[_OTHER[mark]]}, "
         f"set the upload option `decimal` to `{_OTHER[mark]}`."
     )
-    return Settled(values, Notice("ambiguous_number", message))
+    return Settled(values, ColumnNotice("ambiguous_number", message, cells.name))
 
 
 def _likelier_mark(readings: Readings, written: Mark, seen: Collection[Mark], usual: Mark) -> Mark:

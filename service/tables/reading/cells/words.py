@@ -8,13 +8,13 @@ from typing import NamedTuple, Self, TypeAlias
 import polars as pl
 
 from algorithms.core.results import Notice
+from service.tables.notices import ColumnNotice
 from service.tables.reading.cells.spellings import BLANKS
+from service.tables.text import QUICKER_IN_PYTHON
 from service.wording import joined, listed, quoted
 
-Words: TypeAlias = tuple[pl.Series, Notice | None]
+WordColumn: TypeAlias = tuple[pl.Series, Notice | None]
 
-QUICKER_IN_PYTHON = 2_000
-"""Up to this many cells, a Python loop is over before polars has planned its query."""
 
 _MOST_COMPARED_LEVELS = 200
 _SHORTEST_WORD = 3
@@ -73,7 +73,7 @@ def _is_tidy(cell: str) -> bool:
     return is_bare and cell.isprintable() and unicodedata.is_normalized("NFC", cell)
 
 
-def as_words(text: Text) -> Words:
+def as_words(text: Text) -> WordColumn:
     blanks = text.spelled_as(BLANKS) - _NAMES
     if "NA" in blanks and _holds_two_letter_codes(text.without(blanks).cells):
         blanks.remove("NA")  # Beside EU and AS, it is North America.
@@ -94,7 +94,7 @@ def _holds_two_letter_codes(cells: pl.Series) -> bool:
     return len(codes) > 1 and all(map(_TWO_CAPITALS.fullmatch, codes))
 
 
-def _without_slips(cells: pl.Series, levels: set[str]) -> Words:
+def _without_slips(cells: pl.Series, levels: set[str]) -> WordColumn:
     """A rare `WEB` among many `web` is a slip; `Aa` and `AA` may well be different genotypes."""
     spellings: dict[str, list[str]] = {}
     for level in sorted(levels):
@@ -116,5 +116,7 @@ def _without_slips(cells: pl.Series, levels: set[str]) -> Words:
     told = [f"{quoted(slip)} was read as {quoted(usual)}" for slip, usual in slips.items()]
     if apart:
         told.append(f"{listed(apart)} count as different levels: spell them alike if they are not")
-    notice = Notice("similar_levels", f"In column {quoted(cells.name)}, {joined(told)}.")
+    notice = ColumnNotice(
+        "similar_levels", f"In column {quoted(cells.name)}, {joined(told)}.", cells.name
+    )
     return cells.replace(slips) if slips else cells, notice

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
+from service.tables.checks import check_limits
 from service.tables.reading.formats.columnar import ARROW_ERRORS, sheet_from_batches
-from service.tables.reading.refusals import check_shape, check_unpacked, damaged
+from service.tables.reading.refusals import check_unpacked, damaged
 from service.tables.reading.sheet import Sheet
 from service.tables.reading.signatures import ARROW_FILE_SIGNATURE
 
@@ -99,5 +100,5 @@ def _check_sizes(messages: Iterable[pa.Message], packed_size: int, limits: Limit
             size += max(
                 length, struct.unpack_from("<q", message.body, offset)[0] if is_packed else 0
             )
-        check_shape(rows, 0, limits)
+        check_limits(rows, 0, limits)
         check_unpacked(size, packed_size, limits)

@@ -9,9 +9,10 @@ import pyarrow as pa
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
+from service.tables.checks import check_limits
 from service.tables.reading.cells.columns import parse_columns
-from service.tables.reading.grids.headers import distinct_names
-from service.tables.reading.refusals import check_shape, check_unpacked
+from service.tables.reading.names import distinct_names
+from service.tables.reading.refusals import check_unpacked
 from service.tables.reading.sheet import Sheet
 from service.wording import quoted
 
@@ -35,7 +36,7 @@ def sheet_from_batches(
     for batch in batches:
         rows += batch.num_rows
         size += max(batch.nbytes, batch.num_rows * batch.num_columns * BYTES_A_CELL)
-        check_shape(rows, batch.num_columns, limits)
+        check_limits(rows, batch.num_columns, limits)
         check_unpacked(size, packed_size, limits)
         batch.validate(full=True)  # polars takes the buffers on trust.
         kept.append(batch)
@@ -79,6 +80,6 @@ def _spread(column: pl.Series, limits: Limits) -> list[pl.Series]:
     lengths = vectors.list.len().drop_nulls().unique()
     if len(lengths) != 1 or lengths[0] <= _MOST_FUZZY_POINTS:
         return [column]
-    check_shape(0, lengths[0], limits)
+    check_limits(0, lengths[0], limits)
     matrix = vectors.list.to_array(lengths[0]).to_numpy()
     return [pl.Series(f"{column.name}_{at}", values) for at, values in enumerate(matrix.T)]

@@ -1,32 +1,24 @@
 """CSV and its relatives."""
 
 import re
-import shutil
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
+from service.tables.checks import check_limits
 from service.tables.reading.cells.numbers import Mark
+from service.tables.reading.formats.blocks import count_bytes
+from service.tables.reading.formats.decoding import as_utf8, encoding_of, undecodable
+from service.tables.reading.formats.dialect import Dialect, dialect_of, no_separator
 from service.tables.reading.formats.irregular import read_irregular, records_of
 from service.tables.reading.formats.regular import decimal_marks, read_regular
-from service.tables.reading.formats.text import (
-    Dialect,
-    count_bytes,
-    dialect_of,
-    encoding_of,
-    no_separator,
-    undecodable,
-)
 from service.tables.reading.grids.grid import MOST_FOOTER_ROWS, sheet_from_grid
 from service.tables.reading.grids.layout import HEAD_ROWS, find_layout
-from service.tables.reading.refusals import check_shape, empty_file, not_a_table
+from service.tables.reading.refusals import empty_file, not_a_table
 from service.tables.reading.sheet import Sheet
-from service.tables.reading.unpacking import scratch_file
 
 _HEAD_CHARACTERS = 1 << 20
 _FEWEST_HEAD_LINES = 4
@@ -38,22 +30,11 @@ _SPACED_NUMBERS = re.compile(r"[0-9.]  +[-0-9]")
 def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     encoding, notices = encoding_of(path, options)
     try:
-        with _as_utf8(path, encoding) as plain:
+        with as_utf8(path, encoding) as plain:
             sheet = _read_utf8(plain, options, limits)
     except UnicodeError:
         raise undecodable(encoding) from None
     return replace(sheet, notices=(*notices, *sheet.notices))
-
-
-@contextmanager
-def _as_utf8(path: Path, encoding: str) -> Iterator[Path]:
-    if encoding in ("ascii", "utf-8", "utf-8-sig"):
-        yield path
-        return
-    with scratch_file() as copy:
-        with path.open(encoding=encoding) as source, copy.open("w", encoding="utf-8") as sink:
-            shutil.copyfileobj(source, sink)
-        yield copy
 
 
 def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
@@ -63,13 +44,15 @@ def _read_utf8(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
         raise empty_file()
     line_count = count_bytes(path, "\n") + 1
     # Lines that are no rows get the benefit of the doubt here; the rows are counted again later.
-    check_shape(line_count - top - HEAD_ROWS - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
+    check_limits(
+        line_count - top - HEAD_ROWS - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits
+    )
 
     dialect = dialect_of(lines[top:] or lines, options)
     if dialect.separator in "\t " and not options.separator:
         dialect = _allowing_for_alignment(dialect, lines[top:])
     head = [cells for _, cells in records_of(lines, dialect)]
-    check_shape(0, max(map(len, head)) - 1, limits)  # A trailing separator adds an empty cell.
+    check_limits(0, max(map(len, head)) - 1, limits)  # A trailing separator adds an empty cell.
     if options.pad_rows:
         widest = max(map(len, head))
         head = [cells + [""] * (widest - len(cells)) for cells in head]

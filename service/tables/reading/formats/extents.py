@@ -12,8 +12,9 @@ from xml.etree import ElementTree
 import polars as pl
 
 from service.limits import Limits
+from service.tables.checks import check_limits
 from service.tables.reading.grids.layout import HEAD_ROWS
-from service.tables.reading.refusals import check_shape, check_unpacked, damaged
+from service.tables.reading.refusals import check_unpacked, damaged
 from service.tables.reading.unpacking import ARCHIVE_ERRORS, WORKBOOK_PART, blocks_of, open_member
 
 _RELATIONS_PART = "xl/_rels/workbook.xml.rels"
@@ -61,7 +62,7 @@ def check_sheet(path: Path, part: str | None, limits: Limits) -> None:
             last_row, last_column = _reach(xml.decode("latin-1"))
             rows, columns = max(rows, last_row), max(columns, last_column)
             # As in a text file, titles and margins get the benefit of the doubt here.
-            check_shape(rows - HEAD_ROWS, columns - HEAD_ROWS, limits)
+            check_limits(rows - HEAD_ROWS, columns - HEAD_ROWS, limits)
             check_unpacked(rows * columns * _BYTES_A_CELL, path.stat().st_size, limits)
 
 

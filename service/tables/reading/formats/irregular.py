@@ -11,10 +11,11 @@ import polars as pl
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
+from service.tables.checks import check_limits
 from service.tables.reading.cells.spellings import kind_of
-from service.tables.reading.formats.text import Dialect
+from service.tables.reading.formats.dialect import Dialect
 from service.tables.reading.grids.grid import MOST_FOOTER_ROWS, NOTE_START
-from service.tables.reading.refusals import check_shape, check_unpacked
+from service.tables.reading.refusals import check_unpacked
 from service.wording import counted
 
 _BATCH_CELLS = 200_000
@@ -59,7 +60,7 @@ def read_irregular(
         rows = _whole_rows(records_of(lines, dialect), width, options)
         while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
             count += len(batch)
-            check_shape(count - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
+            check_limits(count - (options.skip_footer or MOST_FOOTER_ROWS), 0, limits)
             check_unpacked(count * width * _BYTES_A_CELL, path.stat().st_size, limits)
             batches.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))
     cells = pl.concat(batches)

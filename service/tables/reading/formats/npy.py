@@ -9,9 +9,9 @@ import polars as pl
 
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
-from service.tables.building.build import check_names
+from service.tables.checks import check_limits, check_names
 from service.tables.reading.cells.columns import parse_columns
-from service.tables.reading.refusals import check_shape, damaged, not_a_table
+from service.tables.reading.refusals import damaged, not_a_table
 from service.tables.reading.sheet import Records, Sheet
 
 
@@ -20,12 +20,12 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
     if array.ndim == 1 and array.dtype.names:
         check_names(array.dtype.names)
         columns = {name: array[name] for name in array.dtype.names}
-        check_shape(len(array), len(columns), limits)
+        check_limits(len(array), len(columns), limits)
         return parse_columns(_frame(columns), options)
     if array.ndim not in (1, 2):
         raise not_a_table(f"an array of shape {array.shape}, where rows × columns is needed")
     matrix = array[:, None] if array.ndim == 1 else array
-    check_shape(len(matrix), matrix.shape[1], limits)
+    check_limits(len(matrix), matrix.shape[1], limits)
     if not matrix.size or (matrix.dtype.kind == "f" and not options.blanks):
         # A copy, laid out as a table is, because the file is about to go.
         return Records(np.array(matrix, np.float64, order="F"))
@@ -37,10 +37,10 @@ def _mapped(path: Path) -> np.ndarray:
     """Mapping proves the header's shape against the file's size before any memory is taken."""
     try:
         array: np.ndarray = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError) as error:
-        if "objects" in str(error):
-            raise not_a_table("an array of pickled objects, which is unsafe to load") from None
-        raise damaged("npy") from None
+    except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError):
+        raise damaged(
+            "npy", "truncated, damaged, or of pickled objects, which are unsafe to load"
+        ) from None
     return array
 
 

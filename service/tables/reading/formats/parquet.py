@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
+from service.tables.checks import check_limits
 from service.tables.reading.formats.columnar import ARROW_ERRORS, BYTES_A_CELL, sheet_from_batches
-from service.tables.reading.refusals import check_shape, check_unpacked, damaged
+from service.tables.reading.refusals import check_unpacked, damaged
 from service.tables.reading.sheet import Sheet
 
 
@@ -15,7 +16,7 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet:
     packed_size = path.stat().st_size
     try:
         footer = pq.read_metadata(path)
-        check_shape(footer.num_rows, footer.num_columns, limits)
+        check_limits(footer.num_rows, footer.num_columns, limits)
         check_unpacked(_unpacked_size(footer), packed_size, limits)
         # Text stays in its dictionary, so that a repeated long cell is measured, not copied.
         texts = [each.path for each in footer.schema if each.physical_type == "BYTE_ARRAY"]

@@ -10,8 +10,9 @@ from service.limits import Limits
 from service.schemas.rows import Rows
 from service.schemas.upload import ReadOptions
 from service.tables.body import parse_body
-from service.tables.reading.formats.text import undecodable
-from service.tables.reading.refusals import check_shape, empty_file, not_a_table
+from service.tables.checks import check_limits
+from service.tables.reading.formats.decoding import undecodable
+from service.tables.reading.refusals import empty_file, not_a_table
 from service.tables.reading.sheet import Records
 
 # Inside one JSON value, a line never ends one item and starts the next without a comma.
@@ -30,7 +31,7 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Records:
     if not content or content.isspace():
         raise empty_file()
     if _BETWEEN_LINES.search(content, 0, _FIRST_LINES):
-        check_shape(content.count(b"\n" + content[:1]) if content[:1] in b"[{" else 0, 0, limits)
+        check_limits(content.count(b"\n" + content[:1]) if content[:1] in b"[{" else 0, 0, limits)
         content = b"[%b]" % _BETWEEN_LINES.sub(lambda end: end[0] + b",", content)
     if content[:1024].lstrip().startswith(b"["):
         content = b'{"data":%b}' % content

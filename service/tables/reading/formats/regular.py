@@ -11,7 +11,8 @@ import polars as pl
 from service.tables.reading.cells.columns import MAY_NAME_ROWS
 from service.tables.reading.cells.numbers import Mark
 from service.tables.reading.cells.spellings import NUMBER_BLANKS
-from service.tables.reading.formats.text import Dialect, count_bytes
+from service.tables.reading.formats.blocks import count_bytes
+from service.tables.reading.formats.dialect import Dialect
 from service.tables.reading.grids.grid import empty_rows
 
 _PLAIN = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?"

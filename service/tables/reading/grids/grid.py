@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from algorithms.core.results import Notice
+from service.errors import InvalidInputError
 from service.schemas.upload import ReadOptions
 from service.tables.reading.cells.columns import parse_columns
 from service.tables.reading.cells.numbers import Mark
 from service.tables.reading.cells.spellings import kind_of
-from service.tables.reading.grids.headers import distinct_names
 from service.tables.reading.grids.layout import Layout
+from service.tables.reading.names import distinct_names
 from service.tables.reading.sheet import Sheet
 from service.wording import counted, quoted
 
@@ -25,6 +26,7 @@ _TOTAL = re.compile(
     r"(?i)((grand |sub)?totals?|totale|sum|summe|gesamt|average|mean|итого|合计|总计|合計|합계):?"
 )
 _FEWEST_SUMMED = 5
+_TWO_NUMBERS = r"^\s*-?[0-9][0-9.,]*\s+-?[0-9][0-9.,]*\s*$"
 
 
 def sheet_from_grid(
@@ -53,6 +55,7 @@ def sheet_from_grid(
     sheet = parse(frame)
     if options.skip_footer is None and not footer and _ends_with_sums(sheet.frame):
         sheet, footer = parse(frame[:-1]), [_footer_notice(1, "sums of the rows above")]
+    _refuse_shifted_rows(sheet)
     notices += [*repeats, *gaps, *footer, *sheet.notices]
     return replace(sheet, named=any(header), notices=tuple(notices))
 
@@ -63,6 +66,24 @@ def empty_rows(frame: pl.DataFrame) -> pl.Series | None:
         return None
     empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
     return empty if empty.any() else None
+
+
+def _refuse_shifted_rows(sheet: Sheet) -> None:
+    """Two numbers in one cell, and none in the row's last, mean that a separator was lost."""
+    *earlier, last = sheet.frame.columns or [""]
+    for name in filter(sheet.strays.__contains__, earlier):
+        cells = sheet.strays[name]
+        shifted = cells.str.contains(_TWO_NUMBERS) & sheet.frame[last].is_null()
+        if shifted.any():
+            row = int(shifted.arg_true()[0])
+            raise InvalidInputError.at(
+                "ragged_rows",
+                f"Row {row}, column {quoted(name)}: {quoted(cells[row])} is two numbers, and the "
+                "row's last cell is blank, so the cells between seem shifted. Add the lost "
+                "separator or, if none is lost, list the cell in the upload option `blank`.",
+                row=row,
+                column=name,
+            )
 
 
 def _without_footer(frame: pl.DataFrame, told: int | None) -> tuple[pl.DataFrame, list[Notice]]:
