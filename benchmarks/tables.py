@@ -20,7 +20,7 @@ from algorithms.core.monitor import Monitor
 from benchmarks.measuring import blobs, median_seconds, print_table
 from service.limits import Limits
 from service.operations.fit import prepare
-from service.report import render_report
+from service.operations.report import render_report
 from service.tables.body import parse_body
 from service.tables.building.inline import table_from_rows
 from service.work import Task

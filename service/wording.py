@@ -1,4 +1,4 @@
-"""Users' names and cells, cut to a size that suits a message."""
+"""Users' names, cells and numbers, cut to a size that suits a message."""
 
 from collections.abc import Sequence
 
@@ -24,3 +24,10 @@ def joined(phrases: Sequence[str], total: int | None = None, most: int = _MOST_L
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def figure(value: float | str) -> str:
+    """About four digits of a number. A date or a level stays as it is."""
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"

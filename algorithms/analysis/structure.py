@@ -30,7 +30,7 @@ def has_structure(
     """
     found = _contrast(points, centers)
 
-    weights = points.weights if len(points.weights) else np.ones(points.rows)
+    weights = points.row_weights()
     weights = weights / weights.max()
     numbers = points.numbers() - mean_center(points)[0, : points.dimensions]
     blanks = np.isnan(numbers)

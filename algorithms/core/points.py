@@ -81,6 +81,10 @@ class Points(NamedTuple):
         """The length of a center."""
         return self.dimensions + int(self.level_starts[-1])
 
+    def row_weights(self) -> Floats:
+        """A weight for every row, even when `weights` is empty."""
+        return self.weights if len(self.weights) else np.ones(self.rows)
+
     def numbers(self) -> Floats:
         """A scaled (rows × dimensions) copy of the numbers."""
         scaled: Floats = np.subtract(self.values[self.columns].T, self.offset, order="C")

@@ -33,13 +33,9 @@ def sample_of(points: Points, clusters: int, rng: np.random.Generator) -> Points
     return points.sample(size, rng)._replace(weights=np.full(size, points.rows / size))
 
 
-def weights_of(points: Points) -> Floats:
-    return points.weights if len(points.weights) else np.ones(points.rows)
-
-
 def far_from(distances: Floats, points: Points) -> float:
     """The distance at which rows stop being ordinary, even if nearly half of them are not."""
-    weights, distances = weights_of(points), np.nan_to_num(distances, nan=1e30, posinf=1e30)
+    weights, distances = points.row_weights(), np.nan_to_num(distances, nan=1e30, posinf=1e30)
     ordinary = distances <= _WILD * _quartiles(distances, weights)[1]
     lower, _, upper = _quartiles(distances, weights * ordinary)
     fence = float(outer_fence(lower, upper))
@@ -51,7 +47,7 @@ def far_from(distances: Floats, points: Points) -> float:
 def central(points: Points) -> Flags:
     """Whether each row is inside Tukey's outer fences on every column that has a spread."""
     rows = _filled(points)
-    lower, _, upper = _quartiles(rows, weights_of(points))
+    lower, _, upper = _quartiles(rows, points.row_weights())
     reach = np.where(upper > lower, FENCE_IN_IQRS * (upper - lower), np.inf)
     return np.asarray(((lower - reach <= rows) & (rows <= upper + reach)).all(axis=1))
 
@@ -63,7 +59,7 @@ def ordinary_deviations(points: Points) -> Floats:
     if kept.all() or not kept.any():
         return np.ones(points.dimensions)
     rows = np.ma.masked_invalid(sample.numbers()[kept])
-    weights = weights_of(sample)[kept]
+    weights = sample.row_weights()[kept]
     squares = (rows - np.ma.average(rows, 0, weights)) ** 2
     variances = np.ma.filled(np.ma.average(squares, 0, weights), 0)
     varies = rows.max(axis=0).filled(0) > rows.min(axis=0).filled(0)

@@ -22,7 +22,6 @@ from algorithms.fcm.crowding import (
     mostly_complete,
     neighbourhood_shape,
     reshaped,
-    weights_of,
 )
 from algorithms.fcm.ellipsoid import EllipsoidSpace, joined, whitening
 
@@ -55,7 +54,7 @@ def robust_start(sample: Points, options: FitOptions, monitor: Monitor) -> Start
                     starts.append(find_start(rows, options, monitor))
     reaches = np.array([reaches_of(space, start.centers) for start in starts])
     costs = np.minimum(reaches, min(far_from(each, sample) for each in reaches)) ** 2
-    return starts[int((costs @ weights_of(sample)).argmin())]
+    return starts[int((costs @ sample.row_weights()).argmin())]
 
 
 def inliers(sample: Points, options: FitOptions, monitor: Monitor) -> Points:

@@ -44,7 +44,7 @@ def fit(
     if spectral.embedding is not None:
         placed = placed._replace(embedding=unit_rows(spectral.embedding))
 
-    weights = points.weights if len(points.weights) else np.ones(points.rows)
+    weights = points.row_weights()
     setting = Setting(placed.rows, weights, nodes, options.clusters, spectral, rng, monitor)
     variant = VARIANTS[spectral.variant](setting)
     guidance = spectral.guidance or _guidance_for(embedding.alignment.masses)

@@ -63,7 +63,7 @@ def distinct_rows(
     monitor.report("graph")
     rows = points.numbers()
     monitor.report("graph")
-    weights = points.weights if len(points.weights) else np.ones(len(rows))
+    weights = points.row_weights()
     counted = np.flatnonzero(weights)
     if points.has_blanks:
         _fill_blanks(rows, rng, monitor)

@@ -49,7 +49,7 @@ def weigh_evidence(
         return run.trace[-1]["objective"], run.state
 
     objective, _ = settle(pins)
-    weights = points.weights if len(points.weights) else np.ones(points.rows)
+    weights = points.row_weights()
     shares = weights @ memberships / weights.sum()
     sizes = np.bincount(labels, minlength=len(centers))
     evidence = []

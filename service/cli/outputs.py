@@ -12,6 +12,7 @@ import orjson
 import typer
 
 from service.errors import InvalidInputError
+from service.json_text import json_bytes
 from service.schemas.downloads import MOST_PAGE_ROWS, DownloadFormat, DownloadOptions
 from service.schemas.validation import validated
 
@@ -87,8 +88,7 @@ class Outputs:
             _write(self.report, [fit.report()])
         if self.as_json:
             document = {"algorithm": fit.algorithm, "result": fit.result}
-            style = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
-            _write(STANDARD_STREAM, [orjson.dumps(document, option=style)])
+            _write(STANDARD_STREAM, [json_bytes(document), b"\n"])
 
 
 def _check_target(path: Path, flag: str, used: dict[Path, str]) -> None:

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from service.cli.outputs import Fit
 from service.cli.terminal import Terminal, plain
-from service.wording import counted
+from service.wording import counted, figure
 
 _MOST_FEATURES = 20
 _MOST_CLUSTERS = 30
@@ -63,14 +63,8 @@ def _centers(result: dict[str, Any]) -> Table:
     for cluster in range(len(result["sizes"])):
         table.add_column(str(cluster), justify="right", overflow="fold")
     for at, name in enumerate(result["features"][:_MOST_FEATURES]):
-        table.add_row(plain(name), *(plain(_value(center[at])) for center in result["centers"]))
+        table.add_row(plain(name), *(plain(figure(center[at])) for center in result["centers"]))
     return table
-
-
-def _value(value: float | str | None) -> str:
-    if not isinstance(value, float | int):
-        return value or ""
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def _more(count: int, noun: str) -> list[str]:

@@ -6,12 +6,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from numba.core import event
-
 from service.jobs.engine import Engine
 from service.jobs.records import JobRecord
 from service.operations.fit import prepare
-from service.operations.warm_up import warm_up
+from service.operations.warm_up import on_compiling, warm_up
 from service.settings import Settings
 
 _log = logging.getLogger("softmeans.node")
@@ -31,27 +29,22 @@ def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = 
 def warm_kernels() -> None:
     """Load every kernel from the cache, or compile it and say so."""
     began = time.perf_counter()
-    announcer = _CompileAnnouncer()
+    compiled = False
+
+    def announce() -> None:
+        nonlocal compiled
+        if not compiled:
+            _log.warning("compiling the kernels for this machine; later starts will skip this")
+        compiled = True
+
     try:
-        with event.install_listener("numba:compile", announcer):
+        with on_compiling(announce):
             warm_up()
     except Exception:
         # Whatever still works should be served, rather than never being ready.
         _log.exception("warm-up failed")
-    if announcer.announced:
+    if compiled:
         gc.collect()  # The compiler leaves much behind.
     # A full collection would walk all that the libraries have loaded, and stall every request.
     gc.freeze()
     _log.info("ready", extra={"seconds": round(time.perf_counter() - began, 2)})
-
-
-class _CompileAnnouncer(event.Listener):  # type: ignore[misc]
-    announced = False
-
-    def on_start(self, _: event.Event) -> None:
-        if not self.announced:
-            self.announced = True
-            _log.warning("compiling the kernels for this machine; later starts will skip this")
-
-    def on_end(self, _: event.Event) -> None:
-        pass

@@ -16,7 +16,7 @@ from service.jobs.records import Idempotency, JobRecord
 from service.limits import Limits
 from service.methods.base import Method
 from service.operations.fit import prepare, task_for
-from service.operations.table_request import request_for
+from service.operations.front_door import request_for, split_options
 from service.schemas.fit import FitRequest, FuzzifiedRequest
 from service.schemas.forms import ClusterForm
 from service.schemas.upload import ReadOptions
@@ -99,6 +99,4 @@ def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, di
         if name in options:
             detail = f"Send `{name}` as a field of the form or inside `options`, not both."
             raise InvalidInputError.at("invalid_request", detail, field=name)
-    options |= fields
-    reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
-    return validated(ReadOptions, reading), options
+    return split_options(options | fields)

@@ -12,6 +12,7 @@ from service.jobs.container import FORMAT_VERSION, require_known_format
 from service.jobs.failures import storage_errors
 from service.jobs.ids import new_id
 from service.jobs.schema import installation, metadata
+from service.json_text import json_bytes
 from service.settings import Settings
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -105,9 +106,7 @@ def _engine(url: sa.URL, autocommit: bool, **options: Any) -> sa.Engine:
     return sa.create_engine(
         url,
         hide_parameters=True,  # They would put users' text in the logs.
-        json_serializer=lambda value: orjson.dumps(
-            value, option=orjson.OPT_SERIALIZE_NUMPY
-        ).decode(),
+        json_serializer=lambda value: json_bytes(value).decode(),
         json_deserializer=orjson.loads,
         **options,
     )

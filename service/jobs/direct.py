@@ -10,7 +10,7 @@ from algorithms.core.monitor import Monitor
 from service.jobs.memory import MemoryBudget
 from service.work import Plan
 
-# A fit that is guessed to be this quick needs no lane.
+# A fit that is guessed to be this quick needs no seat.
 _TINY_SECONDS = 0.05
 
 
@@ -29,7 +29,7 @@ class Deadline(Monitor):
         super().report(stage, iteration, objective)
 
 
-class Lanes:
+class Seats:
     """Bounds the request threads that fits may occupy, so that some are always free."""
 
     def __init__(self, count: int, memory: MemoryBudget) -> None:
@@ -38,15 +38,15 @@ class Lanes:
 
     @contextmanager
     def enter(self, plan: Plan) -> Iterator[bool]:
-        """Says whether there is a lane and memory for the plan now. Never waits."""
+        """Says whether there is a seat and memory for the plan now. Never waits."""
         size = plan.memory + plan.task.table.numbers.nbytes
-        needs_lane = plan.seconds > _TINY_SECONDS
-        has_lane = needs_lane and self._free.acquire(blocking=False)
-        admitted = has_lane == needs_lane and self._memory.try_take(size)
+        needs_seat = plan.seconds > _TINY_SECONDS
+        has_seat = needs_seat and self._free.acquire(blocking=False)
+        admitted = has_seat == needs_seat and self._memory.try_take(size)
         try:
             yield admitted
         finally:
             if admitted:
                 self._memory.give_back(size)
-            if has_lane:
+            if has_seat:
                 self._free.release()

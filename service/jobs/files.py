@@ -17,6 +17,7 @@ from service.errors import ConflictError, InvalidInputError, NotFoundError, Stor
 from service.jobs.container import Arrays, lay_out, map_arrays
 from service.jobs.failures import storage_errors
 from service.jobs.storage import Storage
+from service.json_text import json_bytes
 from service.tables.stored import pack, unpack
 from service.tables.table import Table
 from service.work import Outcome, Task
@@ -55,9 +56,7 @@ def outcome_arrays(outcome: Outcome) -> Arrays:
 
 
 def _document(value: dict[str, Any]) -> np.ndarray:
-    # orjson hands over the arrays that it cannot read in place, such as transposed ones.
-    text = orjson.dumps(value, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
-    return np.frombuffer(text, np.uint8)
+    return np.frombuffer(json_bytes(value), np.uint8)
 
 
 class StoredFile:

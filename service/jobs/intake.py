@@ -13,7 +13,7 @@ from algorithms.core.errors import StoppedError
 from algorithms.core.monitor import Monitor
 from service.errors import OverloadedError
 from service.jobs.container import Arrays
-from service.jobs.direct import Deadline, Lanes
+from service.jobs.direct import Deadline, Seats
 from service.jobs.files import (
     Files,
     dataset_file,
@@ -38,7 +38,7 @@ _SMALL_SECONDS = 1.0
 _LONGEST_DIRECT_SECONDS = 3.0
 # From this size, a table is written while its fit runs rather than with the result.
 _WRITE_ALONGSIDE_BYTES = 1 << 20
-_UNSTORED_LANES = 16
+_UNSTORED_SEATS = 16
 
 
 class Intake:
@@ -50,8 +50,8 @@ class Intake:
         self._files = files
         self._memory = memory
         self._queue = queue
-        self._lanes = Lanes(settings.workers, memory)
-        self._unstored_lanes = Lanes(_UNSTORED_LANES, memory)
+        self._seats = Seats(settings.workers, memory)
+        self._unstored_seats = Seats(_UNSTORED_SEATS, memory)
         self._writers = ThreadPoolExecutor(settings.workers + 1, thread_name_prefix="table-writer")
         self._admission = threading.Lock()
 
@@ -71,7 +71,7 @@ class Intake:
         queue = SMALL if plan.seconds <= _SMALL_SECONDS else LARGE
         accepted = None
         if queue == SMALL and plan.seconds < patience and self._settings.workers:
-            with self._lanes.enter(plan) as admitted:
+            with self._seats.enter(plan) as admitted:
                 try:
                     if admitted:
                         seconds = min(patience, _LONGEST_DIRECT_SECONDS)
@@ -83,7 +83,7 @@ class Intake:
 
     def run_unstored(self, plan: Plan, monitor: Monitor) -> JobRecord:
         self._memory.require_possible(plan.memory + plan.task.table.numbers.nbytes)
-        with self._unstored_lanes.enter(plan) as admitted:
+        with self._unstored_seats.enter(plan) as admitted:
             if not admitted:
                 raise OverloadedError(
                     "server_busy",

@@ -19,7 +19,7 @@ from service.methods.counting import Count, search_count
 from service.schemas.fit import FitRequest
 from service.schemas.model import ModelDocument
 from service.schemas.result import Result
-from service.tables.encoding.encode import Encoded, encode
+from service.tables.encoding.encode import Encoded, apply_encoding, encode
 from service.tables.table import Table
 
 Request = TypeVar("Request", bound=FitRequest)
@@ -111,6 +111,10 @@ class Fitter(ABC, Generic[Request]):
         """The labels from a fresh fit of some of the rows, to judge stability by."""
 
 
+def _encoded_positions(model: ModelDocument, table: Table) -> Points:
+    return apply_encoding(model.encoding, table).points
+
+
 @dataclass(frozen=True)
 class Method(Generic[Request, Model]):
     name: str
@@ -122,6 +126,8 @@ class Method(Generic[Request, Model]):
     # Scores a table's rows. The named features are absent from it, and count as blanks.
     predict: Callable[[Model, Table, Collection[str]], Scored]
     example: dict[str, Any]
+    # Where all of a table's rows lie beside the model's `scaled_centers`, for drawing them.
+    positions: Callable[[Model, Table], Points] = _encoded_positions
     # The kinds of column for which it is the choice when the user names no algorithm.
     suits: frozenset[str] = frozenset()
     # Requests that, with the example, reach every kernel when they are fitted and predicted.

@@ -111,6 +111,7 @@ def predict(model: FcmModel, table: Table, absent: Collection[str]) -> Scored:
     return Scored(assignment, encoded.notices)
 
 
+_ROWS_THAT_GET_SAMPLED = 5000
 _FOUR_ROWS = [[0.5], [1.5], [7.5], [9.5]]
 
 METHOD = Method(
@@ -128,6 +129,7 @@ METHOD = Method(
         "clusters": 2,
     },
     warm_ups=(
+        {"data": [[row % 71] for row in range(_ROWS_THAT_GET_SAMPLED)], "clusters": 3},
         {"data": _FOUR_ROWS},
         {"data": _FOUR_ROWS, "clusters": 2, "noise": True},
         {"data": _FOUR_ROWS, "clusters": 2, "shape": "ellipsoid"},

@@ -22,7 +22,7 @@ from service.schemas.linguistic import LinguisticModel, LinguisticRequest, Lingu
 from service.tables.encoding.centers import unscaled
 from service.tables.encoding.encode import Encoded
 from service.tables.fuzzy.encode import encode_fuzzy
-from service.tables.fuzzy.matching import apply_fuzzy_encoding
+from service.tables.fuzzy.matching import apply_fuzzy_encoding, fuzzy_positions
 from service.tables.fuzzy.words import spelled_out
 from service.tables.table import Table
 
@@ -154,6 +154,7 @@ METHOD = Method(
     model_type=LinguisticModel,
     fitter=LinguisticFitter,
     predict=predict,
+    positions=fuzzy_positions,
     suits=frozenset({"fuzzy"}),
     example={
         "data": [

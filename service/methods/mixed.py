@@ -12,7 +12,6 @@ from algorithms.core.arrays import Codes, Floats, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.results import Notice
-from service.errors import InvalidInputError
 from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count, count_of
 from service.schemas.encoding import Encoding
@@ -20,7 +19,6 @@ from service.schemas.mixed import MixedModel, MixedRequest, MixedResult
 from service.tables.encoding.centers import level_shares
 from service.tables.encoding.encode import Encoded, apply_encoding, encode
 from service.tables.table import Table
-from service.wording import listed, quoted
 
 _SECONDS_A_COMPARISON = 1e-9
 _BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.
@@ -103,14 +101,7 @@ class MixedFitter(Fitter[MixedRequest]):
 
     def _given(self, weights: dict[str, float], table: Table) -> Floats:
         for name in weights:
-            if name not in table:
-                raise InvalidInputError.at(
-                    "unknown_column",
-                    f"`feature_weights` names {quoted(name)}, which is not a column. The fit uses "
-                    f"{listed(self.encoded.encoding.names)}.",
-                    field="feature_weights",
-                    column=name,
-                )
+            table.column(name, "feature_weights")
         return np.array([weights.get(name, 1.0) for name in self._names])
 
 

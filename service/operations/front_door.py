@@ -1,15 +1,41 @@
-"""Choosing the algorithm for a table that came without one."""
+"""The fit request for a file, whose options come beside it and need not name an algorithm."""
 
 from typing import Any
 
 from service.errors import Fault, InvalidInputError
 from service.methods.registry import METHODS
 from service.schemas.columns import ColumnOptions
+from service.schemas.fit import FitRequest
+from service.schemas.rows import RowSource
+from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
 from service.tables.encoding.choice import choose_columns
 from service.tables.fuzzy.scales import is_worded
 from service.tables.table import Table
 from service.wording import listed
+
+
+def split_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
+    """Those that say how to read the file, and the rest."""
+    reading = {name: value for name, value in options.items() if name in ReadOptions.model_fields}
+    fitting = {name: value for name, value in options.items() if name not in reading}
+    return validated(ReadOptions, reading), fitting
+
+
+def request_for(table: Table, options: dict[str, Any]) -> tuple[str, FitRequest, str | None]:
+    """The algorithm, its request, and why it was chosen if `options` does not name it."""
+    for name in RowSource.model_fields:
+        if name in options:
+            detail = f"The rows come from the file, so `{name}` has no use here. Remove it."
+            raise InvalidInputError.at("invalid_request", detail, field=name)
+    fields = dict(options)
+    algorithm, reason = fields.pop("algorithm", "auto"), None
+    if algorithm == "auto":
+        algorithm, reason = choose_algorithm(table, fields)
+    elif not isinstance(algorithm, str) or algorithm not in METHODS:
+        detail = f"`algorithm` should be one of {', '.join(METHODS)} or auto."
+        raise InvalidInputError.at("invalid_request", detail, field="algorithm")
+    return algorithm, validated(METHODS[algorithm].request_type, fields | {"data": []}), reason
 
 
 def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from service.methods.base import Scored
 from service.schemas.encoding import Encoding, Feature
 from service.schemas.model import ModelDocument
 from service.tables.encoding.centers import decode_centers, decode_value, level_shares, unscaled
-from service.wording import listed, quoted
+from service.wording import figure, listed, quoted
 
 _MOST_INPUTS_IN_A_SENTENCE = 12
 
@@ -84,8 +84,8 @@ def _rule(
     if len(conditions) > _MOST_INPUTS_IN_A_SENTENCE:
         conditions[_MOST_INPUTS_IN_A_SENTENCE:] = ["so on"]
     conclusion = _about(center[target])
-    if ends and _short(ends[0]) != _short(ends[1]):
-        conclusion = f"between {_short(ends[0])} and {_short(ends[1])}"
+    if ends and figure(ends[0]) != figure(ends[1]):
+        conclusion = f"between {figure(ends[0])} and {figure(ends[1])}"
     return {
         "cluster": cluster,
         "name": name,
@@ -97,10 +97,4 @@ def _rule(
 
 
 def _about(value: float | str) -> str:
-    return value if isinstance(value, str) else f"about {_short(value)}"
-
-
-def _short(value: float | str) -> str:
-    if isinstance(value, str):
-        return value
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    return value if isinstance(value, str) else f"about {figure(value)}"

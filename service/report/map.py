@@ -13,11 +13,7 @@ from service.report.colors import INK, MUTED, shaded
 from service.report.drawing import image_of, new_plot
 from service.report.formats import short
 from service.report.projection import Plane, project
-from service.schemas.encoding import Encoding
-from service.schemas.linguistic import LinguisticModel
-from service.tables.encoding.encode import apply_encoding
-from service.tables.fuzzy.matching import fuzzy_positions
-from service.tables.table import Table
+from service.schemas.model import ModelDocument
 from service.work import DROPPED_LABEL, Outcome
 
 _MOST_ROWS = 10_000
@@ -37,13 +33,11 @@ class Map(NamedTuple):
     has_outliers: bool
 
 
-def draw_map(outcome: Outcome, result: dict[str, Any], table: Table, colors: list[str]) -> Map:
-    encoding = Encoding.model_validate(outcome.model["encoding"])
-    rows = _sample(outcome, result, len(encoding.features))
+def draw_map(outcome: Outcome, model: ModelDocument, points: Points, colors: list[str]) -> Map:
+    encoding, centers = model.encoding, model.centers
+    rows = _sample(outcome, len(encoding.features))
     labels = outcome.row_arrays["labels"][rows]
-    points = _points(outcome.model, encoding, table).take(rows)
-    centers = np.array(outcome.model["scaled_centers"])
-    plane = project(encoding, points, centers, labels, _stretch(result))
+    plane = project(encoding, points.take(rows), centers, labels, model.emphasis)
 
     strongest = outcome.row_arrays["memberships"][rows].max(axis=1)
     by_membership = plane.rows.shape[1] == 1
@@ -67,27 +61,15 @@ def draw_map(outcome: Outcome, result: dict[str, Any], table: Table, colors: lis
     return Map(image_of(plot), drawn, len(rows) - drawn, plane.shown, bool(outliers[inside].any()))
 
 
-def _points(model: dict[str, Any], encoding: Encoding, table: Table) -> Points:
-    if "alpha_levels" in model:
-        return fuzzy_positions(LinguisticModel.model_validate(model), table)
-    return apply_encoding(encoding, table).points
-
-
-def _sample(outcome: Outcome, result: dict[str, Any], features: int) -> Indices:
+def _sample(outcome: Outcome, features: int) -> Indices:
     """Random rows, and some of every cluster, however small it is."""
+    result = outcome.summary
     size = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // features))
     drawn = sample_rows(result["rows"], size, np.random.default_rng(0))
     typical = [row for profile in result["profiles"] for row in profile["typical_rows"]][:size]
     rows = np.union1d(drawn, np.array(typical, np.intp))
     kept: Indices = rows[outcome.row_arrays["labels"][rows] != DROPPED_LABEL]
     return kept
-
-
-def _stretch(result: dict[str, Any]) -> dict[str, float]:
-    weights = result.get("feature_weights") or {}
-    heaviest = max(weights.values(), default=1)
-    power = result["parameters"].get("weight_exponent", 2) / 2
-    return {name: (weight / heaviest) ** power for name, weight in weights.items()}
 
 
 def _in_frame(rows: Floats, centers: Floats) -> np.ndarray:

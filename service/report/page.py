@@ -4,12 +4,14 @@ from typing import Any
 
 import jinja2
 import numpy as np
-import orjson
 
+from algorithms.core.points import Points
+from service.json_text import as_json
 from service.report import formats, plots, sections
 from service.report.colors import cluster_colors
 from service.report.drawing import drawing
 from service.report.map import draw_map
+from service.schemas.model import ModelDocument
 from service.tables.table import Table
 from service.wording import counted
 from service.work import Outcome
@@ -32,15 +34,15 @@ _templates.filters.update(
 )
 
 
-def render(outcome: Outcome, table: Table) -> str:
-    # A fresh outcome holds arrays where a stored one holds lists.
-    result = orjson.loads(orjson.dumps(outcome.summary, option=orjson.OPT_SERIALIZE_NUMPY))
+def render(outcome: Outcome, model: ModelDocument, table: Table, points: Points) -> str:
+    """`points` are the table's rows in the space of the model's centers."""
+    result = as_json(outcome.summary)
     colors = cluster_colors(len(result["centers"]))
     shown = sections.shown_clusters(result)
     certainty = sections.certainty_of(outcome)
     searched = result["selection"] and result["selection"]["candidates"]
     with drawing():
-        map_ = draw_map(outcome, result, table, colors)
+        map_ = draw_map(outcome, model, points, colors)
         images = {
             "certainty": plots.draw_certainty(certainty.counts),
             "trace": result["trace"] and plots.draw_trace(result["trace"]),
@@ -49,7 +51,7 @@ def render(outcome: Outcome, table: Table) -> str:
         }
     return _templates.get_template("report.html").render(
         result=result,
-        algorithm=outcome.model["algorithm"],
+        algorithm=model.algorithm,
         colors=colors,
         shown=shown,
         map=map_,
@@ -57,7 +59,7 @@ def render(outcome: Outcome, table: Table) -> str:
         certainty=certainty,
         outliers=int(np.count_nonzero(outcome.row_arrays["outliers"])),
         cards=sections.cluster_cards(result, table, shown),
-        centers=sections.center_table(result, outcome.model, shown),
+        centers=sections.center_table(result, model, shown),
     )
 
 

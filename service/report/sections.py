@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.core.arrays import Floats
 from service.report.formats import number, short
-from service.schemas.encoding import Encoding
+from service.schemas.model import ModelDocument
 from service.tables.table import Table
 from service.work import DROPPED_LABEL, Outcome
 
@@ -100,12 +100,11 @@ def telling_features(result: dict[str, Any], most: int = _MOST_FEATURES) -> list
 
 
 def center_table(
-    result: dict[str, Any], model: dict[str, Any], shown: list[int]
+    result: dict[str, Any], model: ModelDocument, shown: list[int]
 ) -> dict[str, list[CenterCell]]:
     """A row of cells for each feature."""
-    numeric = Encoding.model_validate(model["encoding"]).numeric
-    places = {feature.name: place for place, feature in enumerate(numeric)}
-    scaled = np.array(model["scaled_centers"])[shown]
+    places = {feature.name: place for place, feature in enumerate(model.encoding.numeric)}
+    scaled = model.centers[shown]
     table = {}
     for position in telling_features(result):
         name = result["features"][position]
@@ -135,7 +134,7 @@ def _detail(result: dict[str, Any], cluster: int, position: int, gap: float | No
         return None
     # Bounds come as one matrix, or as one for each α level, widest first.
     ends = (
-        bounds[end][0] if "alpha_levels" in result else bounds[end] for end in ("lower", "upper")
+        end[0] if isinstance(end[0][0], list) else end for end in (bounds["lower"], bounds["upper"])
     )
     low, high = (number(matrix[cluster][position], gap) for matrix in ends)
     return None if low == high else short(f"{low} to {high}")

@@ -44,8 +44,6 @@ class FcmModel(ModelDocument):
 
     @model_validator(mode="after")
     def _variants_fit_the_encoding(self) -> Self:
-        if self.encoding.categorical:
-            raise ValueError("an fcm model has no category features")
         if self.scaled_covariances is None:
             return self
         if len(self.scaled_covariances) != self.clusters:

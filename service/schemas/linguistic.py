@@ -45,8 +45,8 @@ class GaussianColumns(TypedDict):
     sd: str
 
 
-Points = Annotated[list[Number], Field(min_length=2, max_length=4), AfterValidator(_ascending)]
-Terms: TypeAlias = dict[Annotated[str, Field(min_length=1)], Number | Points | Gaussian]
+Corners = Annotated[list[Number], Field(min_length=2, max_length=4), AfterValidator(_ascending)]
+Terms: TypeAlias = dict[Annotated[str, Field(min_length=1)], Number | Corners | Gaussian]
 ScaleName: TypeAlias = Literal[
     "agreement5",
     "agreement7",
@@ -143,8 +143,6 @@ class LinguisticModel(FuzzyColumns, ModelDocument):
 
     @model_validator(mode="after")
     def _cuts_fit_the_encoding(self) -> Self:
-        if self.encoding.categorical:
-            raise ValueError("a linguistic model has no category features")
         for end, matrices in self.scaled_fuzzy_centers:
             name = f"scaled_fuzzy_centers.{end}"
             if len(matrices) != len(self.alpha_levels):

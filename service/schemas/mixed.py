@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
@@ -78,6 +78,8 @@ class MixedResult(Result):
 
 
 class MixedModel(ModelDocument):
+    takes_categories: ClassVar[bool] = True
+
     algorithm: Literal["mixed"]
     feature_weights: dict[str, Share]
     weight_exponent: WeightExponent
@@ -105,6 +107,11 @@ class MixedModel(ModelDocument):
         if ((levels < 0) | (levels > 1)).any():
             raise ValueError("the levels' shares in `scaled_centers` must lie between 0 and 1")
         return self
+
+    @property
+    def emphasis(self) -> dict[str, float]:
+        heaviest, power = max(self.feature_weights.values()), self.weight_exponent / 2
+        return {name: (weight / heaviest) ** power for name, weight in self.feature_weights.items()}
 
     @cached_property
     def metric(self) -> Metric:

@@ -1,7 +1,7 @@
 """The model document: all that scoring new rows needs, as plain JSON."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
@@ -27,6 +27,7 @@ class ModelDocument(BaseModel):
     """What every method's model holds."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+    takes_categories: ClassVar[bool] = False
 
     format_version: Literal[1]
     algorithm: str
@@ -41,6 +42,8 @@ class ModelDocument(BaseModel):
 
     @model_validator(mode="after")
     def _centers_fit_the_encoding(self) -> Self:
+        if self.encoding.categorical and not self.takes_categories:
+            raise ValueError(f"a model of {self.algorithm} has no category features")
         check_shape("scaled_centers", self.scaled_centers, self.clusters, self.encoding.width)
         if len(self.outlier_limits) != self.clusters:
             raise ValueError(f"`outlier_limits` must have {self.clusters} numbers")
@@ -54,6 +57,11 @@ class ModelDocument(BaseModel):
     def matrices(self) -> int:
         """How many rows × clusters matrices a prediction from this model holds."""
         return 1
+
+    @property
+    def emphasis(self) -> dict[str, float]:
+        """How much a gap in each column counts, from 0 to 1, where that is not 1."""
+        return {}
 
     @cached_property
     def centers(self) -> Floats:

@@ -137,8 +137,6 @@ class SpectralModel(ModelDocument):
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         width, clusters = self.encoding.width, self.clusters
-        if self.encoding.categorical:
-            raise ValueError("a spectral model has no category columns")
         check_shape("nodes", self.nodes, len(self.nodes), width)
         check_shape("embedding", self.embedding, len(self.nodes), clusters)
         check_shape("rotation", self.rotation, clusters, clusters)

@@ -82,8 +82,6 @@ class ViewpointsModel(ModelDocument):
 
     @model_validator(mode="after")
     def _matrices_fit_the_encoding(self) -> Self:
-        if self.encoding.categorical:
-            raise ValueError("a viewpoints model has no category features")
         if len(self.names) > self.clusters:
             raise ValueError("`names` has more viewpoints than there are clusters")
         check_shape("radii", self.radii, len(self.names), self.encoding.width)

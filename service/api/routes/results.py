@@ -14,7 +14,7 @@ from service.api.problems import problems
 from service.api.serialisation import json_response
 from service.methods.registry import METHODS
 from service.operations.downloads import download
-from service.report import render_report
+from service.operations.report import render_report
 from service.schemas.downloads import DownloadOptions, MembershipPage
 from service.tables.writing import MEDIA_TYPES
 
