@@ -21,8 +21,8 @@ from benchmarks.measuring import blobs, median_seconds, print_table
 from service.limits import Limits
 from service.operations.fit import prepare
 from service.operations.report import render_report
-from service.tables.body import parse_body
 from service.tables.building.inline import table_from_rows
+from service.tables.json.body import parse_body
 from service.work import Task
 
 LIMITS = Limits()

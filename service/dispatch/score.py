@@ -7,7 +7,7 @@ from service.jobs.engine import Engine
 from service.limits import Limits
 from service.operations.predict import predict
 from service.schemas.predict import PredictRequest
-from service.tables.scanning import Body
+from service.tables.json.scanning import Body
 
 
 def score(engine: Engine, limits: Limits, owner: str, body: Body) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from service.jobs.engine import Engine
 from service.limits import Limits
 from service.schemas.rows import RowSource
 from service.schemas.validation import validated
-from service.tables.body import parse_body
 from service.tables.building.inline import table_from_rows
-from service.tables.scanning import Body
+from service.tables.json.body import parse_body
+from service.tables.json.scanning import Body
 from service.tables.table import Table
 
 Request = TypeVar("Request", bound=RowSource)

@@ -21,8 +21,8 @@ from service.schemas.fit import FitRequest, FuzzifiedRequest
 from service.schemas.forms import ClusterForm
 from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
-from service.tables.body import parse_body
-from service.tables.scanning import Body
+from service.tables.json.body import parse_body
+from service.tables.json.scanning import Body
 from service.tables.table import Table
 
 

@@ -11,8 +11,8 @@ from service.limits import Limits
 from service.methods.registry import METHODS
 from service.operations.fit import prepare, task_for
 from service.operations.models import load_model
-from service.tables import body
 from service.tables.building.inline import table_from_rows
+from service.tables.json import body
 
 
 def warm_up() -> None:

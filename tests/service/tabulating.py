@@ -7,9 +7,9 @@ import pytest
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.columns import ColumnOptions
-from service.tables.body import parse_body
 from service.tables.building.inline import table_from_rows
 from service.tables.encoding.encode import encode
+from service.tables.json.body import parse_body
 
 LIMITS = Limits()
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from service.errors import InvalidInputError, TooLargeError
 from service.limits import Limits
 from service.schemas.rows import RowBatches
-from service.tables.body import parse_body
 from service.tables.building.inline import table_from_rows
+from service.tables.json.body import parse_body
 from tests.service.tabulating import LIMITS, refusal, table_from_body
 
 G = np.random.default_rng(0)

@@ -9,8 +9,8 @@ from service.errors import TooLargeError
 from service.limits import Limits
 from service.schemas.rows import Rows
 from service.schemas.upload import ReadOptions
-from service.tables.body import parse_body
 from service.tables.checks import check_limits
+from service.tables.json.body import parse_body
 from service.tables.reading.formats.decoding import undecodable
 from service.tables.reading.refusals import empty_file, not_a_table
 from service.tables.reading.sheet import Records

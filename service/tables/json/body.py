@@ -13,9 +13,9 @@ import orjson
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.rows import RowBatches, Rows
-from service.tables.matrix import read_matrix
-from service.tables.scanning import KEY, Body, end_of_items, skip_space
-from service.tables.syntax import syntax_error
+from service.tables.json.matrix import read_matrix
+from service.tables.json.scanning import KEY, Body, end_of_items, skip_space
+from service.tables.json.syntax import syntax_error
 
 # Below this, finding the rows' layout costs more than it saves.
 _SMALL_BYTES = 16 << 10

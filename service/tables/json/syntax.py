@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import orjson
 
 from service.errors import InvalidInputError
-from service.tables.scanning import KEY, Body, end_of_items, skip_space
+from service.tables.json.scanning import KEY, Body, end_of_items, skip_space
 from service.wording import quoted
 
 _NOT_FINITE = re.compile(rb"NaN|-?Infinity|-?\d[\d.]*(?:[eE]\+?\d+)?")

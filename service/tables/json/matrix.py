@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.compiled import kernel
 from algorithms.core.threads import run_split
-from service.tables.scanning import STRING, Body, Bytes, end_of_items
+from service.tables.json.scanning import STRING, Body, Bytes, end_of_items
 from service.tables.table import LARGEST_EXACT_INTEGER
 
 # A slice stays in the processor's cache, and simdjson holds the GIL for under a millisecond.
