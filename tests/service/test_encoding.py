@@ -162,3 +162,11 @@ def test_a_memory_mapped_table_reaches_the_fit_without_a_copy(tmp_path, scale):
     table = unpack(header, arrays | {"numbers": mapped})
     points = encoded(table, scale=scale, exclude=["x1"], weight_column="x5").points
     assert np.shares_memory(points.values, mapped)
+
+
+@pytest.mark.parametrize(
+    ("cells", "scale"), [([1, 2, 3, 4, 5, 1e300], "robust"), ([1e-310, 2e-310], "standard")]
+)
+def test_numbers_that_cannot_be_squared_once_scaled_are_refused(cells, scale):
+    table = table_of(a=np.array(cells))
+    assert refusal(encoded, table, scale=scale) == ("not_finite", None, "a")

@@ -17,7 +17,7 @@ from service.tables.encoding.cells import read_levels
 from service.tables.encoding.choice import Pick, choose_columns
 from service.tables.encoding.gather import Gathered, gather
 from service.tables.encoding.matching import match_columns
-from service.tables.encoding.scaling import fit_scaling, standardise_rows
+from service.tables.encoding.scaling import check_reach, fit_scaling, standardise_rows
 from service.tables.encoding.weights import read_weights
 from service.tables.statistics import UNWEIGHTED, Statistics, summarise
 from service.tables.table import Table
@@ -54,6 +54,8 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
     statistics = _statistics(table, gathered, weights)
     check_scalable(numeric, statistics, options)
     scaling = fit_scaling(options.scale, statistics, gathered.values, gathered.columns, weights)
+    if options.scale != "rows":
+        check_reach(numeric, scaling.offset, scaling.factor, statistics)
     scales = zip(scaling.offset.tolist(), scaling.factor.tolist(), strict=True)
     features = [
         feature_of(pick, *((0.0, 1.0) if pick.type == "category" else next(scales)))

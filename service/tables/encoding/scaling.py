@@ -6,11 +6,14 @@ import numpy as np
 
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.results import Notice
+from service.errors import InvalidInputError
 from service.schemas.columns import Scale
 from service.tables.statistics import UNWEIGHTED, Statistics
+from service.wording import quoted
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _SMALLEST_SPREAD = 1e-300
+_FARTHEST = 1e100
 # Outside this span, unscaled distances would overflow or vanish.
 _WORKABLE_SPAN = (1e-30, 1e30)
 _CELLS_AT_A_TIME = 1 << 18
@@ -45,6 +48,27 @@ def fit_scaling(
         # Where most rows share one value, the rest must still count.
         spread = np.where(upper > lower, upper - lower, spread)
     return Scaling(offset, 1 / np.where(spread > _SMALLEST_SPREAD, spread, 1.0))
+
+
+def check_reach(names: list[str], offset: Floats, factor: Floats, statistics: Statistics) -> None:
+    """Refuse columns whose scaled cells are too far out, or all too close, to be squared."""
+    reach = np.maximum(statistics.high - offset, offset - statistics.low)
+    if (too_far := reach / _FARTHEST > 1 / factor).any():
+        name = names[too_far.argmax()]
+        raise InvalidInputError.at(
+            "not_finite",
+            f"Column {quoted(name)} has a cell over {_FARTHEST:g} times the column's spread. "
+            "Correct it, or leave it blank.",
+            column=name,
+        )
+    if 0 < reach.max(initial=0) < _SMALLEST_SPREAD / 2:
+        name = names[reach.argmax()]
+        raise InvalidInputError.at(
+            "not_finite",
+            f"The numbers in column {quoted(name)} differ by less than {_SMALLEST_SPREAD:g}. "
+            "Send them in a smaller unit.",
+            column=name,
+        )
 
 
 def _unscaled(statistics: Statistics) -> Scaling:

@@ -12,11 +12,12 @@ from service.schemas.encoding import Encoding
 from service.schemas.linguistic import Group, LinguisticRequest, Terms
 from service.tables.encoding.blanks import settle_blanks
 from service.tables.encoding.encode import Encoded, check_levels, check_scalable, feature_of
+from service.tables.encoding.scaling import check_reach
 from service.tables.encoding.weights import read_weights
 from service.tables.fuzzy.collect import Cells, Collected, collect
 from service.tables.fuzzy.folding import choose_fuzzy_columns
 from service.tables.fuzzy.scales import scales_for, steps_of
-from service.tables.fuzzy.scaling import check_reach, fit_fuzzy_scaling, standardise_fuzzy_rows
+from service.tables.fuzzy.scaling import fit_fuzzy_scaling, standardise_fuzzy_rows
 from service.tables.fuzzy.words import reading_notices, shared_vocabulary, words_for, words_in
 from service.tables.statistics import Statistics, summarise
 from service.tables.table import Table
@@ -66,7 +67,10 @@ def encode_fuzzy(table: Table, request: LinguisticRequest) -> FuzzyEncoded:
     check_scalable(list(picks), Statistics(*(each[data.leading] for each in statistics)), request)
     offset, factor, scaling_notices = fit_fuzzy_scaling(request.scale, data, statistics)
     data = data.scaled(offset, factor)
-    check_reach(list(picks), data, statistics)
+    names = list(picks)
+    check_reach(
+        [names[at] for at in data.owners], data.points.offset, data.points.factor, statistics
+    )
     features = list(map(feature_of, choice.picks, offset.tolist(), factor.tolist()))
     notices = [*reading_notices(table, parsed), *choice.notices, *gathered.notices]
     encoded = Encoded(

@@ -4,13 +4,9 @@ import numpy as np
 
 from algorithms.linguistic.coordinates import Embedded, Metric, embed
 from algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, FuzzyRows
-from service.errors import InvalidInputError
 from service.schemas.columns import Scale
 from service.tables.encoding.scaling import Scaling, fit_scaling
 from service.tables.statistics import Statistics
-from service.wording import quoted
-
-_FARTHEST = 1e100
 
 
 def fit_fuzzy_scaling(scale: Scale, data: Embedded, statistics: Statistics) -> Scaling:
@@ -23,20 +19,6 @@ def fit_fuzzy_scaling(scale: Scale, data: Embedded, statistics: Statistics) -> S
         return Scaling(offset[leading], factor[leading], notices)
     spreads = np.hypot.reduceat((statistics.high > statistics.low) / factor, leading)
     return Scaling(offset[leading], 1 / np.where(spreads > 0, spreads, 1), notices)
-
-
-def check_reach(names: list[str], data: Embedded, statistics: Statistics) -> None:
-    """Refuse a column whose scaled cells are too wide or too far out to be squared."""
-    offset, factor = data.points.offset, data.points.factor
-    reach = np.maximum(statistics.high - offset, offset - statistics.low)
-    if (too_far := reach / _FARTHEST > 1 / factor).any():
-        name = names[data.owners[too_far.argmax()]]
-        raise InvalidInputError.at(
-            "not_finite",
-            f"Column {quoted(name)} has a cell over {_FARTHEST:g} times the column's spread. "
-            "Correct it, or leave it blank.",
-            column=name,
-        )
 
 
 def standardise_fuzzy_rows(rows: FuzzyRows, metric: Metric) -> FuzzyRows:
