@@ -78,6 +78,7 @@ THE_SAME_WITH_A_NOTICE = {
     "separator line": "sep=;\n" + saved(delimiter=";"),
     "group names": "Item,Figures,Figures,Item\n" + PLAIN,
     "units": TOP + ",cm,EUR,\n" + BODY,
+    "survey import ids": saved([HEADER, ['{"ImportId":"QID1"}'] * 4, *ROWS]),
     "dashes for units": TOP + ",-,-,\n" + BODY,
     "empty row": TOP + saved(ROWS[:3]) + ",,,\n" + saved(ROWS[3:]),
     "totals": PLAIN + "Total,,120,\n",
@@ -185,6 +186,14 @@ def test_a_small_table_may_end_in_its_sums_by_chance(read):
 def test_short_rows_can_be_padded(read):
     text = "a,b,c\n1,2,3\n4\n5,6\n7,8\n"
     assert rows_of(read(text, pad_rows=True))[1:3] == [[4, None, None], [5, 6, None]]
+
+
+def test_a_lost_separator_is_refused_where_a_blank_makes_up_for_it(read):
+    rows = "a,b,c\n" + "1.5,2.5,3.5\n" * 30
+    with pytest.raises(InvalidInputError, match="Row 30, column 'a'"):
+        read(rows + "1.5 2.5,3.5,\n")
+    assert "a" in read(rows + "1.5 2.5,3.5,4.5\n").strays
+    assert read(rows + "1.5 2.5,3.5,\n", blank="1.5 2.5").frame.row(-1) == (None, 3.5, None)
 
 
 def test_a_fault_in_the_first_row_is_not_taken_for_units(read):

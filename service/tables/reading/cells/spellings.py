@@ -47,7 +47,7 @@ DATE_FORMS = tuple(
     )
 )
 
-FUZZY_START = r"^(?:\[\s*[-+.0-9]|\{)"
+FUZZY_START = r"^(?:\[\s*[-+.0-9]|\{.*(?:mean|sd))"
 _FUZZY_START = re.compile(FUZZY_START)
 _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _HAS_DIGIT = re.compile("[0-9]|(?i:inf)")
