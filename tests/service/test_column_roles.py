@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from service.limits import Limits
+from service.tables.building.inline import table_from_rows
 from tests.service.tabulating import encoded, refusal, table_of
 
 N = 60
@@ -34,6 +36,22 @@ def cycled(*cells):
         ("Unnamed: 0", DISTINCT, "id", False),
         ("x0", DISTINCT, "id", False),
         ("zip_code", cycled(10115, 80331), "id", False),
+        ("PLZ", cycled(10115, 80331), "id", False),
+        ("store_code", cycled(1101, 1205, 4990), "id", False),
+        ("lines_of_code", DISTINCT, "number", True),
+        ("loan", DISTINCT + 50_000, "number", True),
+        ("Customer", DISTINCT, "id", False),
+        ("Kundennummer", DISTINCT, "id", False),
+        ("Order #", np.resize(DISTINCT[:40], N) + 50_000, "id", False),
+        ("case_number", np.resize(DISTINCT[:40], N), "number", True),
+        ("# orders", DISTINCT, "number", True),
+        ("Mobile", DISTINCT + 4_915_100_000_000, "id", False),
+        ("mobile", DISTINCT, "number", True),
+        ("Time (s)", np.arange(N) / 10, "id", False),
+        ("time", np.sort(DISTINCT), "number", True),
+        ("dose", np.arange(N) / 10, "number", True),
+        ("sent", [f"2024-01-{row // 3 + 1:02} 09:30" for row in range(N)], "date", False),
+        ("sent", [f"2024-01-{row % 20 + 1:02} 09:30" for row in range(N)], "date", True),
         ("key", [2**60 + row * 7 for row in range(N)], "id", False),
         ("name", [f"p{row}x" for row in range(N)], "id", False),
         ("name", [f"p{row % 50}x" for row in range(N)], "text", False),
@@ -76,6 +94,19 @@ def test_roles_hold_in_columns_too_long_to_count_in_python():
         ("id", True),
     ]
     assert table.text("town").to_list() == [f"t{row % 5000}x" for row in rows]
+
+
+def test_a_first_column_with_no_name_is_an_id_only_on_strong_evidence():
+    def role(first, second):
+        rows = np.column_stack([first, second]).astype(float)
+        return table_from_rows(rows, None, Limits()).column("x0").type
+
+    rng = np.random.default_rng(0)
+    long, short = rng.integers(1_000_000, 1_002_000, 300), rng.normal(size=300)
+    assert role(np.sort(long), short) == "id"
+    assert role(long, short) == "number"
+    assert role(np.sort(long), long) == "number"
+    assert role(np.sort(long) - 950_000, short) == "number"
 
 
 def test_in_a_tiny_table_consecutive_numbers_are_data():

@@ -164,6 +164,8 @@ def _number_columns(
             role = roles.date_role(numbers[slot], filled, low, high)
         elif name in grouped and high > low:
             role = roles.FUZZY
+        elif name == "x0" and not has_header and roles.first_is_serial(numbers, statistics):
+            role = roles.SERIAL
         else:
             # Where pandas or R saved its row labels, the first header cell is empty.
             title = "unnamed" if name == "x0" and has_header and "x1" not in slots else name

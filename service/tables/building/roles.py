@@ -8,6 +8,7 @@ import numpy as np
 from algorithms.core.arrays import Floats
 from service.schemas.columns import ColumnType
 from service.tables.notation import looks_fuzzy, parse_cell
+from service.tables.statistics import Statistics
 from service.tables.text import Census
 
 # In a shorter table, 1, 2, 3, … or evenly spaced dates may well be measurements.
@@ -20,20 +21,36 @@ _MOST_BANDS = 12
 _WORDS_IN_A_SENTENCE = 5
 # Leaves room for a few faulty cells, which the linguistic method then reports by row.
 MOSTLY = 0.9
+_MOSTLY_RISING = 0.75
 _ROUNDING = 1e-15
 _SMALLEST_CODE = 1000
+_SMALLEST_SERIAL = 10_000
+_SMALLEST_PHONE = 10**8
 _LONGEST_NAME = 200
 
 # Names are matched as lower-case words between single spaces: `CustomerID` is `customer id`.
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_PERSON = (
+    "(account|client|cust|customer|emp|employee|member|participant|passenger|patient|respondent"
+    "|student|subject|user)"
+)
+# Unlike a person, one of these alone may name an amount.
 _THING = (
-    "(account|case|client|customer|employee|invoice|item|member|object|order|passenger|patient"
-    "|product|record|respondent|row|sample|serial|student|subject|ticket|transaction|user)"
+    f"({_PERSON}|card|case|contract|invoice|item|loan|object|order|policy|product|record|row"
+    "|sample|serial|store|ticket|transaction)"
 )
 _ID_NAME = re.compile(rf"(?!has |is )(.* )?(id|uuid|guid|{_THING}id)|id .*")
-_CODE_NAME = re.compile(r"(.* )?(zip|post|postal|phone|telephone|sku) ?(code|no|number)?(?<!post)")
-# These mark an id only if the values all differ, and `cell number` may be a count even then.
-_SERIAL_NAME = re.compile(rf"({_THING} ?)?(no|nr|number|code|key)|index|row|rownames|unnamed.*")
+_CODE_NAME = re.compile(
+    r"(.* )?(zip|postal|phone|telephone|sku|plz|ssn|ean|upc|isbn) ?(code|no|number)?"
+    r"|(.* )?(post|pin|bar)code|.*(?<! of) code|code postal|postleitzahl"
+)
+_PHONE_NAME = re.compile(r"(.* )?(mobile|tel|telefon|fax|contact) ?(no|nr|number)?")
+# These mark an id only if the values look like one: `case number` may be a count.
+_SERIAL_NAME = re.compile(
+    rf"({_THING} ?)?(no|nr|num|number|code|key|ref)|{_PERSON}|.*(nummer| nr)"
+    r"|index|row|rownames|unnamed.*"
+)
+_CLOCK_NAME = re.compile(r"(unix |elapsed )?(time|timestamp|ts|epoch)( (s|ms|sec|seconds|utc))?")
 # Such as 18–25, or (0, 10] from a binning function.
 _BAND = re.compile(r"[^\[({±]*|\(.*\]|\[.*\)")
 
@@ -51,6 +68,8 @@ FUZZY = Role("fuzzy")
 EMPTY = Role("constant", "every cell is blank")
 CONSTANT = Role("constant", "it holds one value throughout")
 COUNTER = Role("id", "it counts the rows", names_rows=True)
+SERIAL = Role("id", "its long, mostly rising numbers look like identifiers")
+_TIME_INDEX = "it is the table's time index"
 FREE_TEXT = Role("text", "it is free text")
 NESTED = Role("text", "it holds lists or objects")
 
@@ -60,6 +79,9 @@ def number_role(
 ) -> Role:
     if not high > low:
         return CONSTANT if filled else EMPTY
+    words = _words(name)
+    if _CLOCK_NAME.fullmatch(words) and filled >= _ENOUGH_TO_REPEAT and _is_regular(values):
+        return Role("id", _TIME_INDEX, names_rows=True)
     if fractions:
         # Scaled to unit spread, the gap between 0.3 and 0.1 + 0.2 would split the rows in two.
         return NUMBER if high - low > _ROUNDING * max(-low, high) else CONSTANT
@@ -67,24 +89,37 @@ def number_role(
         shortest = _SHORTEST_COUNTER if low in (0, 1) else _SHORTEST_SERIAL
         if filled >= shortest and _all_differ(values):
             return COUNTER
-    words = _words(name)
-    if (_ID_NAME.fullmatch(words) and high - low > 1) or (
-        _CODE_NAME.fullmatch(words) and high >= _SMALLEST_CODE
+    if (
+        (_ID_NAME.fullmatch(words) and high - low > 1)
+        or (_CODE_NAME.fullmatch(words) and high >= _SMALLEST_CODE)
+        or (_PHONE_NAME.fullmatch(words) and low >= _SMALLEST_PHONE)
     ):
         return _named_id(_all_differ(values))
-    if _SERIAL_NAME.fullmatch(words) and filled >= _ENOUGH_TO_REPEAT and _all_differ(values):
-        return _named_id(True)
+    if _SERIAL_NAME.fullmatch(words) and filled >= _SHORTEST_COUNTER:
+        differ = _all_differ(values)
+        same_length = low >= _SMALLEST_SERIAL and len(f"{low:.0f}") == len(f"{high:.0f}")
+        if same_length or (differ and filled >= _ENOUGH_TO_REPEAT):
+            return _named_id(differ)
     return NUMBER
+
+
+def first_is_serial(numbers: Floats, statistics: Statistics) -> bool:
+    """With no name to go by: long whole numbers, issued roughly in order, beside short ones."""
+    values = numbers[0]
+    if statistics.fractions[0] or len(numbers) < 2 or len(values) < _SHORTEST_SERIAL:
+        return False
+    if not statistics.high[1:].max() < _SMALLEST_SERIAL <= statistics.low[0]:
+        return False
+    # Cells in no order rise half the time.
+    rises = np.mean(values[1:] > values[:-1]) > _MOSTLY_RISING
+    return bool(rises and np.median(values) >= 10 * _SMALLEST_SERIAL)
 
 
 def date_role(days: Floats, filled: float, low: float, high: float) -> Role:
     if not high > low:
         return CONSTANT if filled else EMPTY
-    if filled == len(days) >= _SHORTEST_COUNTER:
-        steps = np.diff(np.sort(days))
-        # Even up to the lengths of months, or to the weekends in a run of working days.
-        if 0 < steps.max() <= 5 * steps.min():
-            return Role("date", "it is the table's time index", names_rows=True)
+    if _is_regular(days) or _is_log(days):
+        return Role("date", _TIME_INDEX, _all_differ(days))
     return DATE
 
 
@@ -129,11 +164,24 @@ def _are_fuzzy(name: str, cells: list[str], *, may_be_bands: bool) -> bool:
 
 
 def _words(name: str) -> str:
-    return _WORD_BREAK.sub(" ", name[-_LONGEST_NAME:]).strip().lower()
+    return _WORD_BREAK.sub(" ", name[-_LONGEST_NAME:].replace("#", " no ")).strip().lower()
 
 
 def _named_id(names_rows: bool) -> Role:
     return Role("id", "its name marks it as an identifier", names_rows)
+
+
+def _is_regular(times: Floats) -> bool:
+    """Even up to the lengths of months, or to the weekends in a run of working days."""
+    steps = np.diff(np.sort(times))
+    return len(times) >= _SHORTEST_COUNTER and bool(0 < steps.max() <= 5 * steps.min())
+
+
+def _is_log(days: Floats) -> bool:
+    """Times of day that follow the rows' order say when each row was written."""
+    steps = np.diff(days)
+    in_order = len(days) >= _ENOUGH_TO_REPEAT and (steps.min() >= 0 or steps.max() <= 0)
+    return bool(in_order and (days % 1).any())
 
 
 def _all_differ(values: Floats) -> bool:
