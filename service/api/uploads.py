@@ -1,15 +1,15 @@
 """Multipart forms, with the file streamed to disk as it arrives."""
 
 import asyncio
-import os
+import re
 import secrets
-import shutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from python_multipart.multipart import MultipartParser, parse_options_header
 
 from service.api.bodies import limited_chunks
 from service.api.calls import Call
@@ -19,9 +19,12 @@ from service.errors import InvalidInputError
 from service.jobs.failures import storage_errors
 
 _MOST_FIELDS = 32
-_LARGEST_FIELD = 4 << 20
+_FIELD_BYTES = 4 << 20
 # Enough to be worth a hop to another thread.
 _BATCH_BYTES = 2 << 20
+
+# The parser gives a header's name and value without the colon between them.
+_DISPOSITION = re.compile(rb"^content-disposition(.*)", re.IGNORECASE | re.MULTILINE)
 
 _ADVICE = "Send it as Parquet or gzipped, or raise SOFTMEANS_MAX_UPLOAD_SIZE."
 _HOW = "Send the table as a multipart form's `file`, as with `curl -F file=@table.csv`."
@@ -35,64 +38,67 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
         raise UnsupportedMediaError(
             "unsupported_media_type", f"{_HOW} For rows in JSON, use /v1/cluster/fcm."
         )
-    folder = call.node.engine.scratch_dir / f"upload-{secrets.token_hex(8)}"
+    path = call.node.engine.scratch_dir / f"upload-{secrets.token_hex(8)}"
     try:
-        yield await _receive(call, parameters.get(b"boundary"), folder)
-    finally:
-        await call.node.lanes.brief(shutil.rmtree, folder, True)
-
-
-async def _receive(call: Call, boundary: bytes | None, folder: Path) -> Upload:
-    lanes, settings = call.node.lanes, call.node.settings
-    chunks = limited_chunks(call.request, settings.max_upload_size, _ADVICE, settings.keep_alive)
-    batch: list[bytes] = []
-    batched = 0
-    try:
-        form = _Form(boundary, folder)
-        writing: asyncio.Future[None] = lanes.brief(form.write, [])
+        form = _Form(parameters.get(b"boundary", b""), path)
         try:
-            async for chunk in chunks:
-                batch.append(chunk)
-                batched += len(chunk)
-                if batched >= _BATCH_BYTES:
-                    await writing  # One batch is written while the next arrives.
-                    writing, batch, batched = lanes.brief(form.write, batch), [], 0
+            yield await _receive(call, form)
         finally:
-            await writing
-        return await lanes.brief(form.finish, batch)
+            await call.node.lanes.brief(form.discard)
     except FormParserError:
         raise BadRequestError(
-            "malformed_form",
-            f"The form is malformed, cut short, or has a text field over "
-            f"{_LARGEST_FIELD >> 20} MiB. {_HOW}",
+            "malformed_form", f"The form is broken or cut short. {_HOW}"
         ) from None
 
 
-class _Form:
-    """Takes the chunks of a multipart body. Files go into `folder`, and fields stay in memory."""
+async def _receive(call: Call, form: "_Form") -> Upload:
+    """One batch of chunks is written while the next arrives."""
+    lanes, settings = call.node.lanes, call.node.settings
+    chunks = limited_chunks(call.request, settings.max_upload_size, _ADVICE, settings.keep_alive)
+    writing: asyncio.Future[None] | None = None
+    batch: list[bytes] = []
+    batched = 0
+    try:
+        async for chunk in chunks:
+            batch.append(chunk)
+            batched += len(chunk)
+            if batched >= _BATCH_BYTES:
+                if writing:
+                    await writing
+                writing, batch, batched = lanes.brief(form.write, batch), [], 0
+    finally:
+        if writing:
+            await writing
+    return await lanes.brief(form.finish, batch)
 
-    def __init__(self, boundary: bytes | None, folder: Path) -> None:
-        self._folder = folder
-        self._fields: dict[str, str] = {}
-        self._path: Path | None = None
+
+class _Form:
+    """Takes the chunks of a multipart body. `file` goes to `path`, and the rest stays in memory.
+
+    The library's own form parser cannot close the file of an upload that is abandoned.
+    """
+
+    def __init__(self, boundary: bytes, path: Path) -> None:
+        self._path = path
+        self._file: BinaryIO | None = None
+        self._fields: dict[str, bytearray] = {}
+        self._headers = bytearray()
+        self._name = ""  # Of the part that is arriving.
         self._complete = False
-        self._parser = FormParser(
-            "multipart/form-data",
-            self._take_field,
-            self._take_file,
-            self._take_end,
+        self._parser = MultipartParser(
             boundary,
-            config={
-                "UPLOAD_DIR": str(folder),
-                "UPLOAD_DELETE_TMP": False,
-                "MAX_MEMORY_FILE_SIZE": 0,
-                "MAX_FIELD_SIZE": _LARGEST_FIELD,
+            {
+                "on_header_field": self._take_header,
+                "on_header_value": self._take_header,
+                "on_header_end": lambda: self._headers.extend(b"\n"),
+                "on_headers_finished": self._begin_part,
+                "on_part_data": self._take_data,
+                "on_end": self._take_end,
             },
         )
 
     def write(self, chunks: list[bytes]) -> None:
         with storage_errors():
-            self._folder.mkdir(exist_ok=True)
             for chunk in chunks:
                 self._parser.write(chunk)
 
@@ -100,35 +106,49 @@ class _Form:
         self.write(chunks)
         if not self._complete:
             raise FormParserError
-        if self._path is None:
+        if self._file is None:
             raise InvalidInputError.at("missing_file", f"No file was sent. {_HOW}", field="file")
+        with storage_errors():
+            self._file.close()
         # Browsers send the fields that were left blank.
-        filled = {name: value for name, value in self._fields.items() if value or name == "file"}
-        return Upload(self._path, filled)
+        filled = {name: text for name, text in self._fields.items() if text or name == "file"}
+        return Upload(self._path, {name: _decoded(text) for name, text in filled.items()})
 
-    def _take_field(self, field: Field) -> None:
-        self._keep(field.field_name, field.value)
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)
+        if self._file is not None:
+            with suppress(OSError):  # Closing writes what is buffered, and the disk may be full.
+                self._file.close()
 
-    def _take_file(self, file: File) -> None:
-        if file.in_memory:
-            file.flush_to_disk()
-        file.close()
-        path = Path(os.fsdecode(file.actual_file_name or b""))
-        if file.field_name == b"file":
-            self._keep(file.field_name, file.file_name)
-            self._path = path
-        elif file.size > _LARGEST_FIELD:
-            raise InvalidInputError.at("missing_file", f"The file has the wrong name. {_HOW}")
-        else:
-            self._keep(file.field_name, path.read_bytes())  # As with `-F options=@options.json`.
+    def _take_header(self, data: bytes, start: int, end: int) -> None:
+        self._headers += data[start:end]
+
+    def _begin_part(self) -> None:
+        disposition = _DISPOSITION.search(self._headers)
+        parameters = parse_options_header(bytes(disposition[1]))[1] if disposition else {}
+        self._headers.clear()
+        if b"name" not in parameters or len(self._fields) == _MOST_FIELDS:
+            raise FormParserError
+        name = self._name = _decoded(parameters[b"name"])
+        if name in self._fields:
+            raise InvalidInputError.at("invalid_request", f"Send `{name}` only once.", field=name)
+        self._fields[name] = bytearray()
+        if name == "file" and b"filename" in parameters:
+            self._fields[name] += parameters[b"filename"]
+            self._file = self._path.open("wb")
+
+    def _take_data(self, data: bytes, start: int, end: int) -> None:
+        if self._name == "file" and self._file is not None:
+            self._file.write(memoryview(data)[start:end])
+            return
+        self._fields[self._name] += data[start:end]
+        if sum(map(len, self._fields.values())) > _FIELD_BYTES:
+            detail = f"The form's other fields are over {_FIELD_BYTES >> 20} MiB. {_HOW}"
+            raise InvalidInputError.at("invalid_request", detail, field=self._name)
 
     def _take_end(self) -> None:
         self._complete = True
 
-    def _keep(self, name: bytes | None, value: bytes | None) -> None:
-        key = (name or b"").decode(errors="replace")
-        if key in self._fields:
-            raise InvalidInputError.at("invalid_request", f"Send `{key}` only once.", field=key)
-        if len(self._fields) == _MOST_FIELDS:
-            raise FormParserError
-        self._fields[key] = (value or b"").decode(errors="replace")
+
+def _decoded(text: bytes | bytearray) -> str:
+    return text.decode(errors="replace")

@@ -4,6 +4,7 @@ import json
 import socket
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.servers import eventually
@@ -116,6 +117,14 @@ def test_an_upload_goes_to_disk_as_it_arrives_and_is_removed_if_abandoned(server
     )
     with socket.create_connection(("127.0.0.1", server.port)) as caller:
         caller.sendall(head.encode() + OPENING + CSV * 100_000)
-        (folder,) = eventually(lambda: spooled(server))
-        eventually(lambda: any(file.stat().st_size > 1 << 20 for file in folder.iterdir()))
+        (file,) = eventually(lambda: spooled(server))
+        eventually(lambda: file.stat().st_size > 1 << 20)
+        process = psutil.Process(server.process.pid)
+        descriptors = process.num_fds()
     eventually(lambda: not spooled(server))
+    eventually(lambda: process.num_fds() <= descriptors - 2)  # The socket and the file.
+
+
+def test_a_large_file_under_the_wrong_name_is_not_held_in_memory(client):
+    response = client.post("/v1/datasets", files={"table": ("a.csv", CSV * 100_000)})
+    assert problem(response, 422)["errors"][0]["field"] == "table"
