@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from algorithms.core.arrays import Codes, Floats, Indices
+from algorithms.core.arrays import Codes, Flags, Floats, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
@@ -64,6 +64,7 @@ class Scored:
 
     assignment: Assignment
     notices: tuple[Notice, ...]
+    blanks: Mapping[str, Flags]  # The blank rows of each feature that has any.
     row_arrays: dict[str, np.ndarray] = field(default_factory=dict)
     # For rules: scaled bounds to go with "membership_bounds", and what users called the clusters.
     center_bounds: tuple[Floats, Floats] | None = None

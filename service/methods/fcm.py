@@ -108,7 +108,7 @@ def predict(model: FcmModel, table: Table, absent: Collection[str]) -> Scored:
     assignment = variants.assign(
         encoded.points, model.centers, model.covariances, model.noise, model.fuzzifier
     )
-    return Scored(assignment, encoded.notices)
+    return Scored(assignment, encoded.notices, encoded.blanks)
 
 
 _ROWS_THAT_GET_SAMPLED = 5000

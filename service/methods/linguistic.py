@@ -140,10 +140,10 @@ def _membership_arrays(bounds: Cuts) -> dict[str, np.ndarray]:
 
 
 def predict(model: LinguisticModel, table: Table, absent: Collection[str]) -> Scored:
-    rows, notices = apply_fuzzy_encoding(model, table, absent)
+    rows, notices, blanks = apply_fuzzy_encoding(model, table, absent)
     score = _VARIANTS[model.method].score
     assignment, bounds = score(rows, model.metric, model.cuts, model.fuzzifier)
-    return Scored(assignment, notices, _membership_arrays(bounds))
+    return Scored(assignment, notices, blanks, _membership_arrays(bounds))
 
 
 METHOD = Method(

@@ -119,7 +119,7 @@ def predict(model: MixedModel, table: Table, absent: Collection[str]) -> Scored:
     assignment = mixed.assign(
         encoded.points, model.metric, attractors, model.centers, model.fuzzifier
     )
-    return Scored(assignment, encoded.notices)
+    return Scored(assignment, encoded.notices, encoded.blanks)
 
 
 _EXAMPLE: dict[str, Any] = {

@@ -171,7 +171,7 @@ def _in_embedding(found: SpectralFit, weights: Floats) -> tuple[Points, Floats]:
 
 def predict(model: SpectralModel, table: Table, absent: Collection[str]) -> Scored:
     encoded = apply_encoding(model.encoding, table, absent)
-    return Scored(model.fitted.predict(encoded.points, Monitor()), encoded.notices)
+    return Scored(model.fitted.predict(encoded.points, Monitor()), encoded.notices, encoded.blanks)
 
 
 _TWO_RINGS = [

@@ -10,10 +10,11 @@ from cachetools import TTLCache, cached
 
 from service.methods.registry import METHODS
 from service.operations.models import load_model
-from service.operations.rows import nested, row_arrays_of
+from service.operations.rows import row_arrays_of, row_fields
 from service.operations.rules import estimates_and_rules, target_feature
 from service.schemas.model import ModelDocument
 from service.schemas.predict import PredictRequest
+from service.tables.encoding.blanks import settle_blanks
 from service.tables.table import Table
 
 _BYTES_A_MEMBERSHIP = 32
@@ -33,10 +34,13 @@ def predict(
     target = None if request.target is None else target_feature(model.encoding, request.target)
     with reserve(table.rows * model.clusters * model.matrices * _BYTES_A_MEMBERSHIP):
         scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
+    missing = request.missing or model.encoding.missing
+    kept, blank_notices = settle_blanks(scored.blanks, missing, needs_rows=False)
+    dropped = [] if kept is None else np.delete(np.arange(table.rows), kept).tolist()
     arrays = row_arrays_of(scored.assignment, np.array(model.outlier_limits)) | scored.row_arrays
-    answer = nested({path: np.ascontiguousarray(array) for path, array in arrays.items()})
-    answer["warnings"] = [vars(notice) for notice in scored.notices]
-    return answer | estimates_and_rules(model, scored, target) if target else answer
+    answer = row_fields(arrays, dropped)
+    answer["warnings"] = [vars(notice) for notice in (*scored.notices, *blank_notices)]
+    return answer | estimates_and_rules(model, scored, target, dropped) if target else answer
 
 
 # A job's model never changes, and validating a large one costs more than scoring a row.

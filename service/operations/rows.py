@@ -24,3 +24,19 @@ def nested(fields: Mapping[str, Any]) -> dict[str, Any]:
         name, _, part = path.partition(".")
         document[name] = {**document.get(name, {}), part: value} if part else value
     return document
+
+
+def row_fields(arrays: Mapping[str, np.ndarray], dropped: list[int]) -> dict[str, Any]:
+    """The arrays as an answer's fields, with null for each dropped row."""
+    return nested({path: _with_nulls(array, dropped) for path, array in arrays.items()})
+
+
+def _with_nulls(array: np.ndarray, dropped: list[int]) -> Any:
+    if not dropped:
+        return np.ascontiguousarray(array)
+    if array.ndim > 2:
+        return [_with_nulls(matrix, dropped) for matrix in array]
+    rows = array.tolist()
+    for row in dropped:
+        rows[row] = None
+    return rows

@@ -28,7 +28,9 @@ def target_feature(encoding: Encoding, name: str) -> Feature:
     raise InvalidInputError.at("bad_target", f"`target` {quoted(name)} {reason}.", field="target")
 
 
-def estimates_and_rules(model: ModelDocument, scored: Scored, target: Feature) -> dict[str, Any]:
+def estimates_and_rules(
+    model: ModelDocument, scored: Scored, target: Feature, dropped: list[int]
+) -> dict[str, Any]:
     """Each estimate is the centers' target values, weighted by the row's memberships."""
     encoding, memberships = model.encoding, scored.assignment.memberships
     # Beside a noise cluster, memberships sum to less than 1.
@@ -52,6 +54,9 @@ def estimates_and_rules(model: ModelDocument, scored: Scored, target: Feature) -
                 "upper": _decoded(target, largest_estimates(high, least, most)),
             }
             ends = list(zip(_decoded(target, low), _decoded(target, high), strict=True))
+    for estimates in (answer["estimates"], *answer.get("estimate_bounds", {}).values()):
+        for row in dropped:
+            estimates[row] = None
 
     names = dict(enumerate(scored.cluster_names))
     answer["rules"] = [

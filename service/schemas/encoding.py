@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
-from service.schemas.columns import Distinct, Scale
+from service.schemas.columns import Distinct, Missing, Scale
 
 FeatureType: TypeAlias = Literal["number", "date", "datetime", "ordered", "category"]
 
@@ -30,6 +30,7 @@ class Encoding(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     scale: Scale
+    missing: Missing = "keep"
     features: list[Feature] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from service.schemas.result import Bounds, Caution
+from service.schemas.columns import Missing
+from service.schemas.result import Bounds, Caution, MembershipRows
 from service.schemas.rows import RowSource
 
 EXAMPLE = {
@@ -34,6 +35,9 @@ class PredictRequest(RowSource):
     target: str | None = Field(
         None, description="One of the model's columns, to estimate from the others."
     )
+    missing: Missing | None = Field(
+        None, description="What becomes of rows with blanks. By default, as in the fit."
+    )
 
     @model_validator(mode="after")
     def _has_one_model(self) -> Self:
@@ -54,21 +58,21 @@ class Rule(BaseModel):
 
 
 class Prediction(BaseModel):
-    labels: list[int]
-    memberships: list[list[float]]
-    outliers: list[bool] = Field(description="Whether a row is far from every center.")
+    labels: list[int | None]
+    memberships: MembershipRows
+    outliers: list[bool | None] = Field(description="Whether a row is far from every center.")
     warnings: list[Caution]
-    membership_bounds: Bounds[list[list[float]]] | None = Field(
+    membership_bounds: Bounds[MembershipRows] | None = Field(
         None, description="From a model with interval viewpoints."
     )
-    fuzzy_memberships: Bounds[list[list[list[float]]]] | None = Field(
+    fuzzy_memberships: Bounds[list[MembershipRows]] | None = Field(
         None, description="From a linguistic model: a matrix for each α level."
     )
-    noise_memberships: list[float] | None = Field(
+    noise_memberships: list[float | None] | None = Field(
         None, description="From a model with a noise cluster."
     )
-    estimates: list[float | str] | None = Field(None, description="With `target`.")
-    estimate_bounds: Bounds[list[float | str]] | None = Field(
+    estimates: list[float | str | None] | None = Field(None, description="With `target`.")
+    estimate_bounds: Bounds[list[float | str | None]] | None = Field(
         None, description="With `target`, from a model with interval viewpoints."
     )
     rules: list[Rule] | None = Field(None, description="With `target`.")

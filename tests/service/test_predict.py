@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from service.methods.registry import METHODS
 from service.schemas.predict import EXAMPLE
 from tests.service.calling import CSV, FCM, SMALL, problem, succeeded
 
@@ -29,6 +30,23 @@ def test_a_blank_is_placed_by_the_other_cells(client):
     assert answer["memberships"][0][1] > 0.9
     assert answer["memberships"][1] == [0.5, 0.5]
     assert answer["warnings"]
+
+
+@pytest.mark.parametrize("algorithm", METHODS)
+def test_blanks_are_handled_as_in_the_fit(client, algorithm):
+    def predicted(missing, rows, /, **options):
+        request = {"data": [[0, 1], [1, 0], [8, 9], [9, 8]], "clusters": 2, "missing": missing}
+        pins = {"viewpoints": [{"values": {"x0": [0, 1]}}]} if algorithm == "viewpoints" else {}
+        job = succeeded(client.post(f"/v1/cluster/{algorithm}", json=request | pins))
+        return client.post(PREDICT, json={"job": job["id"], "data": rows, **options})
+
+    rows = [[1, 1], [None, 9]]
+    assert "Row 1, column 'x0'" in problem(predicted("error", rows), 422)["detail"]
+    assert predicted("error", rows, missing="keep").json()["labels"] == [0, 1]
+    assert predicted("drop", rows[1:]).json()["labels"] == [None]
+    answer = predicted("drop", rows, target="x1").json()
+    for field in ("labels", "memberships", "outliers", "estimates"):
+        assert [value is None for value in answer[field]] == [False, True]
 
 
 def test_a_row_too_far_to_measure_is_an_outlier_with_finite_memberships(client):

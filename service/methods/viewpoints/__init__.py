@@ -23,7 +23,14 @@ def predict(model: ViewpointsModel, table: Table, absent: Collection[str]) -> Sc
     lower[:count] -= pins.radii
     upper[:count] += pins.radii
     center_bounds = (lower, upper) if bounds else None
-    return Scored(assignment, encoded.notices, bound_arrays(bounds), center_bounds, (*model.names,))
+    return Scored(
+        assignment,
+        encoded.notices,
+        encoded.blanks,
+        bound_arrays(bounds),
+        center_bounds,
+        (*model.names,),
+    )
 
 
 METHOD = Method(

@@ -12,7 +12,7 @@ from service.wording import counted, joined, listed, quoted
 
 
 def settle_blanks(
-    blanks: Mapping[str, Flags], missing: Missing
+    blanks: Mapping[str, Flags], missing: Missing, *, needs_rows: bool = True
 ) -> tuple[Indices | None, list[Notice]]:
     """The rows to keep, or None for all. `blanks` flags the rows of each column that has any."""
     if not blanks:
@@ -37,7 +37,7 @@ def settle_blanks(
     if missing == "keep":
         handling = "A row is placed by the cells it has; with none, it is shared equally."
         return None, [Notice("missing_values", f"{found} {handling}")]
-    if len(rows) == len(incomplete):
+    if needs_rows and len(rows) == len(incomplete):
         raise InvalidInputError.at(
             "no_rows",
             f"Every row has a blank in {listed(list(blanks))}, so none is left. Leave out the "

@@ -1,11 +1,11 @@
 """From a table to the points that a method fits or scores."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from algorithms.core.arrays import Floats, Indices
+from algorithms.core.arrays import Flags, Floats, Indices
 from algorithms.core.points import Points
 from algorithms.core.results import Notice
 from service.errors import InvalidInputError
@@ -32,6 +32,7 @@ class Encoded:
     columns: list[ColumnReport]
     id_column: str | None
     notices: tuple[Notice, ...]  # Those of reading the table too.
+    blanks: Mapping[str, Flags] = field(default_factory=dict)  # Of new rows, still to be settled.
 
 
 def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Limits) -> Encoded:
@@ -61,7 +62,7 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
         feature_of(pick, *((0.0, 1.0) if pick.type == "category" else next(scales)))
         for pick in picks
     ]
-    encoding = Encoding(scale=options.scale, features=features)
+    encoding = Encoding(scale=options.scale, missing=options.missing, features=features)
     notices = (*table.notices, *choice.notices, *gathered.notices, *blank_notices, *scaling.notices)
     points = _points(encoding, gathered, weights)
     return Encoded(points, encoding, kept, choice.columns, choice.id_column, notices)
@@ -73,11 +74,11 @@ def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = (
     sources = match_columns(table, encoding.names, absent)
     picks = [Pick(sources[each.name], each.type, tuple(each.levels)) for each in present]
     gathered = gather(table, picks)
-    notices = [*table.notices, *gathered.notices, *settle_blanks(gathered.blanks, "keep")[1]]
-    notices += unseen_notices(table, gathered)
+    notices = (*table.notices, *gathered.notices, *unseen_notices(table, gathered))
     if len(present) < len(encoding.features):
         gathered = gathered.with_absent(encoding, absent)
-    return Encoded(_points(encoding, gathered, UNWEIGHTED), encoding, None, [], None, (*notices,))
+    points = _points(encoding, gathered, UNWEIGHTED)
+    return Encoded(points, encoding, None, [], None, notices, gathered.blanks)
 
 
 def feature_of(pick: Pick, offset: float, factor: float) -> Feature:

@@ -75,7 +75,7 @@ def encode_fuzzy(table: Table, request: LinguisticRequest) -> FuzzyEncoded:
     notices = [*reading_notices(table, parsed), *choice.notices, *gathered.notices]
     encoded = Encoded(
         data.positions(),
-        Encoding(scale=request.scale, features=features),
+        Encoding(scale=request.scale, missing=request.missing, features=features),
         kept,
         choice.columns,
         choice.id_column,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from algorithms.core.arrays import Flags
 from algorithms.core.points import Points
 from algorithms.core.results import Notice
 from algorithms.linguistic.coordinates import embed
@@ -11,7 +12,6 @@ from algorithms.linguistic.cuts import FuzzyRows
 from service.schemas.encoding import Feature
 from service.schemas.linguistic import Group, LinguisticModel
 from service.tables.building.groups import groups_by_name
-from service.tables.encoding.blanks import settle_blanks
 from service.tables.encoding.choice import Pick
 from service.tables.encoding.encode import unseen_notices
 from service.tables.encoding.matching import match_columns
@@ -25,7 +25,7 @@ from service.tables.table import Column, Table
 
 def apply_fuzzy_encoding(
     model: LinguisticModel, table: Table, absent: Collection[str]
-) -> tuple[FuzzyRows, tuple[Notice, ...]]:
+) -> tuple[FuzzyRows, tuple[Notice, ...], Mapping[str, Flags]]:
     """What was a group of columns may now come as cells, and the reverse."""
     features, shared = model.encoding.features, shared_vocabulary(model)
     groups = _groups(model, table, absent)
@@ -52,13 +52,12 @@ def apply_fuzzy_encoding(
         offset=np.array([feature.offset for feature in features]),
         factor=np.array([feature.factor for feature in features]),
     )
-    blank_notices = settle_blanks(gathered.blanks, "keep")[1]
-    return rows, (
+    notices = (
         *reading_notices(table, columns),
         *gathered.notices,
-        *blank_notices,
         *unseen_notices(table, gathered),
     )
+    return rows, notices, gathered.blanks
 
 
 def fuzzy_positions(model: LinguisticModel, table: Table) -> Points:
