@@ -3,8 +3,10 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 # How far group centers lie from the mean, in standard deviations of a group. Near groups overlap a
 # little; far ones are the easiest case for any package, and so the hardest in which to be faster.
@@ -19,6 +21,12 @@ def blobs(
     centers = rng.normal(size=(clusters, columns)) * apart / np.sqrt(columns)
     labels = rng.integers(clusters, size=rows)
     return centers[labels] + rng.normal(size=(rows, columns)), labels
+
+
+def labelled(path: Path) -> tuple[pl.DataFrame, np.ndarray]:
+    """A CSV file's other columns, and its `label` column as class numbers."""
+    frame = pl.read_csv(path, infer_schema_length=None)
+    return frame.drop("label"), np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -13,8 +13,9 @@ from FasterKModes import FasterKPrototypes
 from kmodes.kprototypes import KPrototypes
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.in_process import fit_table
 from benchmarks.measuring import median_seconds, print_table, seconds
-from benchmarks.mixed_tables import as_table, fit_mixed, planted, prototype_matrix
+from benchmarks.mixed_tables import as_table, planted, prototype_matrix
 
 CLUSTERS = 5
 
@@ -29,7 +30,7 @@ def against_peers(rows: int, converge: bool) -> Iterator[list[object]]:
     table, (matrix, categorical) = as_table(frame), prototype_matrix(frame)
     single = matrix.astype(np.float32)
     for restarts in (1, 10):
-        ours = partial(fit_mixed, table, clusters=CLUSTERS, restarts=restarts)
+        ours = partial(fit_table, "mixed", table, clusters=CLUSTERS, restarts=restarts)
         score = adjusted_rand_score(groups, ours().row_arrays["labels"])
         took = median_seconds(ours, 5)
         yield ["softmeans", restarts, took, 1.0, score]
@@ -54,7 +55,7 @@ def growth(rows: int) -> Iterator[list[object]]:
         "modes and attractors": {"category_centers": "mode", "attraction": 1},
     }.items():
         times = [
-            median_seconds(partial(fit_mixed, table, clusters=CLUSTERS, **options), 3)
+            median_seconds(partial(fit_table, "mixed", table, clusters=CLUSTERS, **options), 3)
             for table in (small, large)
         ]
         yield [name, *times, times[1] / times[0]]

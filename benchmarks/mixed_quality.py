@@ -18,8 +18,9 @@ from kmodes.kprototypes import KPrototypes
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
+from benchmarks.in_process import fit_table
 from benchmarks.measuring import print_table
-from benchmarks.mixed_tables import as_table, category, fit_mixed, planted, prototype_matrix
+from benchmarks.mixed_tables import as_table, category, planted, prototype_matrix
 
 Labelled: TypeAlias = tuple[pl.DataFrame, np.ndarray]
 Contender: TypeAlias = Callable[[pl.DataFrame, int], np.ndarray]
@@ -44,7 +45,7 @@ ATTRACTIONS = ({}, {"attraction": 0.5}, {"attraction": 1}, {"attractors": [1, 3]
 
 
 def ours(frame: pl.DataFrame, clusters: int, **options: Any) -> np.ndarray:
-    return fit_mixed(as_table(frame), clusters=clusters, **options).row_arrays["labels"]
+    return fit_table("mixed", as_table(frame), clusters=clusters, **options).row_arrays["labels"]
 
 
 def one_hot_k_means(frame: pl.DataFrame, clusters: int) -> np.ndarray:
@@ -95,7 +96,9 @@ def noise_ranking(tables: list[Labelled]) -> float:
     """How often a real column outweighs a noise column; a tie is half."""
     shares = []
     for frame, groups in tables:
-        weights = fit_mixed(as_table(frame), clusters=len(set(groups))).summary["feature_weights"]
+        weights = fit_table("mixed", as_table(frame), clusters=len(set(groups))).summary[
+            "feature_weights"
+        ]
         real = [not name.startswith("noise") for name in weights]
         shares.append(roc_auc_score(real, list(weights.values())))
     return float(np.mean(shares))

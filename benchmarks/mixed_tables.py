@@ -1,16 +1,11 @@
 """Tables of numbers and categories, and the forms in which each contender takes them."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
-from algorithms.core.monitor import Monitor
 from service.limits import Limits
-from service.operations.fit import prepare
 from service.tables.building.build import table_from_columns
 from service.tables.table import Table
-from service.work import Outcome, Task
 
 
 def category(codes: np.ndarray) -> pl.Series:
@@ -44,10 +39,6 @@ def planted(
 
 def as_table(frame: pl.DataFrame) -> Table:
     return table_from_columns(frame.to_dict(), Limits(), named=True, strays={}, written={})
-
-
-def fit_mixed(table: Table, **options: Any) -> Outcome:
-    return prepare(Task("mixed", options, {}, table), Limits()).run(Monitor())
 
 
 def prototype_matrix(frame: pl.DataFrame) -> tuple[np.ndarray, list[int]]:

@@ -5,26 +5,26 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from sklearn.cluster import KMeans
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.measuring import print_table
+from benchmarks.measuring import labelled, print_table
+from benchmarks.workload import upload
 from tests.servers import Server
 
 
 def scores(server: Server, path: Path) -> list[float]:
-    table = pl.read_csv(path, infer_schema_length=None)
-    truth, clusters = table["label"], table["label"].n_unique()
-    dataset = server.client.post("/v1/datasets", files={"file": path.read_bytes()}).json()["id"]
+    table, truth = labelled(path)
+    clusters = len(set(truth))
+    dataset = upload(server.client, path.read_bytes())
     request = {"dataset": dataset, "clusters": clusters, "exclude": ["label"], "include_rows": True}
     ours = server.client.post("/v1/cluster/fcm", json=request).json()["result"]["labels"]
     k_means = KMeans(clusters, n_init=10, random_state=0)
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), k_means)
-    theirs = pipeline.fit_predict(table.drop("label").to_numpy())
+    theirs = pipeline.fit_predict(table.to_numpy())
     return [adjusted_rand_score(truth, labels) for labels in (ours, theirs)]
 
 

@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
 from algorithms.core.monitor import Monitor
-from benchmarks.measuring import blobs, median_seconds, print_table
+from benchmarks.in_process import plan_for
+from benchmarks.measuring import blobs, labelled, median_seconds, print_table
 from service.limits import Limits
-from service.methods.registry import METHODS
-from service.operations.fit import prepare, task_for
 from service.tables.building.inline import table_from_rows
 from service.work import Outcome, Plan
 from tests.samples import parallel_groups, scattered_groups, with_far_rows
@@ -27,9 +25,7 @@ Row = list[object]
 
 
 def planned(rows: Any, algorithm: str = "fcm", **fields: object) -> Plan:
-    request = METHODS[algorithm].request_type.model_validate({"data": rows, **fields})
-    table = table_from_rows(request.data, None, Limits())
-    return prepare(task_for(algorithm, request, table, {}.__getitem__), Limits())
+    return plan_for(algorithm, table_from_rows(rows, None, Limits()), **fields)
 
 
 def fit(rows: Any, algorithm: str = "fcm", **fields: object) -> Outcome:
@@ -74,10 +70,10 @@ def count_accuracy(tables: int) -> Iterator[Row]:
 
 def named_counts(folder: Path) -> Iterator[Row]:
     for name in NAMED:
-        frame = pl.read_csv(next(folder.glob(f"*/{name}.csv")), infer_schema_length=None)
-        rows = np.ascontiguousarray(frame.drop("label").to_numpy(), float)
+        frame, truth = labelled(next(folder.glob(f"*/{name}.csv")))
+        rows = np.ascontiguousarray(frame.to_numpy(), float)
         found = [len(fit(rows, seed=seed).summary["centers"]) for seed in range(5)]
-        yield [name, frame["label"].n_unique(), ", ".join(map(str, found))]
+        yield [name, len(set(truth)), ", ".join(map(str, found))]
 
 
 def search_cost() -> Iterator[Row]:

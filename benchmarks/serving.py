@@ -15,6 +15,7 @@ import orjson
 import psutil
 
 from benchmarks.measuring import blobs, median_seconds, print_table, seconds
+from service.json_text import json_bytes
 from tests.servers import Server
 
 FCM = "/v1/cluster/fcm"
@@ -46,7 +47,7 @@ class Caller:
 
 
 def as_json(**fields: object) -> bytes:
-    return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+    return json_bytes(fields)
 
 
 def as_form(content: bytes) -> bytes:
@@ -72,7 +73,7 @@ def sampled_during(work: Callable[[], object], sample: Callable[[], float]) -> l
 
 def health_while_busy(server: Server, rng: np.random.Generator) -> Iterator[tuple[object, ...]]:
     rows = blobs(500_000, 16, 10, rng)[0].round(4)
-    lines = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"],[", b"\n")
+    lines = json_bytes(rows)[2:-2].replace(b"],[", b"\n")
     objects = [dict(zip("abcdefghijklmnop", row, strict=True)) for row in rows[:100_000].tolist()]
     loads = {
         "500,000 × 16 as JSON, all rows back": (

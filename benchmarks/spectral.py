@@ -30,7 +30,7 @@ from algorithms.spectral.fitting import fit
 from algorithms.spectral.options import SpectralOptions
 from algorithms.spectral.variants import VARIANTS
 from benchmarks import shapes
-from benchmarks.measuring import blobs, print_table
+from benchmarks.measuring import blobs, labelled, print_table
 from benchmarks.shapes import Shape
 
 PATIENCE = 8  # Seconds that a solver gets. One that needs more is reported as a bound.
@@ -71,9 +71,8 @@ def ari(truth: np.ndarray, labels: np.ndarray) -> float:
 
 
 def read(path: Path) -> Shape:
-    frame = pl.read_csv(path, infer_schema_length=None)
-    _, truth = np.unique(frame["label"].to_numpy(), return_inverse=True)
-    return frame.drop("label").cast(pl.Float64, strict=False).to_numpy(), truth
+    frame, truth = labelled(path)
+    return frame.cast(pl.Float64, strict=False).to_numpy(), truth
 
 
 def compare(shape: Shape) -> list[float]:

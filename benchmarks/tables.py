@@ -16,14 +16,12 @@ import numpy as np
 import orjson
 import polars as pl
 
-from algorithms.core.monitor import Monitor
+from benchmarks.in_process import fit_table
 from benchmarks.measuring import blobs, median_seconds, print_table
 from service.limits import Limits
-from service.operations.fit import prepare
 from service.operations.report import render_report
 from service.tables.building.inline import table_from_rows
 from service.tables.json.body import parse_body
-from service.work import Task
 
 LIMITS = Limits()
 COLUMNS = 16
@@ -86,7 +84,7 @@ def parsing(rows: int, rng: np.random.Generator) -> Iterator[list[object]]:
 
 def reporting(rows: int, rng: np.random.Generator) -> list[object]:
     table = table_from_rows(blobs(rows, COLUMNS, 8, rng)[0], None, LIMITS)
-    outcome = prepare(Task("fcm", {"clusters": 8}, {}, table), LIMITS).run(Monitor())
+    outcome = fit_table("fcm", table, clusters=8)
     render = partial(render_report, outcome, table)
     size = len(render().encode())
     gc.freeze()

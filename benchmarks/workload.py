@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx
 import numpy as np
-import orjson
 
 from benchmarks.measuring import blobs
+from service.json_text import json_bytes
 
 JSON = {"Content-Type": "application/json"}
 ENDLESS = {"tolerance": 0, "max_iterations": 100_000, "restarts": 1}
@@ -19,7 +19,7 @@ def rows_of(count: int, columns: int, seed: int = 0) -> np.ndarray:
 
 
 def fit_body(**fields: Any) -> bytes:
-    return orjson.dumps({"clusters": 3} | fields, option=orjson.OPT_SERIALIZE_NUMPY)
+    return json_bytes({"clusters": 3} | fields)
 
 
 def csv_of(rows: np.ndarray) -> bytes:

@@ -1,8 +1,14 @@
-"""Fixtures that give tests real servers."""
+"""Fixtures that give tests real servers, and a real browser."""
+
+import os
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.servers import KEYS, Process, Server
+
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +61,12 @@ def start_worker(tmp_path, processes):
         return processes[-1]
 
     return start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _BROWSERS)), None)
+    if path is None:
+        pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

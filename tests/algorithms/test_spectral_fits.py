@@ -14,6 +14,7 @@ from algorithms.spectral.counting import choose_count
 from algorithms.spectral.fitting import fit
 from algorithms.spectral.options import SpectralOptions
 from benchmarks import shapes
+from tests.samples import three_groups
 
 VARIANTS = ["standard", "projected", "kernel"]
 GALLERY = shapes.gallery(np.random.default_rng(0))
@@ -21,11 +22,6 @@ GALLERY = shapes.gallery(np.random.default_rng(0))
 
 def rng():
     return np.random.default_rng(0)
-
-
-def three_groups(rows=300):
-    labels = np.arange(rows) % 3
-    return rng().normal(size=(rows, 2)) + 8 * np.eye(3, 2)[labels], labels
 
 
 def many_groups():

@@ -40,6 +40,13 @@ def where(request):
     return [] if request.param == "here" else ["--url", request.getfixturevalue("server").url]
 
 
+def has_closed(screen):
+    try:
+        return not os.read(screen, 4096)
+    except OSError:
+        return True
+
+
 def files():
     return sorted(path.name for path in Path().iterdir())
 
@@ -154,6 +161,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_the_fit(where, request):
         try:
             eventually(lambda: b", pass " in os.read(screen, 4096), seconds=600)
             process.send_signal(signal.SIGINT)
+            eventually(lambda: has_closed(screen))  # Unread, it would fill and block the process.
             assert process.wait(60) == 130
         finally:
             process.kill()

@@ -1,25 +1,15 @@
 """Swagger UI in a real browser: every example runs as it stands, with nothing from elsewhere."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from service.methods.registry import METHODS
 from tests.servers import KEYS
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 IRIS = Path(__file__).parents[2] / "examples" / "iris.csv"
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium is on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Requests and checks that the tests of the HTTP interface share."""
 
 import numpy as np
+import orjson
 
 FCM = "/v1/cluster/fcm"
 ROWS = [[5.1, 3.5], [4.9, 3.0], [6.7, 3.1], [6.3, 2.5]]
@@ -16,6 +17,12 @@ ENDLESS = {
     "tolerance": 0,
     "max_iterations": 100_000,
 }
+
+
+def post_rows(client, route, rows, **fields):
+    """Rows may be a matrix, in which NaN is sent as null."""
+    body = orjson.dumps({"data": rows, **fields}, default=lambda array: array.tolist())
+    return client.post(route, content=body, headers={"Content-Type": "application/json"})
 
 
 def problem(response, status, code=None):
@@ -40,3 +47,7 @@ def succeeded(response):
 
 def job_ids(client):
     return [job["id"] for job in client.get("/v1/jobs", params={"limit": 1000}).json()["items"]]
+
+
+def warning_codes(answer):
+    return [warning["code"] for warning in answer["warnings"]]

@@ -1,12 +1,14 @@
 """What every algorithm must get right, asked of each over HTTP."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from service.methods.registry import METHODS
 from tests.samples import same_groups, three_groups
-from tests.service.calling import problem, succeeded
+from tests.service.calling import post_rows, problem, succeeded, warning_codes
 
 ROWS, TRUTH = three_groups()
 
@@ -18,11 +20,7 @@ def algorithm(request):
 
 @pytest.fixture
 def post(client, algorithm):
-    def send(rows, **fields):
-        data = rows.tolist() if isinstance(rows, np.ndarray) else rows
-        return client.post(f"/v1/cluster/{algorithm}", json={"data": data, "clusters": 3} | fields)
-
-    return send
+    return partial(post_rows, client, f"/v1/cluster/{algorithm}", clusters=3)
 
 
 @pytest.fixture
@@ -32,10 +30,6 @@ def fit(post):
 
 def beside(rows, column):
     return [[*row, cell] for row, cell in zip(rows.tolist(), column, strict=True)]
-
-
-def warning_codes(result):
-    return [warning["code"] for warning in result["warnings"]]
 
 
 def assert_sound(result):

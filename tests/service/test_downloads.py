@@ -12,6 +12,7 @@ from service.operations.downloads import download
 from service.schemas.downloads import DownloadOptions
 from service.tables.building.inline import table_from_rows
 from service.work import Outcome
+from tests.service.calling import succeeded
 
 READERS = {
     "csv": lambda content: pl.read_csv(content, schema_overrides={"id": pl.String}),
@@ -28,9 +29,7 @@ ROWS = [
 
 
 def fitted(client, algorithm="fcm", **request):
-    answer = client.post(f"/v1/cluster/{algorithm}", json={"clusters": 2} | request)
-    assert answer.status_code == 200, answer.text
-    return answer.json()
+    return succeeded(client.post(f"/v1/cluster/{algorithm}", json={"clusters": 2} | request))
 
 
 def fetched(client, job, **query):

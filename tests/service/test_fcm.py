@@ -6,13 +6,13 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris
 
 from tests.samples import same_groups, six_groups_in_a_hundred_columns, three_groups
-from tests.service.calling import FCM, SMALL, problem, succeeded
+from tests.service.calling import FCM, SMALL, post_rows, problem, succeeded
 
 TEXTBOOK = {"scale": "none", "fuzzifier": 2, "tolerance": 1e-10}
 
 
 def fit(client, rows, **fields):
-    return succeeded(client.post(FCM, json={"data": np.asarray(rows).tolist(), **fields}))["result"]
+    return succeeded(post_rows(client, FCM, rows, **fields))["result"]
 
 
 def test_iris_gives_the_values_of_the_r_package_ppclust(client):

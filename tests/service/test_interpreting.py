@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from service.operations.descriptions import describe
 from service.schemas.fcm import FcmResult
 from tests.samples import parallel_groups, same_groups, three_groups, with_far_rows
-from tests.service.calling import FCM, problem, succeeded
+from tests.service.calling import FCM, post_rows, problem, succeeded
 
 ROWS, TRUTH = three_groups()
 
@@ -15,8 +15,7 @@ ROWS, TRUTH = three_groups()
 @pytest.fixture
 def fit(client):
     def send(rows, route=FCM, **fields):
-        data = rows.tolist() if isinstance(rows, np.ndarray) else rows
-        return succeeded(client.post(route, json={"data": data} | fields))
+        return succeeded(post_rows(client, route, rows, **fields))
 
     return send
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from tests.reference import linguistic as reference
-from tests.service.calling import problem, succeeded
+from tests.service.calling import post_rows, problem, succeeded, warning_codes
 
 ROUTE = "/v1/cluster/linguistic"
 METHODS = pytest.mark.parametrize("method", ["anchored", "iterated"])
@@ -31,8 +31,7 @@ MIXED = [
 
 
 def post(client, data, **fields):
-    rows = data.tolist() if isinstance(data, np.ndarray) else data
-    return client.post(ROUTE, json={"data": rows, "clusters": 3, **fields})
+    return post_rows(client, ROUTE, data, **{"clusters": 3} | fields)
 
 
 def fit(client, data, **fields):
@@ -54,10 +53,6 @@ def ends(bounds):
     return np.array([bounds["lower"], bounds["upper"]])
 
 
-def warnings(result):
-    return [warning["code"] for warning in result["warnings"]]
-
-
 def finds_the_groups(result):
     return adjusted_rand_score(GROUPS, result["labels"]) == 1
 
@@ -66,7 +61,7 @@ def test_mixed_cells_give_the_reference_answer_in_the_users_units(client):
     options = {"scale": "none", "fuzzifier": 2, "tolerance": 1e-12, "alpha_levels": [1, 0, 0.4]}
     result = fit(client, MIXED, terms=TERMS, clusters=2, **options)
     assert result["alpha_levels"] == [0, 0.4, 1]
-    assert warnings(result) == ["missing_values"]
+    assert warning_codes(result) == ["missing_values"]
     meanings = {word.lower(): cell for word, cell in TERMS.items()}
     cells = [
         [
@@ -96,7 +91,7 @@ def test_cuts_are_nested_and_the_trace_follows_width_and_bounds(client, method):
     last = result["trace"][-1]
     assert last["objective_lower"] < last["objective_upper"]
     assert all(0 < entry["width"] <= 1 + 1e-9 and "shift" in entry for entry in result["trace"])
-    assert ("widths_saturated" in warnings(result)) == (method == "iterated")
+    assert ("widths_saturated" in warning_codes(result)) == (method == "iterated")
 
 
 @METHODS
@@ -160,7 +155,7 @@ def test_many_dimensions_and_many_groups_are_found(client):
         result = fit(client, np.dstack([rows - 0.1, rows + 0.1]).round(3), clusters=count)
         assert adjusted_rand_score(np.arange(len(rows)) % count, result["labels"]) > 0.99
     merged = fit(client, np.dstack([h - 0.1, h + 0.1]).round(3), clusters=6, fuzzifier=2)
-    assert "centers_merged" in warnings(merged)
+    assert "centers_merged" in warning_codes(merged)
 
 
 def test_columns_that_tell_nothing_are_left_out_with_reasons(client):

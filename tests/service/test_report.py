@@ -1,9 +1,5 @@
-import os
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from service.methods.registry import METHODS
 from service.report.formats import number
@@ -20,15 +16,6 @@ BY_FIELD = {
     "fuzzy_centers": "fuzzy-centers",
     "feature_weights": "feature-weights",
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    if path is None:
-        pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

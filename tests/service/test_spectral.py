@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score as agreement
 from benchmarks import shapes
 from service.schemas.spectral import SpectralResult
 from tests.servers import eventually
-from tests.service.calling import problem, succeeded
+from tests.service.calling import post_rows, problem, succeeded
 
 ROUTE = "/v1/cluster/spectral"
 VARIANTS = ["standard", "projected", "kernel"]
@@ -17,8 +17,7 @@ GROUPS = np.random.default_rng(0).normal(size=(300, 2)) + 8 * np.eye(3, 2)[GROUP
 
 
 def send(client, rows=RINGS, **fields):
-    data = np.where(np.isnan(rows), None, rows).tolist()
-    return client.post(ROUTE, json={"data": data, **fields})
+    return post_rows(client, ROUTE, rows, **fields)
 
 
 def result_of(client, rows=RINGS, **fields):
