@@ -1,12 +1,7 @@
 """The layout of every stored file: named arrays that can be used where they lie.
 
-    8 bytes    "SOFTMEAN"
-    4 bytes    the format version, little-endian
-    4 bytes    the length of the index, little-endian
-    the index  JSON: {name: [dtype, shape, offset]}, with offsets from the first array
-    the arrays in C order, each starting at a multiple of 64 bytes
-
-A JSON document is stored as an array of bytes, so that it is parsed only if it is wanted.
+docs/deployment.md specifies it. A JSON document is stored as an array of bytes, so that it is
+parsed only if it is wanted.
 """
 
 import math

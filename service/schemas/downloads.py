@@ -29,10 +29,7 @@ class DownloadOptions(BaseModel):
         description="Send only the rows whose highest membership is at least this.",
     )
     join: bool = Field(False, description="Add the input's own columns.")
-    details: bool = Field(
-        False,
-        description="Add `outlier`, and any other single figure that the method gives a row.",
-    )
+    details: bool = Field(False, description="Add `outlier`.")
 
     @model_validator(mode="after")
     def _suits_the_format(self) -> Self:

@@ -68,9 +68,6 @@ class Prediction(BaseModel):
     fuzzy_memberships: Bounds[list[MembershipRows]] | None = Field(
         None, description="From a linguistic model: a matrix for each α level."
     )
-    noise_memberships: list[float | None] | None = Field(
-        None, description="From a model with a noise cluster."
-    )
     estimates: list[float | str | None] | None = Field(None, description="With `target`.")
     estimate_bounds: Bounds[list[float | str | None]] | None = Field(
         None, description="With `target`, from a model with interval viewpoints."
