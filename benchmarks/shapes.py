@@ -26,7 +26,7 @@ def spirals(rows: int, rng: Generator, count: int = 2, noise: float = 0.25) -> S
     return _blurred(arms, noise, rng)
 
 
-def blobs(
+def clouds(
     rows: int, rng: Generator, centers: ArrayLike, spreads: Sequence[float], shares: Sequence[float]
 ) -> Shape:
     sizes = (rows * np.array(shares) / sum(shares)).astype(int)
@@ -75,13 +75,13 @@ def gallery(rng: Generator, scale: int = 1) -> dict[str, Shape]:
         "noisy spirals": spirals(2 * n, rng, 2, 0.45),
         "three spirals": spirals(2 * n, rng, 3, 0.25),
         "stripes": stripes(n, rng),
-        "uneven densities": blobs(n, rng, [[0, 0], [5, 0], [5, 2]], [1.3, 0.2, 0.3], [1, 1, 1]),
-        "uneven sizes": blobs(n, rng, triangle, [1.2, 0.7, 0.7], [20, 2, 1]),
-        "touching blobs": blobs(n, rng, triangle, [1.6] * 3, [1, 1, 1]),
+        "uneven densities": clouds(n, rng, [[0, 0], [5, 0], [5, 2]], [1.3, 0.2, 0.3], [1, 1, 1]),
+        "uneven sizes": clouds(n, rng, triangle, [1.2, 0.7, 0.7], [20, 2, 1]),
+        "touching blobs": clouds(n, rng, triangle, [1.6] * 3, [1, 1, 1]),
         "moons on noise": with_background(moons(n, rng, 0.06), 0.15, rng),
         "rings on noise": with_background(rings(n, rng, 2, 0.07), 0.15, rng),
         "spirals on noise": with_background(spirals(2 * n, rng, 2, 0.2), 0.08, rng),
-        "blobs with strays": with_strays(blobs(n, rng, triangle, [1.3] * 3, [1, 1, 1]), rng),
+        "blobs with strays": with_strays(clouds(n, rng, triangle, [1.3] * 3, [1, 1, 1]), rng),
         "moons with strays": with_strays(moons(n, rng, 0.09), rng),
         "rings in 20 columns": lifted(rings(n, rng), 20, rng),
     }

@@ -1,4 +1,4 @@
-"""Every failure that a user can be told about. The API and the command line each translate them once."""
+"""Every failure that a user can be told of. The API and the command line translate each once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -15,10 +15,10 @@ import orjson
 from service.cli.terminal import Bar
 from service.errors import SoftmeansError
 from service.schemas.downloads import DownloadOptions
+from service.schemas.job import Status
 
 # Reading a large upload takes the server a while, and it says nothing meanwhile.
 _TIMEOUT = httpx.Timeout(900, connect=10)
-_FINAL = ("succeeded", "failed", "cancelled")
 
 
 class ServerError(SoftmeansError):
@@ -122,7 +122,7 @@ def fit_on_server(
         )
     place = f"/v1/jobs/{job['id']}"
     try:
-        while job["status"] not in _FINAL:
+        while not Status(job["status"]).final:
             _follow(server, place, bar)
             job = server.job("GET", place, params={"wait": 1})
     except KeyboardInterrupt:

@@ -13,7 +13,10 @@ from service.wording import listed
 def shared_centers(model: ModelDocument, encoding: Encoding, field: str) -> Floats:
     """The model's centers in the scaled space of `encoding`, NaN in what the two do not share."""
     if (model.encoding.scale == "rows") != (encoding.scale == "rows"):
-        detail = f'`{field}` names a job whose centers are in other units: only one of the two fits has `scale: "rows"`.'
+        detail = (
+            f"`{field}` names a job whose centers are in other units: only one of the two fits "
+            'has `scale: "rows"`.'
+        )
         raise InvalidInputError.at("no_shared_columns", detail, field=field)
     centers = np.full((model.clusters, encoding.width), np.nan)
     columns = unscaled(model.encoding, model.centers).T

@@ -105,9 +105,7 @@ def _result_columns(outcome: Outcome, *, details: bool) -> dict[str, np.ndarray]
         elif array.ndim == 3:
             for level, matrix in zip(outcome.summary["alpha_levels"], array, strict=True):
                 columns |= _by_cluster(matrix, name, f"_at_{level:.15g}")
-        elif details:
-            columns[name.removesuffix("s")] = array
-    return columns
+    return columns | {"outlier": arrays["outliers"]} if details else columns
 
 
 def _by_cluster(matrix: np.ndarray, name: str, suffix: str = "") -> dict[str, np.ndarray]:

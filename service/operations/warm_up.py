@@ -27,7 +27,7 @@ def warm_up() -> None:
     for method, fields in requests:
         request = method.request_type.model_validate(body.parse_body(json_bytes(fields), limits))
         table = table_from_rows(request.data, request.columns, limits)
-        task = task_for(method.name, request, table, {}.__getitem__)
+        task = task_for(method.name, request, table, lambda job: {})
         outcome = prepare(task, limits).run(Monitor())
         method.predict(load_model(as_json(outcome.model)), table, ())
 

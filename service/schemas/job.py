@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from service.schemas.problem import Problem
 
-Result = TypeVar("Result")
+ResultType = TypeVar("ResultType")
 
 
 class Status(StrEnum):
@@ -46,8 +46,8 @@ class JobSummary(BaseModel):
     links: dict[str, str] = Field(description="The paths of what can be fetched or done next.")
 
 
-class Job(JobSummary, Generic[Result]):
-    result: Result | None = Field(description="Present once the job has succeeded.")
+class Job(JobSummary, Generic[ResultType]):
+    result: ResultType | None = Field(description="Present once the job has succeeded.")
 
 
 class JobPage(BaseModel):

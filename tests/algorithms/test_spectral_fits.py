@@ -147,7 +147,7 @@ def test_an_isolated_row_joins_a_cluster_and_lies_far_from_it():
 
 
 def test_a_small_far_group_keeps_its_cluster_and_is_pointed_out():
-    rows, truth = shapes.blobs(3000, rng(), [[0, 0], [12, 0], [0, 40]], [1, 1, 1], [70, 70, 1])
+    rows, truth = shapes.clouds(3000, rng(), [[0, 0], [12, 0], [0, 40]], [1, 1, 1], [70, 70, 1])
     found = fitted(rows, 3)
     assert score(truth, found) == 1
     assert found.partition.assignment.memberships.max(axis=1).min() > 0.8
@@ -156,7 +156,7 @@ def test_a_small_far_group_keeps_its_cluster_and_is_pointed_out():
 
 def test_surplus_pieces_are_joined_to_the_nearest():
     centers = [[0, 0], [20, 0], [40, 0], [0, 200], [20, 200]]
-    rows, truth = shapes.blobs(500, rng(), centers, [1] * 5, [1] * 5)
+    rows, truth = shapes.clouds(500, rng(), centers, [1] * 5, [1] * 5)
     found = fitted(rows, 2)
     assert score(truth // 3, found) == 1
     assert codes_of(found) == ["disconnected_graph"]
@@ -191,7 +191,7 @@ def test_two_hundred_clusters_work():
 
 
 def test_a_single_column_is_not_torn_at_a_chance_gap():
-    rows, truth = shapes.blobs(1000, rng(), [[0], [5], [11]], [1, 1, 1], [1, 2, 1])
+    rows, truth = shapes.clouds(1000, rng(), [[0], [5], [11]], [1, 1, 1], [1, 2, 1])
     assert score(truth, fitted(rows, 3)) > 0.8
 
 
@@ -217,7 +217,7 @@ def test_rows_with_blanks_build_no_bridges():
 
 
 def test_a_group_that_lacks_a_column_is_still_found():
-    rows, truth = shapes.blobs(600, rng(), 9 * np.eye(3, 4), [1] * 3, [1] * 3)
+    rows, truth = shapes.clouds(600, rng(), 9 * np.eye(3, 4), [1] * 3, [1] * 3)
     rows[truth == 1, 3] = np.nan
     assert score(truth, fitted(rows, 3)) == 1
 

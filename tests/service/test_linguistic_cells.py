@@ -10,7 +10,7 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.linguistic import ScaleName
 from service.tables.building.build import table_from_columns
-from service.tables.fuzzy.reading import read_cells
+from service.tables.fuzzy.parsing import read_cells
 from service.tables.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
 from service.tables.notation import Term, looks_fuzzy, parse_cell, plain
 

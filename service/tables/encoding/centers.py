@@ -11,10 +11,8 @@ from service.errors import InvalidInputError
 from service.schemas.columns import level_text
 from service.schemas.encoding import Encoding, Feature
 from service.tables.dates import day_of, day_text
+from service.tables.encoding.scaling import FARTHEST
 from service.wording import counted, listed, quoted
-
-# Beyond this many scaled units from the data, squared distances overflow.
-_FARTHEST = 1e100
 
 
 def unscaled(encoding: Encoding, centers: Floats) -> Floats:
@@ -102,7 +100,7 @@ def encode_value(feature: Feature, value: object, field: str) -> float:
     else:
         raise _unfit(feature, value, field, "a number")
     scaled = (number - feature.offset) * feature.factor
-    if not abs(scaled) < _FARTHEST:
+    if not abs(scaled) < FARTHEST:
         raise _unfit(feature, value, field, "a value nearer to the data")
     return scaled
 

@@ -13,8 +13,8 @@ from service.limits import Limits
 from service.schemas.columns import ColumnOptions, ColumnReport
 from service.schemas.encoding import Encoding, Feature
 from service.tables.encoding.blanks import settle_blanks
-from service.tables.encoding.cells import read_levels
 from service.tables.encoding.choice import Pick, choose_columns
+from service.tables.encoding.conversion import read_levels
 from service.tables.encoding.gather import Gathered, gather
 from service.tables.encoding.matching import match_columns
 from service.tables.encoding.scaling import check_reach, fit_scaling, standardise_rows

@@ -9,8 +9,8 @@ from algorithms.core.arrays import Codes, Flags, Floats, Indices
 from algorithms.core.points import BLANK_CODE
 from algorithms.core.results import Notice
 from service.schemas.encoding import Encoding
-from service.tables.encoding.cells import is_stored_as, read_codes, read_values, stray_notices
 from service.tables.encoding.choice import Pick
+from service.tables.encoding.conversion import is_stored_as, read_codes, read_values, stray_notices
 from service.tables.table import Table
 
 

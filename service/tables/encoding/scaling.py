@@ -13,7 +13,8 @@ from service.wording import quoted
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _SMALLEST_SPREAD = 1e-300
-_FARTHEST = 1e100
+# Beyond this many scaled units from the data, squared distances overflow.
+FARTHEST = 1e100
 # Outside this span, unscaled distances would overflow or vanish.
 _WORKABLE_SPAN = (1e-30, 1e30)
 _CELLS_AT_A_TIME = 1 << 18
@@ -53,11 +54,11 @@ def fit_scaling(
 def check_reach(names: list[str], offset: Floats, factor: Floats, statistics: Statistics) -> None:
     """Refuse columns whose scaled cells are too far out, or all too close, to be squared."""
     reach = np.maximum(statistics.high - offset, offset - statistics.low)
-    if (too_far := reach / _FARTHEST > 1 / factor).any():
+    if (too_far := reach / FARTHEST > 1 / factor).any():
         name = names[too_far.argmax()]
         raise InvalidInputError.at(
             "not_finite",
-            f"Column {quoted(name)} has a cell over {_FARTHEST:g} times the column's spread. "
+            f"Column {quoted(name)} has a cell over {FARTHEST:g} times the column's spread. "
             "Correct it, or leave it blank.",
             column=name,
         )

@@ -11,7 +11,7 @@ from service.schemas.linguistic import Group
 from service.tables.encoding.choice import Pick
 from service.tables.encoding.gather import Gathered, gather
 from service.tables.fuzzy.folding import members
-from service.tables.fuzzy.reading import check_order, read_cells
+from service.tables.fuzzy.parsing import check_order, read_cells
 from service.tables.notation import CORNERS, Words
 from service.tables.table import Table
 from service.wording import listed
