@@ -9,10 +9,13 @@ from service.schemas.fit import FitRequest
 from service.schemas.rows import RowSource
 from service.schemas.upload import ReadOptions
 from service.schemas.validation import validated
-from service.tables.encoding.choice import choose_columns
+from service.tables.encoding.choice import Pick, choose_columns
 from service.tables.fuzzy.scales import is_worded
 from service.tables.table import Table
 from service.wording import listed
+
+# In fewer rows, a measurement may well take only two values.
+_FEWEST_FLAGGED_ROWS = 20
 
 
 def split_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
@@ -45,7 +48,8 @@ def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
     if not able:
         raise _conflict(owners)
     if len(able) > 1:
-        kind, reason = _kind_of_table(table, _column_options(table, options))
+        searching = not isinstance(options.get("clusters"), int)
+        kind, reason = _kind_of_table(table, _column_options(table, options), searching)
         for name in able:
             if kind in METHODS[name].suits:
                 return name, reason
@@ -76,7 +80,7 @@ def _column_options(table: Table, options: dict[str, Any]) -> ColumnOptions:
     return shared.model_copy(update={"features": features, "exclude": spelled_out(shared.exclude)})
 
 
-def _kind_of_table(table: Table, options: ColumnOptions) -> tuple[str, str]:
+def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tuple[str, str]:
     picks = choose_columns(table, options, categories=True).picks
     untyped = {pick.column.name for pick in picks} - set(options.column_types)
     cells = [pick.column.name for pick in picks if pick.has_fuzzy_cells]
@@ -90,11 +94,22 @@ def _kind_of_table(table: Table, options: ColumnOptions) -> tuple[str, str]:
     worded = [name for name in categories if is_worded(table.column(name).levels)]
     if worded and worded == categories and untyped.issuperset(worded):
         return "fuzzy", f"The words in {listed(worded)} are those of a rating scale."
+    # At equal weights, each flag would double the count by splitting every cluster in two.
+    flags = [pick.column.name for pick in picks if _is_flag(table, pick)]
+    if searching and not categories and 0 < len(flags) < len(picks):
+        return "category", f"The table has two-valued flags beside its numbers: {listed(flags)}."
     if not categories:
         return "number", "Every column used is a number, a date or ordered levels."
     if len(categories) == len(picks):
         return "category", "Every column used is a category."
     return "category", f"The table has categories beside its numbers: {listed(categories)}."
+
+
+def _is_flag(table: Table, pick: Pick) -> bool:
+    if pick.type != "number" or not pick.column.is_numeric or table.rows < _FEWEST_FLAGGED_ROWS:
+        return False
+    slot, found = pick.column.slot, table.statistics
+    return bool(found.high[slot] - found.low[slot] == 1 and not found.fractions[slot])
 
 
 def _conflict(owners: dict[str, list[str]]) -> InvalidInputError:

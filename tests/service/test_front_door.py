@@ -25,6 +25,8 @@ SPAN = {"t_min": X, "t_max": X + 1}
         (NUMBERS | {"name": [f"p{row}x" for row in range(N)]}, {}, "fcm", "number"),
         (NUMBERS | {"color": COLOR}, {}, "mixed", "'color'"),
         (NUMBERS | {"color": COLOR}, {"exclude": ["color"]}, "fcm", "number"),
+        (NUMBERS | {"vip": np.arange(N) % 2}, {}, "mixed", "'vip'"),
+        (NUMBERS | {"vip": np.arange(N) % 2}, {"clusters": 3}, "fcm", "number"),
         ({"color": COLOR}, {}, "mixed", "category"),
         ({"color": COLOR}, {"column_types": {"color": COLOR[:3]}}, "fcm", "ordered"),
         ({"zone": [1, 2, 3] * 15}, {"column_types": {"zone": "category"}}, "mixed", "category"),
@@ -45,6 +47,14 @@ def test_the_columns_and_options_choose_the_algorithm(columns, options, algorith
     chosen, reason = choose_algorithm(table_of(**columns), options)
     assert chosen == algorithm
     assert because in reason
+
+
+def test_flags_do_not_multiply_the_clusters(client):
+    rng, groups = np.random.default_rng(0), np.arange(300) % 3
+    flags = rng.random((300, 2)) < (0.5, 0.3)
+    rows = np.hstack([rng.normal(size=(300, 3)) + 8 * np.eye(3)[groups], flags])
+    job = client.post("/v1/cluster", files={"file": ("t.csv", pl.DataFrame(rows).write_csv())})
+    assert succeeded(job)["result"]["sizes"] == [100, 100, 100]
 
 
 def test_options_of_two_algorithms_are_refused_by_name():

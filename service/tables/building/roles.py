@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.core.arrays import Floats
+from algorithms.core.arrays import Floats, Indices
 from service.schemas.columns import ColumnType
 from service.tables.notation import looks_fuzzy, parse_cell
 from service.tables.statistics import Statistics
@@ -22,10 +22,12 @@ _WORDS_IN_A_SENTENCE = 5
 # Leaves room for a few faulty cells, which the linguistic method then reports by row.
 MOSTLY = 0.9
 _MOSTLY_RISING = 0.75
+_FEW_SLIPS = 3
 _ROUNDING = 1e-15
 _SMALLEST_CODE = 1000
 _SMALLEST_SERIAL = 10_000
 _SMALLEST_PHONE = 10**8
+_COMPACT_DATES = (1900_01_01, 2099_12_31)
 _LONGEST_NAME = 200
 
 # Names are matched as lower-case words between single spaces: `CustomerID` is `customer id`.
@@ -100,7 +102,20 @@ def number_role(
         same_length = low >= _SMALLEST_SERIAL and len(f"{low:.0f}") == len(f"{high:.0f}")
         if same_length or (differ and filled >= _ENOUGH_TO_REPEAT):
             return _named_id(differ)
+    if filled >= _SHORTEST_COUNTER and _COMPACT_DATES[0] <= low < high <= _COMPACT_DATES[1]:
+        return _compact_date_role(values[~np.isnan(values)].astype(np.int64))
     return NUMBER
+
+
+def _compact_date_role(numbers: Indices) -> Role:
+    """Numbers such as 20240131 are dates if every one of them is."""
+    month, day = numbers // 100 % 100, numbers % 100
+    months = ((numbers // 10_000 - 1970) * 12 + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1)
+    if not ((month >= 1) & (month <= 12) & (dates.astype(months.dtype) == months)).all():
+        return NUMBER
+    days = dates.astype(np.float64)
+    return date_role(days, len(days), days.min(), days.max())
 
 
 def first_is_serial(numbers: Floats, statistics: Statistics) -> bool:
@@ -159,8 +174,12 @@ def _are_fuzzy(name: str, cells: list[str], *, may_be_bands: bool) -> bool:
     only_ranges = all(map(_BAND.fullmatch, fuzzy))
     if only_ranges and may_be_bands:
         return False
-    readable = sum(parse_cell(cell) is not None for cell in cells)
-    return readable >= (MOSTLY if only_ranges else 0.5) * len(cells)
+    parsed = [parts for parts in map(parse_cell, cells) if parts is not None]
+    # Scores, coordinates and lists are written alike, but ascend only by chance.
+    disordered = sum(not a <= b <= c <= d for a, b, c, d, _ in parsed)
+    if disordered > max(_FEW_SLIPS, len(parsed) / 4):
+        return False
+    return len(parsed) >= (MOSTLY if only_ranges else 0.5) * len(cells)
 
 
 def _words(name: str) -> str:

@@ -102,7 +102,7 @@ def _pick(table: Table, column: Column, options: ColumnOptions) -> Pick:
         return Pick(column, declared)
     if column.storage == "days":
         return Pick(column, "datetime" if table.statistics.fractions[column.slot] else "date")
-    if declared == "date":
+    if "date" in (declared, column.type):
         return Pick(column, "date")
     return Pick(column, "number" if column.is_numeric or column.type == "fuzzy" else "category")
 
