@@ -16,6 +16,8 @@ from service.wording import listed
 
 # In fewer rows, a measurement may well take only two values.
 _FEWEST_FLAGGED_ROWS = 20
+# Among many more columns, a flag holds too little of the variance to split a cluster.
+_LEAST_FLAG_SHARE = 0.1
 
 
 def split_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
@@ -96,7 +98,7 @@ def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tup
         return "fuzzy", f"The words in {listed(worded)} are those of a rating scale."
     # At equal weights, each flag would double the count by splitting every cluster in two.
     flags = [pick.column.name for pick in picks if _is_flag(table, pick)]
-    if searching and not categories and 0 < len(flags) < len(picks):
+    if searching and not categories and _LEAST_FLAG_SHARE <= len(flags) / len(picks) < 1:
         return "category", f"The table has two-valued flags beside its numbers: {listed(flags)}."
     if not categories:
         return "number", "Every column used is a number, a date or ordered levels."

@@ -27,6 +27,7 @@ SPAN = {"t_min": X, "t_max": X + 1}
         (NUMBERS | {"color": COLOR}, {"exclude": ["color"]}, "fcm", "number"),
         (NUMBERS | {"vip": np.arange(N) % 2}, {}, "mixed", "'vip'"),
         (NUMBERS | {"vip": np.arange(N) % 2}, {"clusters": 3}, "fcm", "number"),
+        ({f"x{at}": X for at in range(10)} | {"vip": np.arange(N) % 2}, {}, "fcm", "number"),
         ({"color": COLOR}, {}, "mixed", "category"),
         ({"color": COLOR}, {"column_types": {"color": COLOR[:3]}}, "fcm", "ordered"),
         ({"zone": [1, 2, 3] * 15}, {"column_types": {"zone": "category"}}, "mixed", "category"),
