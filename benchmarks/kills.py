@@ -141,8 +141,10 @@ def _audit(server: Server, load: Load) -> Counter[str]:
     client, faults = server.client, Counter[str]()
     for job, kind in load.accepted.items():
         answer = client.get(f"/v1/jobs/{job}", params={"wait": 100})
-        if not answer.is_success or answer.json()["status"] != "succeeded":
+        if not answer.is_success:
             faults["lost"] += 1
+        elif (status := answer.json()["status"]) != "succeeded":
+            faults[answer.json()["error"]["code"] if status == "failed" else status] += 1
         elif not client.get(f"/v1/jobs/{job}/model").is_success:
             faults["unreadable"] += 1
         elif _essence(answer.json()) != load.expected[kind]:

@@ -20,6 +20,7 @@ from service.jobs.memory import MemoryBudget
 from service.jobs.nodes import Nodes
 from service.jobs.queue import Queue
 from service.jobs.records import Idempotency, JobRecord, Page
+from service.jobs.retries import Retries
 from service.jobs.storage import open_storage
 from service.jobs.sweeping import Sweeper
 from service.jobs.watching import Watchers
@@ -58,9 +59,8 @@ class Engine:
         self._files.bind(self._database.installation)
         self._ledger = Ledger(self._database, node)
         self.datasets = Datasets(self._database, self._files)
-        self._worker = Worker(
-            self._ledger, self._files, self.memory, prepare, settings.max_attempts, self._ended
-        )
+        retries = Retries(settings.max_attempts, settings.takeover_after.total_seconds() / 2)
+        self._worker = Worker(self._ledger, self._files, self.memory, prepare, retries, self._ended)
         self._queue = Queue(self._database, node, settings.workers, self._worker.run)
         self._intake = Intake(settings, self._ledger, self._files, self.memory, self._queue)
         self._sweeper = Sweeper(self._database, self._files, self._nodes, self.scratch_dir.parent)

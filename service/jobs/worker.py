@@ -1,9 +1,7 @@
 """Runs the jobs that the queue deals to this node."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from algorithms.core.errors import StoppedError
 from algorithms.core.monitor import Monitor
@@ -12,10 +10,9 @@ from service.jobs.failures import logger
 from service.jobs.files import Files, input_file, outcome_arrays, result_file
 from service.jobs.ledger import Ledger, Ticket
 from service.jobs.memory import MemoryBudget, memory_errors
+from service.jobs.retries import Retries
 from service.schemas.job import Status
 from service.work import Plan, Task
-
-_CHECK_SECONDS = 0.25
 
 
 class Worker:
@@ -25,18 +22,17 @@ class Worker:
         files: Files,
         memory: MemoryBudget,
         prepare: Callable[[Task], Plan],
-        max_attempts: int,
+        retries: Retries,
         on_end: Callable[[str], None],
     ) -> None:
         self._ledger = ledger
         self._files = files
         self._memory = memory
         self._prepare = prepare
-        self._max_attempts = max_attempts
+        self._retries = retries
         self._on_end = on_end
         self.in_hand: dict[str, Monitor] = {}
         self._claimed: set[str] = set()
-        self._retry_turn = threading.Lock()
         self._stopping = False
 
     def run(self, job_id: str) -> bool:
@@ -79,11 +75,9 @@ class Worker:
         """Whether the job ended here."""
         try:
             ticket = self._ticket(job_id)
-            if ticket.attempts >= self._max_attempts:
-                raise _interrupted_too_often(ticket.attempts)
             with (
                 memory_errors(),
-                self._turn(job_id, ticket),
+                self._retries.turn(ticket.attempts),
                 self._memory.wait_for(ticket.memory, lambda: self._ticket(job_id)),
             ):
                 return self._ledger.claim(job_id) and self._fit(job_id, monitor)
@@ -102,20 +96,6 @@ class Worker:
         if ticket is None or self._stopping:
             raise StoppedError
         return ticket
-
-    @contextmanager
-    def _turn(self, job_id: str, ticket: Ticket) -> Iterator[None]:
-        """Interrupted jobs run again one at a time, so the next crash has only one to blame."""
-        if not ticket.attempts:
-            yield
-            return
-        while not self._retry_turn.acquire(timeout=_CHECK_SECONDS):
-            self._ticket(job_id)
-        try:
-            self._ticket(job_id)
-            yield
-        finally:
-            self._retry_turn.release()
 
     def _fit(self, job_id: str, monitor: Monitor) -> bool:
         self._claimed.add(job_id)
@@ -143,14 +123,6 @@ class Worker:
             key: value for key, value in monitor.progress._asdict().items() if value is not None
         }
         return self._ledger.report(job_id, known)
-
-
-def _interrupted_too_often(attempts: int) -> SoftmeansError:
-    return SoftmeansError(
-        "worker_lost",
-        f"This job was cut short {attempts} times, most likely because its worker ran out of "
-        "memory. Use fewer rows or clusters, or a larger machine.",
-    )
 
 
 def _internal_error() -> SoftmeansError:

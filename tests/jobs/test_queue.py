@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -122,6 +124,20 @@ def test_a_job_that_kills_its_worker_fails_alone(open_engine, tmp_path, processe
     assert len(processes) == 3
     assert front.get("ann", killer).error.code == "worker_lost"
     assert status(front, neighbour) == "succeeded"
+
+
+def test_a_node_that_keeps_dying_young_uses_up_no_attempts(open_engine, tmp_path):
+    young = open_engine(takeover_after="1h")
+    twice, once = queue(young), queue(young)
+    with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as database, database:
+        database.executemany("UPDATE jobs SET attempts = ? WHERE id = ?", [(2, twice), (1, once)])
+    young.start()
+    assert ending(young, once).status == "succeeded"
+    assert status(young, twice) == "queued"
+    young.stop()
+    settled = open_engine(takeover_after="0.2s")
+    settled.start()
+    assert ending(settled, twice).status == "succeeded"
 
 
 def test_upkeep_removes_what_has_expired_or_strayed_and_no_more(
