@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -37,24 +36,21 @@ def inlined(function: Function) -> Function:
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
-    shared = [text for text in sources if re.search(rb"@(subroutine|inlined|intrinsic)", text)]
-    return hashlib.sha256(b"".join(shared)).hexdigest()
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
 class _Locator:
     """Mends two habits of numba's cache.
 
-    It watches only a kernel's own file, so a change to a subroutine elsewhere would leave stale
-    machine code; and it ignores a read-only cache, such as one built into a container image.
+    It watches only a kernel's own file, so a change to a subroutine or constant elsewhere would
+    leave stale machine code; and it ignores a read-only cache, such as a container image's.
     """
 
     _py_file: str
 
     def get_source_stamp(self) -> tuple[str, ...]:
-        source = Path(self._py_file)
-        own = hashlib.sha256(source.read_bytes()).hexdigest()
-        return own, _fingerprint(source.parent), _fingerprint(_SHARED_SOURCES)
+        return _fingerprint(Path(self._py_file).parent), _fingerprint(_SHARED_SOURCES)
 
 
 class ConfiguredLocator(_Locator, caching.UserProvidedCacheLocator):  # type: ignore[misc]

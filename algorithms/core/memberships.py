@@ -44,14 +44,12 @@ def share_out(
         nearest = _nearest(distances, i)
         total, squares = fill(0.0), fill(0.0)
         for k in range(len(distances)):
-            ratio = nearest / load(distances, k, i)
-            ratio = if_less(ratio, 1.0, ratio, 1.0)  # Also turns the 0/0 on a center into 1.
-            if fuzzifier == 2:
-                affinity = ratio
-            elif fuzzifier == HARD:
-                affinity = if_less(ratio, 1.0, 0.0, 1.0)
+            if fuzzifier == HARD:
+                affinity = ratio = if_less(nearest, load(distances, k, i), 0.0, 1.0)
             else:
-                affinity = power(ratio, exponent)
+                ratio = nearest / load(distances, k, i)
+                ratio = if_less(ratio, 1.0, ratio, 1.0)  # Also turns the 0/0 on a center into 1.
+                affinity = ratio if fuzzifier == 2 else power(ratio, exponent)
             total += affinity
             squares += affinity * affinity
             store(shares, k, i, affinity * ratio if as_pulls else affinity)

@@ -11,7 +11,7 @@ from algorithms.core.means import mass_position, weighted_means
 from algorithms.core.memberships import HARD, OBJECTIVE, TALLY_LINES
 from algorithms.core.points import BLANK_CODE, Points
 from algorithms.core.results import Assignment
-from algorithms.core.sweep import Sheet, euclidean_sweep
+from algorithms.core.sweep import PassOutput, euclidean_sweep
 from algorithms.core.tiles import TILE_ROWS, load_tile, new_lines, new_tile
 
 HARD_PASSES = 10
@@ -67,14 +67,14 @@ def harden(
     objective = np.inf
     for _ in range(passes):
         sums = np.zeros((1, len(centers), mass_position(points) + 1))
-        sheet = Sheet(sums, np.zeros((1, TALLY_LINES)), unassigned)
-        euclidean_sweep(points, centers, HARD, sheet, np.intp(0), np.intp(1))
+        output = PassOutput(sums, np.zeros((1, TALLY_LINES)), unassigned)
+        euclidean_sweep(points, centers, HARD, output, np.intp(0), np.intp(1))  # type: ignore[arg-type]
         means = weighted_means(points, sums[0], centers)
         for k in range(len(centers)):
             for j in range(centers.shape[1]):
                 if k >= len(pins) or np.isnan(pins[k, j]):
                     centers[k, j] = means[k, j]
-        previous, objective = objective, sheet.tallies[0, OBJECTIVE]
+        previous, objective = objective, output.tallies[0, OBJECTIVE]
         if objective >= previous * (1 - _LEAST_HARD_GAIN):
             break
     return objective

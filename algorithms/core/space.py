@@ -70,7 +70,12 @@ class Space:
     def step(self, centers: Floats, fuzzifier: float) -> Pass:
         points, model = self.points, self.model(centers)
         sums, tally = run_sweep(
-            self.sweep_kernel, points, model, len(centers), fuzzifier, extra_sums=self.extra_sums
+            type(self).sweep_kernel,
+            points,
+            model,
+            len(centers),
+            fuzzifier,
+            extra_sums=self.extra_sums,
         )
         means, mass = _means_and_mass(points, sums, centers)
         figures = tally.tolist()
@@ -85,7 +90,7 @@ class Space:
         )
         model = self.model(centers)
         _, tally = run_sweep(
-            self.sweep_kernel, self.points, model, clusters, fuzzifier, assignment=assignment
+            type(self).sweep_kernel, self.points, model, clusters, fuzzifier, assignment=assignment
         )
         return assignment, float(tally[OBJECTIVE])
 

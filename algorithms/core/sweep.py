@@ -32,7 +32,7 @@ _MOST_SUMS = 1 << 20
 NO_ASSIGNMENT = Assignment(np.empty((0, 0)), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
-class Sheet(NamedTuple):
+class PassOutput(NamedTuple):
     """What a pass writes on: sums for the next centers, or else an assignment of every row."""
 
     sums: Floats  # blocks × clusters × sums
@@ -40,7 +40,7 @@ class Sheet(NamedTuple):
     assignment: Assignment
 
 
-SweepKernel: TypeAlias = Callable[[Points, Any, float, Sheet, int, int], None]
+SweepKernel: TypeAlias = Callable[[Points, Any, float, PassOutput, int, int], None]
 
 
 def run_sweep(
@@ -59,15 +59,17 @@ def run_sweep(
         _MOST_BLOCKS, points.rows // _LEAST_BLOCK_ROWS, max(2, _MOST_SUMS // (clusters * line))
     )
     blocks = max(1, blocks)
-    sheet = Sheet(np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment)
+    output = PassOutput(
+        np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment
+    )
     run_split(
-        lambda first, last: sweep_blocks(points, model, float(fuzzifier), sheet, first, last),
+        lambda first, last: sweep_blocks(points, model, float(fuzzifier), output, first, last),
         blocks,
         pass_cost(points, clusters),
     )
     if blocks == 1:
-        return sheet.sums[0], sheet.tallies[0]
-    return sheet.sums.sum(axis=0), sheet.tallies.sum(axis=0)
+        return output.sums[0], output.tallies[0]
+    return output.sums.sum(axis=0), output.tallies.sum(axis=0)
 
 
 def pass_cost(points: Points, clusters: int) -> int:
@@ -82,34 +84,37 @@ def sweep(
     points: Points,
     model: Any,
     fuzzifier: float,
-    sheet: Sheet,
+    output: PassOutput,
     first_block: int,
     last_block: int,
 ) -> None:
-    blocks, clusters, _ = sheet.sums.shape
+    blocks, clusters, _ = output.sums.shape
     tiles = -(-points.values.shape[1] // TILE_ROWS)
-    gathering = len(sheet.assignment.labels) == 0
+    gathering = len(output.assignment.labels) == 0
     scratch, distances, shares = new_tile(points), new_lines(clusters), new_lines(clusters)
     for block in range(first_block, last_block):
-        sums, tally = sheet.sums[block], np.zeros((TALLY_LINES, LANES))
+        sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
         for index in range(tiles * block // blocks, tiles * (block + 1) // blocks):
             tile = load_tile(points, index * TILE_ROWS, scratch)
             measure(points, model, tile, distances)
-            share_out(distances, tile, fuzzifier, gathering, shares, tally)
+            if gathering and fuzzifier == 2:  # Compiled apart, with its constants folded in.
+                share_out(distances, tile, 2.0, gathering, shares, tally)
+            else:
+                share_out(distances, tile, fuzzifier, gathering, shares, tally)
             if gathering:
                 gather(points, model, tile, shares, sums)
             else:
-                _write_rows(points, tile, distances, shares, sheet.assignment)
+                _write_rows(points, tile, distances, shares, output.assignment)
         for line in range(TALLY_LINES):
-            sheet.tallies[block, line] = tally[line].sum()
+            output.tallies[block, line] = tally[line].sum()
 
 
 @kernel
 def euclidean_sweep(
-    points: Points, centers: Floats, fuzzifier: float, sheet: Sheet, first: int, last: int
+    points: Points, centers: Floats, fuzzifier: float, output: PassOutput, first: int, last: int
 ) -> None:
     targets = targets_at(points, centers)
-    sweep(measure_euclidean, gather_sums, points, targets, fuzzifier, sheet, first, last)
+    sweep(measure_euclidean, gather_sums, points, targets, fuzzifier, output, first, last)
 
 
 @inlined

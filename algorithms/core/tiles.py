@@ -28,8 +28,8 @@ class Tile(NamedTuple):
 
 @subroutine
 def new_lines(count: int) -> Floats:
-    """Scratch space for `count` numbers on each row of a tile."""
-    memory = np.zeros(count * _LINE_LENGTH + _CACHE_LINE)
+    """Uninitialised space for `count` numbers on each row of a tile."""
+    memory = np.empty(count * _LINE_LENGTH + _CACHE_LINE)
     skipped = -(np.intp(memory.ctypes.data) // 8) % _CACHE_LINE
     return memory[skipped : skipped + count * _LINE_LENGTH].reshape((count, _LINE_LENGTH))
 
@@ -74,3 +74,5 @@ def _fill(points: Points, tile: Tile) -> None:
             weights[i] = 1.0
     for i in range(rows, tile.padded):
         weights[i] = 0.0
+        for j in range(len(numbers)):
+            numbers[j, i] = 0.0

@@ -9,7 +9,7 @@ from algorithms.core.compiled import inlined, kernel, subroutine
 from algorithms.core.lanes import LANES, fill, if_less, load, store
 from algorithms.core.means import add_products
 from algorithms.core.points import Points
-from algorithms.core.sweep import Sheet, sweep
+from algorithms.core.sweep import PassOutput, sweep
 from algorithms.core.tiles import Tile, new_lines
 from algorithms.fcm.noise import measure_noise
 
@@ -30,7 +30,7 @@ def ellipsoid_sweep(
     points: Points,
     model: tuple[Floats, Floats, float],
     fuzzifier: float,
-    sheet: Sheet,
+    output: PassOutput,
     first: int,
     last: int,
 ) -> None:
@@ -39,7 +39,7 @@ def ellipsoid_sweep(
     gaps, pulled = new_lines(side), new_lines(side)
     blanks, equations = np.empty(side, np.intp), np.empty((side, side))
     ellipsoids = _Ellipsoids(centers, norms, noise, gaps, pulled, blanks, equations)
-    sweep(_measure, _gather, points, ellipsoids, fuzzifier, sheet, first, last)
+    sweep(_measure, _gather, points, ellipsoids, fuzzifier, output, first, last)
 
 
 @subroutine

@@ -15,7 +15,7 @@ from algorithms.core.means import gather_sums
 from algorithms.core.points import Points
 from algorithms.core.results import NOISE_LABEL, Assignment
 from algorithms.core.space import Pass, Space
-from algorithms.core.sweep import Sheet, SweepKernel, sweep
+from algorithms.core.sweep import PassOutput, SweepKernel, sweep
 from algorithms.core.tiles import Tile
 
 
@@ -46,12 +46,12 @@ def _noisy_sweep(
     points: Points,
     model: tuple[Floats, float],
     fuzzifier: float,
-    sheet: Sheet,
+    output: PassOutput,
     first: int,
     last: int,
 ) -> None:
     spheres = _Spheres(targets_at(points, model[0]), model[1])
-    sweep(_measure, gather_sums, points, spheres, fuzzifier, sheet, first, last)
+    sweep(_measure, gather_sums, points, spheres, fuzzifier, output, first, last)
 
 
 @dataclass(frozen=True)

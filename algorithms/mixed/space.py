@@ -11,7 +11,7 @@ from algorithms.core.distances import Targets, measure_euclidean, targets_at
 from algorithms.core.means import gather_sums, mass_position
 from algorithms.core.points import Points
 from algorithms.core.space import Pass, Space
-from algorithms.core.sweep import Sheet, SweepKernel, sweep
+from algorithms.core.sweep import PassOutput, SweepKernel, sweep
 from algorithms.core.tiles import Tile
 from algorithms.mixed.modes import modes_of
 
@@ -48,10 +48,10 @@ def _gather(points: Points, model: _ScaledTargets, tile: Tile, pulls: Floats, su
 
 @kernel
 def _sweep(
-    points: Points, model: _Model, fuzzifier: float, sheet: Sheet, first: int, last: int
+    points: Points, model: _Model, fuzzifier: float, output: PassOutput, first: int, last: int
 ) -> None:
     scaled = _ScaledTargets(targets_at(points, model.centers), model.scales)
-    sweep(_measure, _gather, points, scaled, fuzzifier, sheet, first, last)
+    sweep(_measure, _gather, points, scaled, fuzzifier, output, first, last)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from algorithms.core.distances import CANCELLED, Targets, measure_euclidean, tar
 from algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
 from algorithms.core.means import gather_sums
 from algorithms.core.points import Points
-from algorithms.core.sweep import Sheet, sweep
+from algorithms.core.sweep import PassOutput, sweep
 from algorithms.core.tiles import Tile
 
 
@@ -25,10 +25,10 @@ class Boxes(NamedTuple):
 
 @kernel
 def interval_sweep(
-    points: Points, boxes: Boxes, fuzzifier: float, sheet: Sheet, first: int, last: int
+    points: Points, boxes: Boxes, fuzzifier: float, output: PassOutput, first: int, last: int
 ) -> None:
     model = targets_at(points, boxes.centers), boxes.margins
-    sweep(_measure, gather_sums, points, model, fuzzifier, sheet, first, last)
+    sweep(_measure, gather_sums, points, model, fuzzifier, output, first, last)
 
 
 @inlined
