@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 _LONGEST_QUOTE = 60
+_LONGEST_TEXT = 48
 _MOST_LISTED = 12
 
 
@@ -31,3 +32,18 @@ def figure(value: float | str) -> str:
     if isinstance(value, str):
         return value
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:z,.0%}"
+
+
+def short(text: object, longest: int = _LONGEST_TEXT) -> str:
+    """Cut to length, without the control characters that an SVG file may not hold."""
+    whole = str(text)
+    shown = "".join(letter if letter.isprintable() else " " for letter in whole[:longest])
+    return shown + "…" if len(whole) > longest else shown

@@ -19,7 +19,7 @@ from service.schemas.job import Job, Status
 JOBS = "/v1/jobs"
 
 JOB_TYPES = {
-    name: create_model(
+    name: create_model(  # type: ignore[call-overload]
         f"{name.title()}Job",
         __base__=Job[method.result_type],  # type: ignore[name-defined]
         algorithm=Literal[name],

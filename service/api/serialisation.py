@@ -5,18 +5,15 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import orjson
 from fastapi import Response
 from fastapi.responses import StreamingResponse
+
+from service.json_text import json_bytes
 
 # orjson holds the interpreter while it writes. This many numbers take it a few milliseconds.
 _CELLS_A_PIECE = 100_000
 # An answer longer than this many pieces is written as it is sent, so that it is never held whole.
 _PIECES_AHEAD = 64
-
-
-def json_bytes(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
 
 
 def json_response(

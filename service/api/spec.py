@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from service.api.declarations import REFERENCE
@@ -46,9 +47,10 @@ def description(root_path: str = "") -> dict[str, Any]:
 
 def _body_schemas() -> dict[str, Any]:
     """Routes read their own bodies, off the event loop, so FastAPI does not know these."""
-    fits = [method.request_type for method in METHODS.values()]
+    models: list[type[BaseModel]] = [PredictRequest, ClusterForm, DatasetForm]
+    models += [method.request_type for method in METHODS.values()]
     _, schemas = models_json_schema(
-        [(model, "validation") for model in (*fits, PredictRequest, ClusterForm, DatasetForm)],
+        [(model, "validation") for model in models],
         ref_template=REFERENCE,
     )
     return dict(schemas["$defs"])

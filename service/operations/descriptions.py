@@ -4,10 +4,9 @@ import math
 from collections.abc import Container
 from typing import Any
 
-from service.wording import counted
+from service.wording import counted, percent, short
 
 _TRAITS_IN_A_SENTENCE = 3
-_LONGEST_NAME = 60
 _VERY = 1.5  # Standard deviations.
 _SOMEWHAT = 0.5
 
@@ -18,7 +17,7 @@ def describe(
     """`traits` are `schemas.analysis.ColumnSummary`s, strongest first; `dates` are column names."""
     if not size:
         return f"Cluster {cluster} has no rows of its own."
-    subject = f"Cluster {cluster} ({counted(size, 'row')}, {_percent(size / rows)})"
+    subject = f"Cluster {cluster} ({counted(size, 'row')}, {percent(size / rows)})"
     if not traits:
         return f"{subject} is close to the average on every column."
     *others, last = [_phrase(trait, dates) for trait in traits[:_TRAITS_IN_A_SENTENCE]]
@@ -26,15 +25,15 @@ def describe(
 
 
 def _phrase(trait: dict[str, Any], dates: Container[str]) -> str:
-    name, effect = _shortened(trait["column"]), trait["effect"]
+    name, effect = short(trait["column"]), trait["effect"]
     value, overall = trait["value"], trait["overall"]
     if trait["level"] is not None:
-        level = _shortened(trait["level"])
-        return f"{name} “{level}” in {_percent(value)} of its rows ({_percent(overall)} overall)"
+        level = short(trait["level"])
+        return f"{name} “{level}” in {percent(value)} of its rows ({percent(overall)} overall)"
     degree = "very " if abs(effect) >= _VERY else "somewhat " if abs(effect) < _SOMEWHAT else ""
     direction = (("early", "late") if trait["column"] in dates else ("low", "high"))[effect > 0]
     if isinstance(value, str):
-        figures = f"{_shortened(value)} against {_shortened(overall)} overall"
+        figures = f"{short(value)} against {short(overall)} overall"
     else:
         figures = "{} against {} overall".format(*_rounded(value, overall))
     return f"{degree}{direction} {name}" + ("" if value == overall else f" ({figures})")
@@ -47,13 +46,3 @@ def _rounded(value: float, overall: float) -> tuple[str, str]:
         return f"{value:.4g}", f"{overall:.4g}"
     places = max(0, 1 - math.floor(math.log10(gap)))
     return f"{value:z,.{places}f}", f"{overall:z,.{places}f}"
-
-
-def _percent(share: float) -> str:
-    if 0 < share < 0.005:
-        return "under 1%"
-    return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_NAME else text[:_LONGEST_NAME] + "…"

@@ -32,7 +32,7 @@ def task_for(
     reason: str | None = None,
 ) -> Task:
     options = request.model_dump(mode="json", exclude_unset=True, exclude={*RowSource.model_fields})
-    references = {job: find_model(job) for job in request.referenced_jobs().values()}
+    references = {job: find_model(job) for job in request.referenced_jobs()}
     return Task(algorithm, options, references, table, reason)
 
 

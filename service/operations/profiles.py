@@ -113,6 +113,7 @@ def _left_out(
         and column.name != encoded.id_column
         and column.type in ("number", "date", "category")
         and column.storage != "text"
+        and (column.type == "date") == (column.storage == "days")  # 20240131 has no mean.
     ][:_MOST_LEFT_OUT]
     if not columns:
         return [[] for _ in range(clusters)]

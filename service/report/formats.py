@@ -2,7 +2,8 @@
 
 import math
 
-_LONGEST_TEXT = 48
+from service.wording import short
+
 _DIGITS = 3
 _MOST_DIGITS = 15
 
@@ -28,18 +29,3 @@ def exact(value: float | str | list[float | str]) -> str:
     if isinstance(value, list):
         return " to ".join(map(exact, value))
     return short(value) if isinstance(value, str) else f"{value:,.12g}".replace("-", "−")
-
-
-def percent(share: float | None) -> str:
-    if share is None:
-        return "–"
-    if 0 < share < 0.005:
-        return "<1%"
-    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:z,.0%}"
-
-
-def short(text: object, longest: int = _LONGEST_TEXT) -> str:
-    """Cut to length, without the control characters that an SVG file may not hold."""
-    whole = str(text)
-    shown = "".join(letter if letter.isprintable() else " " for letter in whole[:longest])
-    return shown + "…" if len(whole) > longest else shown

@@ -11,9 +11,9 @@ from algorithms.core.points import Points, sample_rows
 from algorithms.core.results import NOISE_LABEL
 from service.report.colors import INK, MUTED, shaded
 from service.report.drawing import image_of, new_plot
-from service.report.formats import short
 from service.report.projection import Plane, project
 from service.schemas.model import ModelDocument
+from service.wording import short
 from service.work import DROPPED_LABEL, Outcome
 
 _MOST_ROWS = 10_000

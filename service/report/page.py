@@ -13,7 +13,7 @@ from service.report.drawing import drawing
 from service.report.map import draw_map
 from service.schemas.model import ModelDocument
 from service.tables.table import Table
-from service.wording import counted
+from service.wording import counted, percent, short
 from service.work import Outcome
 
 _MOST_FUZZY_PLOTS = 9
@@ -28,8 +28,8 @@ _templates = jinja2.Environment(
 _templates.filters.update(
     number=formats.number,
     exact=formats.exact,
-    percent=formats.percent,
-    short=formats.short,
+    percent=percent,
+    short=short,
     counted=counted,
 )
 

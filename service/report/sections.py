@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Floats
-from service.report.formats import number, short
+from service.report.formats import number
 from service.schemas.model import ModelDocument
 from service.tables.table import Table
+from service.wording import short
 from service.work import DROPPED_LABEL, Outcome
 
 MOST_CLUSTERS = 24

@@ -68,9 +68,9 @@ class FitRequest(ColumnOptions, RowSource):
         True, description="`false` writes nothing to disk and answers in the same call."
     )
 
-    def referenced_jobs(self) -> dict[str, str]:
-        """The jobs whose models the fit needs, by the field that names each."""
-        return {} if self.align_with is None else {"align_with": self.align_with}
+    def referenced_jobs(self) -> list[str]:
+        """The jobs whose models the fit needs."""
+        return [] if self.align_with is None else [self.align_with]
 
 
 class FuzzifiedRequest(FitRequest):

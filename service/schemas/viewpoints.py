@@ -42,9 +42,9 @@ class ViewpointsRequest(FuzzifiedRequest):
         None, description="More viewpoints, after those in `viewpoints`."
     )
 
-    def referenced_jobs(self) -> dict[str, str]:
-        coupled = {"viewpoints_from": self.viewpoints_from.job} if self.viewpoints_from else {}
-        return super().referenced_jobs() | coupled
+    def referenced_jobs(self) -> list[str]:
+        coupled = [self.viewpoints_from.job] if self.viewpoints_from else []
+        return super().referenced_jobs() + coupled
 
 
 class ViewpointReport(Viewpoint):

@@ -1,5 +1,7 @@
 """Routes for whoever operates the server."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -12,7 +14,7 @@ from service.schemas.health import Health
 
 router = APIRouter(tags=["Operations"])
 
-_NO_KEY_NEEDED = {"security": [{}]}
+_NO_KEY_NEEDED: dict[str, Any] = {"security": [{}]}
 
 
 @router.get("/healthz", response_model=Health, openapi_extra=_NO_KEY_NEEDED)

@@ -11,9 +11,10 @@ from pydantic import Field
 from service.api.calls import Call, CurrentCall, FoundJob, JobId, PageQuery, StrictQuery, unless
 from service.api.job_answers import JOBS, AnyJob, job_response, job_summary
 from service.api.problems import problems
-from service.api.serialisation import json_bytes, json_response
+from service.api.serialisation import json_response
 from service.errors import NotFoundError
 from service.jobs.records import JobRecord
+from service.json_text import json_bytes
 from service.schemas.job import JobPage, JobSummary, Status
 
 router = APIRouter(prefix=JOBS, tags=["Jobs"], responses=problems(401, 403, 422, 503))
