@@ -6,8 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
+from service.settings import Settings
+
 Arguments = TypeVarTuple("Arguments")
 Value = TypeVar("Value")
+
+_TURN_SECONDS = 0.02
+# With a database or storage across a network, even a short fit mostly waits.
+_TURNS_WITH_REMOTE_STORAGE = 8
 
 
 class Lane:
@@ -22,9 +28,32 @@ class Lane:
         return asyncio.wrap_future(self._pool.submit(context.run, work, *arguments))
 
 
+class PacedLane:
+    """Starts work a little at a time, in order of arrival.
+
+    Short fits are mostly Python, and many at once only fight over the interpreter. Work that has
+    run for longer than a turn is in a kernel or waiting for storage, so it holds nobody back.
+    """
+
+    def __init__(self, name: str, threads: int, turns: int) -> None:
+        self._lane = Lane(name, threads)
+        self._turns = asyncio.Semaphore(turns)
+
+    async def __call__(self, work: Callable[[], Value]) -> Value:
+        async with self._turns:
+            running = self._lane(work)
+            await asyncio.wait([running], timeout=_TURN_SECONDS)
+        try:
+            return await running
+        finally:
+            del running  # Or an error's traceback would keep the request's body, in a cycle.
+
+
 class Lanes:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        remote = settings.database_url or settings.storage_url
+        turns = max(settings.threads // 2, _TURNS_WITH_REMOTE_STORAGE if remote else 1)
         self.brief = Lane("brief", 8)  # Looking things up, and writing an upload's chunks.
-        self.fits = Lane("fits", 32)
+        self.fits = PacedLane("fits", 32, turns)
         self.predictions = Lane("predictions", 8)
         self.bulk = Lane("bulk", 4)  # Reading files, and drawing reports.

@@ -18,7 +18,7 @@ class Node:
         self.settings = settings
         self.metrics = Metrics()
         self.engine = open_engine(settings, self.metrics.count_job)
-        self.lanes = Lanes()
+        self.lanes = Lanes(settings)
         self.bodies = JsonBodies(settings)
         self.warm = threading.Event()
         self.closing = asyncio.Event()  # Set to send away the callers who are only waiting.
