@@ -37,7 +37,7 @@ def inlined(function: Function) -> Function:
 @functools.cache
 def _fingerprint(folder: Path) -> str:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 class _Locator:
@@ -48,9 +48,12 @@ class _Locator:
     """
 
     _py_file: str
+    _lineno: int
 
-    def get_source_stamp(self) -> tuple[str, ...]:
-        return _fingerprint(Path(self._py_file).parent), _fingerprint(_SHARED_SOURCES)
+    def get_disambiguator(self) -> str:
+        # In the file's name, since an older release's index may not even unpickle.
+        folders = Path(self._py_file).parent, _SHARED_SOURCES
+        return "-".join([str(self._lineno), *map(_fingerprint, folders)])
 
 
 class ConfiguredLocator(_Locator, caching.UserProvidedCacheLocator):  # type: ignore[misc]

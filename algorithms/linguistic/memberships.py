@@ -61,6 +61,7 @@ def _sweep(
 ) -> None:
     clusters, tiles = len(level.centers), -(-work.rows // TILE_ROWS)
     distances, shares = new_lines(2 * clusters), new_lines(2 * clusters)
+    distances.fill(0.0)  # The lanes past a tile's last row are worked on too.
     scratch = np.empty((4 * clusters, LANES))
     for block in range(first_block, last_block):
         for tile in range(tiles * block // work.blocks, tiles * (block + 1) // work.blocks):
