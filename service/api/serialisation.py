@@ -10,10 +10,11 @@ from fastapi.responses import StreamingResponse
 
 from service.json_text import json_bytes
 
-# orjson holds the interpreter while it writes. This many numbers take it a few milliseconds.
-_CELLS_A_PIECE = 100_000
+# orjson holds the interpreter while it writes. A piece takes it about a millisecond.
+_CELLS_A_PIECE = 25_000
+_CELLS_WRITTEN_WHOLE = 100_000
 # An answer longer than this many pieces is written as it is sent, so that it is never held whole.
-_PIECES_AHEAD = 64
+_PIECES_AHEAD = 256
 
 
 def json_response(
@@ -31,8 +32,8 @@ def _is_large(value: Any) -> bool:
     if isinstance(value, dict):
         return any(map(_is_large, value.values()))
     if isinstance(value, np.ndarray):
-        return value.size > _CELLS_A_PIECE
-    return isinstance(value, list) and len(value) * _item_cells(value) > _CELLS_A_PIECE
+        return value.size > _CELLS_WRITTEN_WHOLE
+    return isinstance(value, list) and len(value) * _item_cells(value) > _CELLS_WRITTEN_WHOLE
 
 
 def _item_cells(items: list[Any] | np.ndarray) -> int:

@@ -5,6 +5,7 @@ import ipaddress
 import secrets
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,8 @@ def serve(
         if exposed and not settings.api_keys and not settings.allow_anonymous:
             settings = settings.model_copy(update={"api_keys": (_own_key(settings.data_dir),)})
         server = Server(settings)
+    # The event loop waits this long for a busy thread, several times in each request.
+    sys.setswitchinterval(0.001)
     server.run([listener])
 
 
