@@ -6,9 +6,17 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from service.operations.warm_up import warm_up
 from tests.servers import KEYS, Process, Server
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    """Compile the kernels once, before the workers and their servers all start to."""
+    if not hasattr(session.config, "workerinput"):
+        warm_up()
 
 
 @pytest.fixture(scope="session")

@@ -67,6 +67,9 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
+@pytest.mark.skipif(
+    not all(map(shutil.which, ("bash", "curl", "jq"))), reason="the examples need bash, curl and jq"
+)
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=name_of)
 def test_a_pages_examples_run(page, server, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "page/examples")
