@@ -54,7 +54,7 @@ class FitCall:
             return begun
         del body  # It may be large, and the wait long.
         job = await self._call.waited_for(begun, deadline - time.monotonic())
-        return await self._call.node.lanes.brief(self._response, job)
+        return await self._call.node.pools.brief(self._response, job)
 
     async def _begin(
         self, submit: Callable[[Submission, Body], JobRecord], body: Body
@@ -68,7 +68,7 @@ class FitCall:
         departure = asyncio.ensure_future(self._call.departure())
         departure.add_done_callback(lambda _: self._submission.monitor.stop())
         try:
-            return await self._call.node.lanes.fits(work)
+            return await self._call.node.pools.fits(work)
         except StoppedError:
             raise ClientDisconnect from None
         finally:

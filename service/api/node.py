@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from service.api.bodies import JsonBodies
-from service.api.lanes import Lanes
+from service.api.pools import Pools
 from service.api.metrics import Metrics
 from service.dispatch.startup import open_engine, warm_kernels
 from service.settings import Settings
@@ -18,7 +18,7 @@ class Node:
         self.settings = settings
         self.metrics = Metrics()
         self.engine = open_engine(settings, self.metrics.count_job)
-        self.lanes = Lanes(settings)
+        self.pools = Pools(settings)
         self.bodies = JsonBodies(settings)
         self.warm = threading.Event()
         self.closing = asyncio.Event()  # Set to send away the callers who are only waiting.

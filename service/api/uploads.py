@@ -44,7 +44,7 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
         try:
             yield await _receive(call, form)
         finally:
-            await call.node.lanes.brief(form.discard)
+            await call.node.pools.brief(form.discard)
     except FormParserError:
         raise BadRequestError(
             "malformed_form", f"The form is broken or cut short. {_HOW}"
@@ -53,7 +53,7 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
 
 async def _receive(call: Call, form: "_Form") -> Upload:
     """One batch of chunks is written while the next arrives."""
-    lanes, settings = call.node.lanes, call.node.settings
+    pools, settings = call.node.pools, call.node.settings
     chunks = limited_chunks(call.request, settings.max_upload_size, _ADVICE, settings.keep_alive)
     writing: asyncio.Future[None] | None = None
     batch: list[bytes] = []
@@ -65,11 +65,11 @@ async def _receive(call: Call, form: "_Form") -> Upload:
             if batched >= _BATCH_BYTES:
                 if writing:
                     await writing
-                writing, batch, batched = lanes.brief(form.write, batch), [], 0
+                writing, batch, batched = pools.brief(form.write, batch), [], 0
     finally:
         if writing:
             await writing
-    return await lanes.brief(form.finish, batch)
+    return await pools.brief(form.finish, batch)
 
 
 class _Form:

@@ -29,11 +29,11 @@ async def upload_dataset(call: CurrentCall, _: NoQuery) -> Response:
     """Store a file, and see how each column was read. Fits and predictions take its `id`."""
     node = call.node
     async with received_upload(call) as upload:
-        dataset = await node.lanes.bulk(
+        dataset = await node.pools.bulk(
             store_dataset, node.engine, node.settings, call.owner, upload
         )
     location = {"Location": call.path(f"{router.prefix}/{dataset.id}")}
-    return await node.lanes.brief(lambda: json_response(dataset.model_dump(), 201, location))
+    return await node.pools.brief(lambda: json_response(dataset.model_dump(), 201, location))
 
 
 @router.get("", response_model=DatasetPage)

@@ -30,7 +30,7 @@ async def check_readiness(call: CurrentCall) -> Response:
         raise OverloadedError(
             "compiling", "The kernels are being loaded or, on the first start, compiled."
         )
-    await call.node.lanes.brief(call.node.engine.check)
+    await call.node.pools.brief(call.node.engine.check)
     return json_response({"status": "ok"})
 
 
@@ -38,7 +38,7 @@ async def check_readiness(call: CurrentCall) -> Response:
 async def get_metrics(call: CurrentCall) -> Response:
     """This node's metrics, for Prometheus."""
     node = call.node
-    text = await node.lanes.brief(lambda: node.metrics.exposition(node.engine.counts()))
+    text = await node.pools.brief(lambda: node.metrics.exposition(node.engine.counts()))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -44,7 +44,7 @@ async def get_job(
 ) -> Response:
     """A job, with its `result` if it has succeeded or its `error` if it has failed."""
     job = await call.waited_for(job, query.wait)
-    return await call.node.lanes.brief(job_response, call, job)
+    return await call.node.pools.brief(job_response, call, job)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=problems(404))

@@ -24,6 +24,6 @@ async def predict(request: Request) -> Response:
     call.query(StrictQuery)
     node = call.node
     async with node.bodies.received(request) as body:
-        return await node.lanes.predictions(
+        return await node.pools.predictions(
             lambda: json_response(score(node.engine, node.settings, call.owner, body))
         )

@@ -61,5 +61,5 @@ def get_model(call: CurrentCall, job_id: JobId, _: NoQuery) -> Response:
 async def get_report(call: CurrentCall, job: FoundJob, _: NoQuery) -> Response:
     """One self-contained page with plots."""
     engine = call.node.engine
-    page = await call.node.lanes.bulk(lambda: render_report(engine.outcome(job), engine.table(job)))
+    page = await call.node.pools.bulk(lambda: render_report(engine.outcome(job), engine.table(job)))
     return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})

@@ -16,19 +16,19 @@ _TURN_SECONDS = 0.02
 _TURNS_WITH_REMOTE_STORAGE = 8
 
 
-class Lane:
+class Pool:
     def __init__(self, name: str, threads: int) -> None:
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix=name)
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
 
     def __call__(
         self, work: Callable[[*Arguments], Value], *arguments: *Arguments
     ) -> "asyncio.Future[Value]":
         """Start `work` off the event loop. What it logs carries the request's id."""
         context = contextvars.copy_context()
-        return asyncio.wrap_future(self._pool.submit(context.run, work, *arguments))
+        return asyncio.wrap_future(self._threads.submit(context.run, work, *arguments))
 
 
-class PacedLane:
+class PacedPool:
     """Starts work a little at a time, in order of arrival.
 
     Short fits are mostly Python, and many at once only fight over the interpreter. Work that has
@@ -36,12 +36,12 @@ class PacedLane:
     """
 
     def __init__(self, name: str, threads: int, turns: int) -> None:
-        self._lane = Lane(name, threads)
+        self._pool = Pool(name, threads)
         self._turns = asyncio.Semaphore(turns)
 
     async def __call__(self, work: Callable[[], Value]) -> Value:
         async with self._turns:
-            running = self._lane(work)
+            running = self._pool(work)
             await asyncio.wait([running], timeout=_TURN_SECONDS)
         try:
             return await running
@@ -49,11 +49,11 @@ class PacedLane:
             del running  # Or an error's traceback would keep the request's body, in a cycle.
 
 
-class Lanes:
+class Pools:
     def __init__(self, settings: Settings) -> None:
         remote = settings.database_url or settings.storage_url
         turns = max(settings.threads // 2, _TURNS_WITH_REMOTE_STORAGE if remote else 1)
-        self.brief = Lane("brief", 8)  # Looking things up, and writing an upload's chunks.
-        self.fits = PacedLane("fits", 32, turns)
-        self.predictions = Lane("predictions", 8)
-        self.bulk = Lane("bulk", 4)  # Reading files, and drawing reports.
+        self.brief = Pool("brief", 8)  # Looking things up, and writing an upload's chunks.
+        self.fits = PacedPool("fits", 32, turns)
+        self.predictions = Pool("predictions", 8)
+        self.bulk = Pool("bulk", 4)  # Reading files, and drawing reports.
