@@ -16,7 +16,6 @@ from algorithms import fcm
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
-from algorithms.core.starts import USUAL_RESTARTS
 from algorithms.core.threads import thread_count
 from benchmarks.doors import http_calls, peak_megabytes, post
 from benchmarks.features import FEATURES
@@ -31,12 +30,16 @@ HUGE_ROWS, COLUMNS, CLUSTERS = 20_000_000, 16, 8
 def whole_fits(regime: str) -> Iterator[list[object]]:
     rows, truth = blobs(1_000_000, COLUMNS, CLUSTERS, np.random.default_rng(), REGIMES[regime])
 
+    k_means = KMeans(CLUSTERS)
+
     def ours(rows: np.ndarray) -> np.ndarray:
-        return fcm.fit(Points.from_rows(rows), FitOptions(CLUSTERS), Monitor()).assignment.labels
+        found = fcm.fit(Points.from_rows(rows), FitOptions(CLUSTERS), Monitor())
+        k_means.n_init = found.restarts
+        return found.assignment.labels
 
     fits = {
         "softmeans": ours,
-        "KMeans": KMeans(CLUSTERS, n_init=USUAL_RESTARTS).fit_predict,
+        "KMeans, as many starts": k_means.fit_predict,
         "fuzzy-c-means": lambda rows: fuzzy_c_means(rows, CLUSTERS).memberships.argmax(axis=1),
         "tribble-clustering": lambda rows: tribble(rows, CLUSTERS).memberships.argmax(axis=1),
     }

@@ -11,7 +11,7 @@ from algorithms.core.points import BLANK_CODE, Points
 from algorithms.core.tiles import TILE_ROWS, Tile
 
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
-_FEW_DIMENSIONS = 4
+FEW_DIMENSIONS = 4
 # Below this share of ‖x‖², the expansion has cancelled too many digits to be trusted.
 CANCELLED = 1e-5
 
@@ -50,7 +50,7 @@ def targets_at(points: Points, centers: Floats) -> Targets:
 @inlined
 def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: Floats) -> None:
     """Fill a line of `distances` for each center. A row on a center is at exactly 0."""
-    if len(points.columns) > _FEW_DIMENSIONS:
+    if len(points.columns) > FEW_DIMENSIONS:
         _measure_by_products(points, targets, tile, distances)
     else:
         for k in range(len(targets.centers)):

@@ -12,7 +12,7 @@ from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.results import Notice, Partition
 from algorithms.core.space import Space
-from algorithms.core.starts import TooFewRowsError, affordable_restarts, best_start
+from algorithms.core.starts import TooFewRowsError, best_start
 
 # A sample's centers differ from the table's by more than this, so closer would be wasted.
 _SAMPLE_TOLERANCE = 2e-3
@@ -49,8 +49,9 @@ def find_start(space: Space, options: FitOptions, monitor: Monitor) -> Start:
     rng = np.random.default_rng(options.seed)
 
     def start_on(rows: Space) -> Start:
-        restarts = options.restarts or affordable_restarts(rows.points, options.clusters)
-        centers = best_start(rows.points, rows.givens(), options.clusters, restarts, rng, monitor)
+        centers, restarts = best_start(
+            rows.points, rows.givens(), options.clusters, options.restarts, rng, monitor
+        )
         return Start(space.constrain(centers), rows, restarts)
 
     sample = space.sampled(options.clusters, rng)

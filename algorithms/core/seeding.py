@@ -7,6 +7,7 @@ import numpy as np
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import kernel, subroutine
 from algorithms.core.distances import measure_euclidean, targets_at
+from algorithms.core.geometry import squared_gap
 from algorithms.core.means import mass_position, weighted_means
 from algorithms.core.memberships import HARD, OBJECTIVE, TALLY_LINES
 from algorithms.core.points import BLANK_CODE, Points
@@ -16,6 +17,8 @@ from algorithms.core.tiles import TILE_ROWS, load_tile, new_lines, new_tile
 
 HARD_PASSES = 10
 _LEAST_HARD_GAIN = 1e-3
+# Three even groups in a row reach 3 when either pair is joined, so less would not be enough.
+_DOUBT_MARGIN = 4.0
 
 
 class Givens(NamedTuple):
@@ -78,6 +81,34 @@ def harden(
         if objective >= previous * (1 - _LEAST_HARD_GAIN):
             break
     return objective
+
+
+@kernel
+def is_beyond_doubt(points: Points, centers: Floats) -> bool:
+    """Whether the clusters lie so far apart that no other start is worth trying.
+
+    To divide one cluster, another start must join two. That gains at most the one's scatter, and
+    costs Ward's distance between the two.
+    """
+    clusters, scratch = len(centers), new_tile(points)
+    targets, lines = targets_at(points, centers), new_lines(clusters)
+    masses, scatters = np.zeros(clusters), np.zeros(clusters)
+    for start in range(0, points.values.shape[1], TILE_ROWS):
+        tile = load_tile(points, start, scratch)
+        measure_euclidean(points, targets, tile, lines)
+        for i in range(tile.rows):
+            own = 0
+            for k in range(1, clusters):
+                own = k if lines[k, i] < lines[own, i] else own
+            masses[own] += tile.weights[0, i]
+            scatters[own] += tile.weights[0, i] * lines[own, i]
+    gain = _DOUBT_MARGIN * max(scatters)
+    for a in range(clusters):
+        for b in range(a):
+            mass = masses[a] * masses[b] / (masses[a] + masses[b])
+            if not mass * squared_gap(points, centers[a], centers[b]) > gain:
+                return False
+    return True
 
 
 @subroutine

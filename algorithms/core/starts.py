@@ -8,7 +8,7 @@ from algorithms.core.arrays import Floats
 from algorithms.core.errors import FitError
 from algorithms.core.monitor import Monitor
 from algorithms.core.points import Points
-from algorithms.core.seeding import HARD_PASSES, Givens, harden, seed
+from algorithms.core.seeding import HARD_PASSES, Givens, harden, is_beyond_doubt, seed
 from algorithms.core.sweep import NO_ASSIGNMENT, pass_cost
 from algorithms.core.threads import run_split, thread_count
 
@@ -30,35 +30,34 @@ class TooFewRowsError(FitError):
         )
 
 
-def affordable_restarts(points: Points, clusters: int) -> int:
-    affordable = _RESTART_BUDGET // (PASSES_A_START * pass_cost(points, clusters))
-    return int(min(USUAL_RESTARTS, max(_FEWEST_RESTARTS, affordable)))
-
-
 def best_start(
     points: Points,
     givens: Givens,
     clusters: int,
-    restarts: int,
+    restarts: int | None,
     rng: np.random.Generator,
     monitor: Monitor,
-) -> Floats:
-    """The start with the lowest k-means objective; the earliest of equals."""
+) -> tuple[Floats, int]:
+    """The start with the lowest k-means objective, and how many were compared."""
     cost = PASSES_A_START * pass_cost(points, clusters)
+    wanted = restarts or int(min(USUAL_RESTARTS, max(_FEWEST_RESTARTS, _RESTART_BUDGET // cost)))
     batch = max(
         thread_count(), int(_COST_BETWEEN_REPORTS // (cost + clusters * points.width * 100))
     )
-    best, lowest = givens.centers, math.inf
-    for done in range(0, restarts, batch):
+    best, lowest, done = givens.centers, math.inf, 0
+    while done < wanted:
         monitor.report("starting", done)
-        draws = rng.random((min(batch, restarts - done), clusters, 2 + int(math.log(clusters))))
+        may_suffice = done == 0 and restarts is None and not len(givens.pins)
+        count = 1 if may_suffice else min(batch, wanted - done)
+        draws = rng.random((count, clusters, 2 + int(math.log(clusters))))
         starts, objectives = _start_batch(points, givens, draws, cost)
         if done == 0 or objectives.min() < lowest:
             best, lowest = starts[objectives.argmin()], objectives.min()
-        if monitor.out_of_time:
+        done += count
+        if monitor.out_of_time or (may_suffice and is_beyond_doubt(points, best)):
             break
     harden(points, givens.pins, best, HARD_PASSES, NO_ASSIGNMENT)
-    return best
+    return best, done
 
 
 def _start_batch(points: Points, givens: Givens, draws: Floats, cost: int) -> tuple[Floats, Floats]:

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, kernel
-from algorithms.core.distances import CANCELLED, Targets, measure_euclidean, targets_at
+from algorithms.core.distances import (
+    CANCELLED,
+    FEW_DIMENSIONS,
+    Targets,
+    measure_euclidean,
+    targets_at,
+)
 from algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
 from algorithms.core.means import gather_sums
 from algorithms.core.points import Points
@@ -36,20 +42,29 @@ def _measure(points: Points, model: tuple[Targets, Floats], tile: Tile, distance
     targets, margins = model
     measure_euclidean(points, targets, tile, distances)
     for k in range(len(margins)):
-        center = targets.centers[k]
+        center, margin = targets.centers[k], margins[k]
         for i in range(0, tile.padded, LANES):
+            if len(margin) <= FEW_DIMENSIONS:
+                store(distances, k, i, _distance(points, tile, i, center, margin))
+                continue
             plain = total = load(distances, k, i)
-            for j in range(margins.shape[1]):
-                if margins[k, j]:
-                    total += _squared_gap(points, tile, j, i, center[j], margins[k, j])
+            for j in range(len(margin)):
+                if margin[j]:
+                    total += _squared_gap(points, tile, j, i, center[j], margin[j])
                     total -= _squared_gap(points, tile, j, i, center[j], 0.0)
             # A row inside every interval must come out at exactly 0.
             if any_less(total, plain * CANCELLED):
-                exact = fill(0.0)
-                for j in range(margins.shape[1]):
-                    exact += _squared_gap(points, tile, j, i, center[j], margins[k, j])
+                exact = _distance(points, tile, i, center, margin)
                 total = if_less(total, plain * CANCELLED, exact, total)
             store(distances, k, i, total)
+
+
+@inlined
+def _distance(points: Points, tile: Tile, i: int, center: Floats, margin: Floats) -> Lanes:
+    total = fill(0.0)
+    for j in range(len(margin)):
+        total += _squared_gap(points, tile, j, i, center[j], margin[j])
+    return total
 
 
 @inlined

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from service.api.bodies import JsonBodies
-from service.api.pools import Pools
 from service.api.metrics import Metrics
+from service.api.pools import Pools
 from service.dispatch.startup import open_engine, warm_kernels
 from service.settings import Settings
 from service.tables import reading

@@ -55,6 +55,15 @@ def test_many_groups_are_all_found_from_any_seed():
         assert same_groups(fit(rows, 25, seed=seed).assignment.labels, truth)
 
 
+def test_one_start_is_enough_only_when_nothing_could_beat_it():
+    assert fit(twenty_five_groups()[0], 25).restarts == 1
+    assert fit(twenty_five_groups()[0], 25, restarts=4).restarts == 4
+    # Joining the first two groups is stable, but joining the last two is better.
+    uneven = np.resize([[0.0], [1.0], [1.9]], (90, 1))
+    for seed in range(20):
+        assert fit(uneven, 2, seed=seed).assignment.labels[:3].tolist() == [0, 1, 1]
+
+
 def test_a_small_distant_group_survives_the_sampling():
     rows, truth = three_groups(200_000)
     rows[:5], truth[:5] = rows[:5] + 2000, 3
