@@ -1,7 +1,7 @@
 """The fast path for JSON rows that hold only numbers and nulls, all laid out like the first.
 
 A kernel checks each row against the first one's skeleton and copies its cells into one flat
-array, which simdjson decodes without making an object of any number.
+array, which Arrow decodes without the GIL and without making an object of any number.
 """
 
 import re
@@ -9,24 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-import simdjson
+import pyarrow as pa
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from algorithms.core.arrays import Floats, Indices
-from algorithms.core.compiled import kernel
+from algorithms.core.compiled import inlined, kernel
 from algorithms.core.threads import run_split
 from service.tables.json.scanning import STRING, Body, Bytes, end_of_items
 from service.tables.table import LARGEST_EXACT_INTEGER
 
-# A slice stays in the processor's cache, and simdjson holds the GIL for under a millisecond.
+# A slice stays in the processor's cache.
 _SLICE_BYTES = 1 << 18
 _LONGEST_ROW = 1 << 21
 _WORD = 8
 _SEPARATOR = re.compile(rb"[ \t\r\n]*,[ \t\r\n]*")
 _TOKEN = re.compile(STRING + rb"|(?P<cell>[-\d][-+.\deE]*|null)")
 _NULL, _HUGE = (np.uint64(int.from_bytes(word, "little")) for word in (b"null", b"1e20"))
-_MINUS, _ZERO, _NINE, _COMMA, _OPEN, _CLOSE = b"-09,[]"
+_MINUS, _ZERO, _NINE = b"-09"
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
 
@@ -111,9 +111,8 @@ def _read_blocks(body: Body, start: int, pieces: list[bytes]) -> list[_Block]:
     blocks: list[_Block | None] = [None] * (len(edges) - 1)
 
     def read(first: int, last: int) -> None:
-        parser = simdjson.Parser()
         for index in range(first, last):
-            block = _read_block(body, edges[index], edges[index + 1], skeleton, parser)
+            block = _read_block(body, edges[index], edges[index + 1], skeleton)
             blocks[index] = block
             if block is None or block.end + len(separator) != edges[index + 1]:
                 break
@@ -128,24 +127,23 @@ def _read_blocks(body: Body, start: int, pieces: list[bytes]) -> list[_Block]:
     return joined
 
 
-def _read_block(
-    body: Body, start: int, stop: int, skeleton: _Skeleton, parser: simdjson.Parser
-) -> _Block | None:
+def _read_block(body: Body, start: int, stop: int, skeleton: _Skeleton) -> _Block | None:
     size = min(stop - start, 2 * _LONGEST_ROW)
     text, flat = np.empty((2, size + _WORD), np.uint8)
     text[:size], text[size:] = np.frombuffer(body, np.uint8, size, start), 0
-    rows, nulls, read, written = _copy_cells(text, _words(text), *skeleton, flat, _words(flat))
+    ends = np.empty(size // 2 + 2, np.int32)
+    rows, nulls, read = _copy_cells(text, _words(text), *skeleton, _words(flat), ends)
     if not rows:
         return None
-    flat[0], flat[written - 1] = _OPEN, _CLOSE
+    count = rows * (len(skeleton.edges) - 3)
     try:
-        array: Any = parser.parse(flat[:written].data)
-        cells = np.frombuffer(array.as_buffer(of_type="d"), np.float64)
-    except (ValueError, TypeError, RuntimeError):
+        texts = pa.StringArray.from_buffers(count, pa.py_buffer(ends), pa.py_buffer(flat))
+        cells = np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, count)
+    except pa.ArrowInvalid:
         return None
     # Any other huge number may be a long key, which only the general path keeps digit for digit.
-    huge = np.abs(cells) >= LARGEST_EXACT_INTEGER
-    if len(cells) != rows * (len(skeleton.edges) - 3) or np.count_nonzero(huge) != nulls:
+    huge = ~(np.abs(cells) < LARGEST_EXACT_INTEGER)
+    if np.count_nonzero(huge) != nulls:
         return None
     return _Block(
         (np.where(huge, np.nan, cells) if nulls else cells).reshape(rows, -1), start + read
@@ -163,19 +161,20 @@ def _copy_cells(  # noqa: C901
     text_words: NDArray[np.uint64],
     pieces: Bytes,
     edges: Indices,
-    flat: Bytes,
     flat_words: NDArray[np.uint64],
-) -> tuple[int, int, int, int]:
-    """Copy the cells of the rows that fit the skeleton, each with a comma, and a null as 1e20.
+    ends: NDArray[np.int32],
+) -> tuple[int, int, int]:
+    """Copy the cells of the rows that fit the skeleton, a null as 1e20, and note where each ends.
 
-    Returns those rows' count, their nulls, and where they end in `text` and in `flat`. `text`
-    ends in a word of zeros, which no piece matches.
+    Returns those rows' count, their nulls, and where they end in `text`. `text` ends in a word of
+    zeros, which no piece matches.
     """
     cells = len(edges) - 3
     # Unsigned positions spare every access a test for negative indices.
     one, word, size = np.uint64(1), np.uint64(_WORD), np.uint64(len(text_words))
-    nulls, read, written = 0, np.uint64(0), one
-    done: tuple[Any, ...] = (0, 0, 0, 0)
+    nulls, read, written, copied = 0, np.uint64(0), np.uint64(0), np.uint64(0)
+    done: tuple[Any, ...] = (0, 0, 0)
+    ends[0] = 0
     while True:
         for piece in range(cells + 2):
             index, next_piece = np.uint64(edges[piece]), np.uint64(edges[piece + 1])
@@ -184,12 +183,12 @@ def _copy_cells(  # noqa: C901
             if index < next_piece:
                 return done
             if piece == cells:
-                done = (done[0] + 1, nulls, np.int64(read), np.int64(written))
+                done = (done[0] + 1, nulls, np.int64(read))
             if piece >= cells:
                 continue
             if text_words[read] & np.uint64(0xFFFFFFFF) == _NULL:
                 flat_words[written], rest, nulls = _HUGE, np.uint64(4), nulls + 1
-            elif _MINUS <= text[read] <= _NINE:
+            elif _starts_as_json(text, read + np.uint64(text[read] == _MINUS)):
                 # Copy a word at a time until one holds the first byte of the next piece.
                 stop_bytes = _LOW_BITS * np.uint64(pieces[next_piece])
                 while True:
@@ -204,5 +203,12 @@ def _copy_cells(  # noqa: C901
                 rest = np.uint64(trailing_zeros(stops) >> np.uint64(3))
             else:
                 return done
-            flat[written + rest] = _COMMA
-            read, written = read + rest, written + rest + one
+            read, written, copied = read + rest, written + rest, copied + one
+            ends[copied] = written
+
+
+@inlined
+def _starts_as_json(text: Bytes, digit: np.uint64) -> bool:
+    """Arrow would also take `.5`, `inf` and the `007` that was meant as a code."""
+    padded = (text[digit] == _ZERO) & (_ZERO <= text[digit + np.uint64(1)] <= _NINE)
+    return bool((_ZERO <= text[digit] <= _NINE) & ~padded)
