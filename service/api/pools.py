@@ -25,7 +25,7 @@ class Pool:
     ) -> "asyncio.Future[Value]":
         """Start `work` off the event loop. What it logs carries the request's id."""
         context = contextvars.copy_context()
-        return asyncio.wrap_future(self._threads.submit(context.run, work, *arguments))
+        return asyncio.wrap_future(self._threads.submit(lambda: context.run(work, *arguments)))
 
 
 class PacedPool:
