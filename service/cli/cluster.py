@@ -86,7 +86,9 @@ def cluster(
     model: Annotated[Path | None, _file("The model, for scoring new rows.")] = None,
     as_json: Annotated[bool, _option("Print the result as JSON.", _OUTPUT, "--json")] = False,
     quiet: Annotated[bool, _option("Print only warnings.", _OUTPUT, "--quiet", "-q")] = False,
-    url: Annotated[str | None, _name("Run on this server, not here.", _SERVER, "URL")] = None,
+    url: Annotated[
+        str | None, _option("Run on this server, not here.", _SERVER, "--url", metavar="URL")
+    ] = None,
     api_key: Annotated[
         str | None, _option("Its API key.", _SERVER, envvar="SOFTMEANS_API_KEY", metavar="KEY")
     ] = None,
