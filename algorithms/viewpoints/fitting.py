@@ -1,27 +1,17 @@
 """One run for numeric viewpoints; for intervals, an upper- and a lower-distance run."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.core.arrays import Floats, Indices
+from algorithms.core.arrays import Indices
 from algorithms.core.fitting import conclude, find_start, solve
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
 from algorithms.core.results import Assignment, Partition
+from algorithms.viewpoints.blending import Ends, blend
 from algorithms.viewpoints.spaces import Pins, pinned_space
-
-
-class Ends(NamedTuple):
-    """The same thing from the lower-distance run and from the upper-distance run."""
-
-    lower: Floats
-    upper: Floats
-
-    def bounds(self) -> "Ends":
-        return Ends(np.minimum(*self), np.maximum(*self))
 
 
 @dataclass(frozen=True)
@@ -46,7 +36,7 @@ def fit(points: Points, pins: Pins, options: FitOptions, monitor: Monitor) -> Vi
     start = replace(start, sample=replace(lower_space, points=start.sample.points))
     lower = solve(lower_space, start, replace(options, fuzzifier=upper.fuzzifier), monitor)
     other = conclude(lower_space, lower.run.state[order], lower, monitor)
-    assignment, bounds = _blend(other.assignment, partition.assignment)
+    assignment, bounds = blend(other.assignment, partition.assignment)
     notices = {notice.code: notice for notice in (*other.notices, *partition.notices)}
     blended = replace(
         partition,
@@ -66,16 +56,8 @@ def assign(
     if not pins.has_intervals:
         return upper, None
     lower, _ = pinned_space(points, pins, upper=False).assign(centers.lower, fuzzifier)
-    return _blend(lower, upper)
+    return blend(lower, upper)
 
 
 def _pinned_first(order: Indices, viewpoints: int) -> Indices:
     return np.concatenate([np.arange(viewpoints), order[order >= viewpoints]])
-
-
-def _blend(lower: Assignment, upper: Assignment) -> tuple[Assignment, Ends]:
-    bounds = Ends(lower.memberships, upper.memberships).bounds()
-    memberships = np.add(*bounds, out=lower.memberships)
-    memberships /= 2
-    labels = memberships.argmax(axis=1).astype(np.int32)
-    return Assignment(memberships, labels, (lower.distances + upper.distances) / 2), bounds
