@@ -16,7 +16,7 @@ import orjson
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.measuring import REGIMES, blobs, print_table
-from benchmarks.wire import Call, Connection
+from benchmarks.wire import Call, Connection, post
 from tests.servers import Server
 
 PEERS = ["tribble-clustering", "fuzzy-c-means"]
@@ -41,8 +41,7 @@ def stock_server() -> Iterator[int]:
 
 
 def fit_call(path: str, rows: np.ndarray, **fields: object) -> Call:
-    request = {"data": rows.round(6), "clusters": CLUSTERS, **fields}
-    return Call("POST", path, orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY))
+    return post(path, data=rows.round(6), clusters=CLUSTERS, **fields)
 
 
 def one_at_a_time(ours: int, theirs: int, rng: np.random.Generator) -> Iterator[list[object]]:

@@ -15,7 +15,7 @@ import polars as pl
 
 from benchmarks.features import FEATURES, Feature
 from benchmarks.measuring import print_table
-from benchmarks.wire import Call, Connection, multipart
+from benchmarks.wire import Call, Connection, multipart, post
 from tests.servers import Server
 
 PHASES = ["parse", "prepare", "fit", "analyse", "store", "serialise"]
@@ -29,10 +29,6 @@ def peak_megabytes(server: Server) -> float:
     kilobytes = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1]
     (process / "clear_refs").write_text("5")
     return int(kilobytes) / 1024
-
-
-def post(path: str, **fields: object) -> Call:
-    return Call("POST", path, orjson.dumps(fields))
 
 
 def created(server: Server, call: Call) -> str:

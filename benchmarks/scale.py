@@ -17,11 +17,11 @@ from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
 from algorithms.core.points import Points
 from algorithms.core.threads import thread_count
-from benchmarks.doors import http_calls, peak_megabytes, post
+from benchmarks.doors import http_calls, peak_megabytes
 from benchmarks.features import FEATURES
 from benchmarks.measuring import REGIMES, blobs, print_table, seconds
 from benchmarks.peers import fuzzy_c_means, tribble
-from benchmarks.wire import Connection
+from benchmarks.wire import Connection, post
 from tests.servers import Server
 
 HUGE_ROWS, COLUMNS, CLUSTERS = 20_000_000, 16, 8

@@ -6,18 +6,26 @@ from typing import NamedTuple
 
 import httpx
 
+from service.json_text import json_bytes
+
 
 class Call(NamedTuple):
     method: str
     path: str
-    body: bytes = b""
+    body: bytes | list[bytes] = b""  # A list is sent in chunks, with no declared length.
     content_type: str = "application/json"
+    declared_length: int | None = None
 
 
 class Reply(NamedTuple):
+    status: int
     seconds: float
     body: bytes
     phases: dict[str, float]  # Milliseconds, from the Server-Timing header.
+
+
+def post(path: str, **fields: object) -> Call:
+    return Call("POST", path, json_bytes(fields))
 
 
 def multipart(path: str, file: tuple[str, bytes], **fields: str) -> Call:
@@ -29,19 +37,27 @@ class Connection:
     def __init__(self, port: int) -> None:
         self._connection = HTTPConnection("127.0.0.1", port, timeout=900)
 
-    def send(self, call: Call) -> Reply:
+    def attempt(self, call: Call) -> Reply:
+        """The reply, whatever its status."""
         began = time.perf_counter()
         headers = {"Content-Type": call.content_type}
+        if call.declared_length is not None:
+            headers["Content-Length"] = str(call.declared_length)
         self._connection.request(call.method, call.path, call.body, headers)
         response = self._connection.getresponse()
         body = response.read()
         seconds = time.perf_counter() - began
-        if response.status >= 300:
-            raise RuntimeError(f"{call.path} answered {response.status}: {body[:300]!r}")
         timings = (
             each.partition(";dur=") for each in response.getheader("server-timing", "").split(",")
         )
-        return Reply(seconds, body, {name.strip(): float(ms) for name, _, ms in timings if ms})
+        phases = {name.strip(): float(ms) for name, _, ms in timings if ms}
+        return Reply(response.status, seconds, body, phases)
+
+    def send(self, call: Call) -> Reply:
+        reply = self.attempt(call)
+        if reply.status >= 300:
+            raise RuntimeError(f"{call.path} answered {reply.status}: {reply.body[:300]!r}")
+        return reply
 
     def typical(self, call: Call, budget: float) -> Reply:
         """The median reply of as many as fit in `budget` seconds, after one to warm up."""
