@@ -6,9 +6,10 @@ import numpy as np
 
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, subroutine
-from algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, prefetch, store
+from algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
+from algorithms.core.memberships import least_distance
 from algorithms.core.points import BLANK_CODE, Points
-from algorithms.core.tiles import TILE_ROWS, Tile
+from algorithms.core.tiles import Tile, fetch_ahead
 
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 FEW_DIMENSIONS = 4
@@ -50,11 +51,13 @@ def targets_at(points: Points, centers: Floats) -> Targets:
 @inlined
 def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: Floats) -> None:
     """Fill a line of `distances` for each center. A row on a center is at exactly 0."""
-    if len(points.columns) > FEW_DIMENSIONS:
-        _measure_by_products(points, targets, tile, distances)
-    else:
-        for k in range(len(targets.centers)):
-            for i in range(0, tile.padded, LANES):
+    for i in range(0, tile.padded, LANES):
+        if len(points.columns) > FEW_DIMENSIONS:
+            _measure_by_products(points, targets, tile, i, distances)
+        else:
+            for j in range(len(points.columns)):
+                fetch_ahead(points, tile, j, i)
+            for k in range(len(targets.centers)):
                 store(distances, k, i, _squared_gaps(points, targets.centers[k], tile, i))
     _add_level_costs(points, targets, tile, distances)
 
@@ -72,34 +75,31 @@ def _squared_gaps(points: Points, center: Floats, tile: Tile, i: int) -> Lanes:
 
 
 @inlined
-def _measure_by_products(points: Points, targets: Targets, tile: Tile, distances: Floats) -> None:
-    numbers, slopes, dimensions = tile.numbers, targets.slopes, len(points.columns)
-    clusters = len(slopes)
-    columns_a_pair = -(-dimensions // ((clusters + 1) // 2))
-    for i in range(0, tile.padded, LANES):
-        norms = fill(0.0)
-        for j in range(dimensions):
-            norms += load(numbers, j, i) * load(numbers, j, i)
-        floor = norms * CANCELLED
-        # Two centers at a time, so that each load serves both.
-        for a in range(0, clusters, 2):
-            b = min(a + 1, clusters - 1)
-            # Fetching the next tile a little at a time hides the wait for memory.
-            for column in points.columns[a // 2 * columns_a_pair :][:columns_a_pair]:
-                prefetch(points.values, column, tile.start + TILE_ROWS + i)
-                prefetch(points.values, column, tile.start + TILE_ROWS + i + LANES // 2)
-            to_a, to_b = norms + targets.constants[a], norms + targets.constants[b]
-            for j in range(len(numbers)):
-                x = load(numbers, j, i)
-                to_a += x * slopes[a, j]
-                to_b += x * slopes[b, j]
-            store(distances, a, i, to_a)
-            store(distances, b, i, to_b)
-            if any_less(if_less(to_a, to_b, to_a, to_b), floor):
-                for k in range(a, b + 1):
-                    rough = load(distances, k, i)
-                    exact = _squared_gaps(points, targets.centers[k], tile, i)
-                    store(distances, k, i, if_less(rough, floor, exact, rough))
+def _measure_by_products(
+    points: Points, targets: Targets, tile: Tile, i: int, distances: Floats
+) -> None:
+    numbers, slopes, clusters = tile.numbers, targets.slopes, len(targets.slopes)
+    norms = fill(0.0)
+    for j in range(len(points.columns)):
+        norms += load(numbers, j, i) * load(numbers, j, i)
+        fetch_ahead(points, tile, j, i)
+    # Two centers at a time, so that each load serves both. Three would not fit in the registers.
+    for a in range(0, clusters, 2):
+        b = min(a + 1, clusters - 1)
+        to_a, to_b = norms + targets.constants[a], norms + targets.constants[b]
+        for j in range(len(numbers)):
+            x = load(numbers, j, i)
+            to_a += x * slopes[a, j]
+            to_b += x * slopes[b, j]
+        store(distances, a, i, to_a)
+        store(distances, b, i, to_b)
+    floor = norms * CANCELLED
+    if any_less(least_distance(distances[:clusters], i), floor):
+        for k in range(clusters):
+            rough = load(distances, k, i)
+            if any_less(rough, floor):
+                exact = _squared_gaps(points, targets.centers[k], tile, i)
+                store(distances, k, i, if_less(rough, floor, exact, rough))
 
 
 @inlined

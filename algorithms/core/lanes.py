@@ -140,6 +140,17 @@ def any_less(_: Any, left: Any, right: Any) -> Any:
     return types.boolean(_lanes, _lanes), emit
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def sum_of(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> ir.Value:
+        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(0.0)
+        total = _call(builder, name, zero.type, zero, *arguments)
+        total.fastmath.add("reassoc")  # Or the lanes are added one after another.
+        return total
+
+    return types.float64(_lanes), emit
+
+
 def _shift(direction: str) -> _Emit:
     def emit(builder: Any, lanes: ir.Value) -> ir.Value:
         bits = builder.bitcast(lanes, _BITS)

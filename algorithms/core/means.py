@@ -10,6 +10,7 @@ import numpy as np
 
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, subroutine
+from algorithms.core.lanes import LANES, fill, load, sum_of
 from algorithms.core.points import BLANK_CODE, Points
 from algorithms.core.tiles import Tile
 
@@ -21,7 +22,7 @@ def mass_position(points: Points) -> int:
 
 @inlined
 def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
-    """sums[k, j] += left[k, :rows] · right[j, :rows], for every line of both."""
+    """sums[k, j] += left[k, :rows] · right[j, :rows], for every line of both. `rows` is padded."""
     # Two lines by four keep eight independent sums in registers, each load serving several.
     whole = len(right) - len(right) % 4
     for j in range(0, whole, 4):
@@ -39,10 +40,10 @@ def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
                 _add_four(sums[k + 1], j, b0, b1, b2, b3)
     for j in range(whole, len(right)):
         for k in range(len(left)):
-            product = 0.0
-            for i in range(rows):
-                product += left[k, i] * right[j, i]
-            sums[k, j] += product
+            product = fill(0.0)
+            for i in range(0, rows, LANES):
+                product += load(left, k, i) * load(right, j, i)
+            sums[k, j] += sum_of(product)
 
 
 @inlined
@@ -60,10 +61,10 @@ def gather_sums(points: Points, model: Any, tile: Tile, pulls: Floats, sums: Flo
         _add_levels(points, tile, pulls, sums)
     position = mass_position(points)
     for k in range(len(pulls)):
-        mass = 0.0
-        for i in range(tile.padded):
-            mass += pulls[k, i]
-        sums[k, position] += mass
+        mass = fill(0.0)
+        for i in range(0, tile.padded, LANES):
+            mass += load(pulls, k, i)
+        sums[k, position] += sum_of(mass)
 
 
 @inlined

@@ -17,7 +17,7 @@ TALLY_LINES = 3
 
 
 @inlined
-def _nearest(distances: Floats, i: int) -> Lanes:
+def least_distance(distances: Floats, i: int) -> Lanes:
     nearest = fill(np.inf)
     for k in range(len(distances)):
         distance = load(distances, k, i)
@@ -41,7 +41,7 @@ def share_out(
     """
     exponent = 1 / (fuzzifier - 1)
     for i in range(0, tile.padded, LANES):
-        nearest = _nearest(distances, i)
+        nearest = least_distance(distances, i)
         total, squares = fill(0.0), fill(0.0)
         for k in range(len(distances)):
             if fuzzifier == HARD:

@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, subroutine
-from algorithms.core.lanes import LANES
+from algorithms.core.lanes import LANES, prefetch
 from algorithms.core.points import Points
 
 TILE_ROWS = 256
@@ -47,6 +47,13 @@ def load_tile(points: Points, start: int, scratch: Tile) -> Tile:
     tile = Tile(scratch.numbers, scratch.weights, start, rows, -(-rows // LANES) * LANES)
     _fill(points, tile)
     return tile
+
+
+@inlined
+def fetch_ahead(points: Points, tile: Tile, j: int, i: int) -> None:
+    """Ask memory for the next tile's lanes at this place, so that they are there when it loads."""
+    for part in range(0, LANES, _CACHE_LINE):
+        prefetch(points.values, points.columns[j], tile.start + TILE_ROWS + i + part)
 
 
 @inlined
