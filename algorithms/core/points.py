@@ -1,11 +1,14 @@
 """The rows to cluster, held as the kernels read them."""
 
+from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from algorithms.core.arrays import Codes, Floats, Indices
+from algorithms.core.columns import as_columns
 
 BLANK_CODE = -1
 
@@ -40,15 +43,14 @@ class Points(NamedTuple):
         offset: ArrayLike | None = None,
         factor: ArrayLike | None = None,
         codes: ArrayLike | None = None,
-        level_counts: ArrayLike = (),
+        level_counts: Iterable[int] = (),
         code_weights: ArrayLike | None = None,
         weights: ArrayLike | None = None,
     ) -> "Points":
         """Wrap (columns × rows) arrays; `has_blanks` says whether a picked number is NaN."""
         picked = _native(np.arange(len(values)) if columns is None else columns, np.intp)
         codes = _native(np.empty((0, values.shape[1])) if codes is None else codes, np.int32)
-        level_starts = np.zeros(len(codes) + 1, np.intp)
-        level_starts[1:] = np.cumsum(level_counts)
+        level_starts = np.array([0, *accumulate(level_counts)], np.intp)
         return cls(
             _native(values, np.float64),
             picked,
@@ -64,8 +66,8 @@ class Points(NamedTuple):
     @classmethod
     def from_rows(cls, rows: ArrayLike, weights: ArrayLike | None = None) -> "Points":
         """Copy a (rows × columns) matrix of numbers."""
-        values = np.asarray(rows, np.float64).T
-        return cls.from_columns(values, has_blanks=bool(np.isnan(values).any()), weights=weights)
+        values = as_columns(rows)
+        return cls.from_columns(values, has_blanks=np.isnan(values.min(initial=0)), weights=weights)
 
     @property
     def rows(self) -> int:
@@ -94,7 +96,7 @@ class Points(NamedTuple):
     def take(self, rows: Indices) -> "Points":
         """A copy of the given rows."""
         return self._replace(
-            values=np.ascontiguousarray(self.values.take(rows, axis=1)[self.columns]),
+            values=self.values.take(rows, axis=1).take(self.columns, axis=0),
             columns=np.arange(self.dimensions),
             codes=self.codes.take(rows, axis=1),
             weights=self.weights[rows] if len(self.weights) else self.weights,

@@ -7,6 +7,7 @@ from tokenize import TokenError
 import numpy as np
 import polars as pl
 
+from algorithms.core.columns import as_columns
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
 from service.tables.checks import check_limits, check_names
@@ -28,7 +29,7 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
     check_limits(len(matrix), matrix.shape[1], limits)
     if not matrix.size or (matrix.dtype.kind == "f" and not options.blanks):
         # A copy, laid out as a table is, because the file is about to go.
-        return Records(np.array(matrix, np.float64, order="F"))
+        return Records(np.require(as_columns(matrix), requirements="O").T)
     sheet = parse_columns(_frame({f"x{at}": cells for at, cells in enumerate(matrix.T)}), options)
     return replace(sheet, named=False)
 
@@ -36,7 +37,7 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
 def _mapped(path: Path) -> np.ndarray:
     """Mapping proves the header's shape against the file's size before any memory is taken."""
     try:
-        array: np.ndarray = np.load(path, mmap_mode="r", allow_pickle=False)
+        array: np.ndarray = np.load(path, mmap_mode="c", allow_pickle=False)
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError):
         raise damaged(
             "npy", "truncated, damaged, or of pickled objects, which are unsafe to load"
