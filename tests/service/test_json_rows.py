@@ -45,6 +45,30 @@ def test_regular_rows_become_a_matrix_with_every_bit(layout, as_objects):
     assert document == {"seed": 1, "initial_centers": data[:9000]} | named
 
 
+@pytest.mark.parametrize("layout", [*LAYOUTS, {"ensure_ascii": False}])
+@pytest.mark.parametrize("as_objects", [False, True])
+def test_regular_rows_with_words_give_the_table_that_plain_rows_give(layout, as_objects):
+    words = ["München", 'a "b"', "back\\", None, "two\nlines", "2024-01-31"]
+    names = [*NAMES, "word", "flag", "late"]
+    rows = [
+        [1.5, *row[1:], words[at % 6], at % 3 == 0, row[0] if at else None]
+        for at, row in enumerate(MANY)
+    ]
+    data = [dict(zip(names, row, strict=True)) for row in rows] if as_objects else rows
+    document = parse_body(json.dumps({"data": data, "columns": names}, **layout).encode(), LIMITS)
+    assert document["data"].by_column
+    found, expected = (table_from_rows(each, names, LIMITS) for each in (document["data"], rows))
+    assert found.columns == expected.columns
+    np.testing.assert_array_equal(found.numbers, expected.numbers)
+    np.testing.assert_array_equal(found.codes, expected.codes)
+
+
+@pytest.mark.parametrize("cell", ['"\\x"', "tru", '"a\tb"', "1e"])
+def test_a_bad_word_is_refused_by_row_and_column(cell):
+    body = with_cell(30_000, cell).replace("[0.5, 2.5]", '[0.5, "a"]')
+    assert refusal(table_from_body, body) == ("invalid_json", 29_998, "b")
+
+
 def test_lists_in_every_cell_are_kept_as_lists():
     triangles = np.sort(G.normal(size=(4000, 2, 3)))
     table = table_from_body({"data": triangles.tolist()})
@@ -155,13 +179,15 @@ def _reading(body):
     return json.dumps([cells, document]).replace(".0", "").replace("-0", "0")
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=800, derandomize=True, deadline=None, database=None)
 @given(
     rows=st.sampled_from(
         [
             b"[[1,-2.5],[3e2,null],[5,6],[7,8]]",
             b'[{"a": 1, "b": 2.5}, {"a": null, "b": 4}, {"a": 5, "b": 6}]',
             b"[[[1,2],[3,4]],[[5,6],[7,8]],[[1,3],[2,4]]]",
+            rb'[["a",1,true],["],[\"",null,false],[null,2.5,null],["\u00e9\\",4,true]]',
+            b'[{"a": "x:", "b": null}, {"a": 2, "b": 4}, {"a": "", "b": 1e2}]',
         ]
     ),
     edits=st.lists(

@@ -54,6 +54,20 @@ def by_column(
     return split(chain([first], remaining), columns, limits)
 
 
+def named_columns(
+    batches: Iterable[list[Any]], columns: Sequence[str] | None, limits: Limits
+) -> Iterator[Batch]:
+    """For batches that already list their columns."""
+    first_row = 0
+    names: Sequence[str] = ()
+    for cells in batches:
+        rows = len(cells[0])
+        check_size(first_row + rows, len(cells), limits)
+        names = names or column_names(columns, len(cells))
+        yield Batch(first_row, rows, dict(zip(names, cells, strict=True)), False)
+        first_row += rows
+
+
 def _arrays(
     batches: Iterable[list[Any]], columns: Sequence[str] | None, limits: Limits
 ) -> Iterator[Batch]:

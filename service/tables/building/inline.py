@@ -13,9 +13,9 @@ from algorithms.core.arrays import Floats
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.columns import level_text
-from service.schemas.rows import Rows
+from service.schemas.rows import RowBatches, Rows
 from service.schemas.upload import NO_OPTIONS, ReadOptions
-from service.tables.building.batches import Batch, by_column, column_names
+from service.tables.building.batches import Batch, by_column, column_names, named_columns
 from service.tables.building.build import table_from_columns, table_from_numbers
 from service.tables.checks import check_names, check_size
 from service.tables.reading.cells.columns import parse_columns
@@ -37,10 +37,11 @@ def table_from_rows(
     """
     if isinstance(data, np.ndarray):
         return _table_from_matrix(data, columns, limits)
-    batches = by_column(_batched(data) if isinstance(data, list) else data, columns, limits)
+    split = named_columns if isinstance(data, RowBatches) and data.by_column else by_column
+    batches = split(_batched(data) if isinstance(data, list) else data, columns, limits)
     first, second = next(batches), next(batches, None)
     named = first.has_keys or columns is not None
-    if second is None and (numbers := _all_numbers(first)) is not None:
+    if split is by_column and second is None and (numbers := _all_numbers(first)) is not None:
         return table_from_numbers(numbers, list(first.cells), named=named)
 
     builders: dict[str, _ColumnBuilder] = {}
@@ -140,19 +141,21 @@ class _ColumnBuilder:
         self._rows = 0
         self._first_boolean: int | None = None
 
-    def add(self, cells: Sequence[Any], first_row: int) -> None:
+    def add(self, cells: Sequence[Any] | Floats, first_row: int) -> None:
         self._pad_to(first_row)
+        self._parts.append(cells if isinstance(cells, np.ndarray) else self._part(cells, first_row))
+        self._rows += len(cells)
+
+    def _part(self, cells: Sequence[Any], first_row: int) -> Floats | pl.Series:
         kinds = _kinds(cells)
         self.kinds |= kinds
         if bool in kinds and self._first_boolean is None:
             self._first_boolean = first_row + list(map(type, cells)).index(bool)
         numbers = _exact_floats(cells, kinds if kinds != _NUMBERS else {float})
-        if numbers is None:
-            texts = cells if kinds == {str} else list(map(_cell_text, cells))
-            self._parts.append(pl.Series(self._name, texts, pl.String))
-        else:
-            self._parts.append(numbers)
-        self._rows += len(cells)
+        if numbers is not None:
+            return numbers
+        texts = cells if kinds == {str} else list(map(_cell_text, cells))
+        return pl.Series(self._name, texts, pl.String)
 
     def finish(self, rows: int) -> Floats | pl.Series:
         if self._first_boolean is not None and self.kinds & _NUMBERS:

@@ -13,8 +13,10 @@ import orjson
 from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.rows import RowBatches, Rows
-from service.tables.json.matrix import read_matrix
+from service.tables.json.cells import Block
+from service.tables.json.regular import columns_of, matrix_of, read_blocks
 from service.tables.json.scanning import KEY, Body, end_of_items, skip_space
+from service.tables.json.skeleton import Skeleton, skeleton_of
 from service.tables.json.syntax import syntax_error
 
 # Below this, finding the rows' layout costs more than it saves.
@@ -25,7 +27,7 @@ _SLICE_BYTES = 256 << 10
 def parse_body(body: Body, limits: Limits) -> dict[str, Any]:
     """Decode a JSON object. Its `data` comes in whichever form `table_from_rows` reads fastest.
 
-    If that is a matrix and the rows were objects, their keys are put in `columns`.
+    If that is a matrix or columns, and the rows were objects, their keys are put in `columns`.
     """
     mark = codecs.BOM_UTF8
     start = skip_space(body, len(mark) if body[: len(mark)] == mark else 0)
@@ -44,7 +46,7 @@ def parse_body(body: Body, limits: Limits) -> dict[str, Any]:
 
 def warm_up() -> None:
     """Compile or load the kernels that large bodies need."""
-    read_matrix(b"[0],[0]", 0)
+    _read_rows(b"[[0],[0]]", 0, Limits())
 
 
 def _read_object(body: Body, position: int, limits: Limits) -> dict[str, Any]:
@@ -80,11 +82,28 @@ def _read_object(body: Body, position: int, limits: Limits) -> dict[str, Any]:
 
 
 def _read_rows(body: Body, start: int, limits: Limits) -> tuple[Rows, list[str] | None, int]:
-    matrix = read_matrix(body, skip_space(body, start + 1))
-    if matrix is not None and body[(end := skip_space(body, matrix.end)) : end + 1] == b"]":
-        return matrix.values, matrix.keys, end + 1
+    first = skip_space(body, start + 1)
+    skeleton = skeleton_of(body, first)
+    if skeleton and (blocks := read_blocks(body, first, skeleton)):
+        end = skip_space(body, blocks[-1].end)
+        if body[end : end + 1] == b"]":
+            return _regular_rows(body, blocks, skeleton), skeleton.keys, end + 1
     batches, end = _slice_array(body, start, limits)
     return batches, None, end
+
+
+def _regular_rows(body: Body, blocks: list[Block], skeleton: Skeleton) -> Rows:
+    if not skeleton.pieces.are_words.any():
+        return matrix_of(blocks, skeleton)
+
+    def load(block: Block) -> list[Any]:
+        try:
+            return columns_of(block, skeleton)
+        except orjson.JSONDecodeError:
+            _decode(body, block.start, block.end, as_items=True)  # Says where the fault is.
+            raise
+
+    return RowBatches([partial(load, block) for block in blocks], by_column=True)
 
 
 def _slice_array(body: Body, position: int, limits: Limits) -> tuple[RowBatches, int]:

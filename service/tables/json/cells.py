@@ -1,214 +1,167 @@
-"""The fast path for JSON rows that hold only numbers and nulls, all laid out like the first.
+"""The cells of JSON rows that fit a skeleton, copied out for a library to decode in one call.
 
-A kernel checks each row against the first one's skeleton and copies its cells into one flat
-array, which Arrow decodes without the GIL and without making an object of any number.
+Arrow decodes the numbers, without the GIL and without making an object of any.
 """
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from algorithms.core.arrays import Floats, Indices
+from algorithms.core.arrays import Floats
 from algorithms.core.compiled import inlined, kernel
-from algorithms.core.threads import run_split
-from service.tables.json.scanning import STRING, Body, Bytes, end_of_items
+from service.tables.json.scanning import Body, Bytes
+from service.tables.json.skeleton import LONGEST_ROW, Pieces
 from service.tables.table import LARGEST_EXACT_INTEGER
 
-# A slice stays in the processor's cache.
-_SLICE_BYTES = 1 << 18
-_LONGEST_ROW = 1 << 21
-_WORD = 8
-_SEPARATOR = re.compile(rb"[ \t\r\n]*,[ \t\r\n]*")
-_TOKEN = re.compile(STRING + rb"|(?P<cell>[-\d][-+.\deE]*|null)")
-_NULL, _HUGE = (np.uint64(int.from_bytes(word, "little")) for word in (b"null", b"1e20"))
-_MINUS, _ZERO, _NINE = b"-09"
+_OCTET = 8
+_NULL, _HUGE = (np.uint64(int.from_bytes(text, "little")) for text in (b"null", b"1e20"))
+_MINUS, _ZERO, _NINE, _QUOTE, _BACKSLASH, _COMMA = b'-09"\\,'
+_IS_IN_A_LITERAL = np.array([chr(byte).isalnum() or byte in b"+-." for byte in range(256)])
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+_TO_FLOATS = pc.CastOptions.safe(pa.float64())
+# Unsigned positions spare every access a test for negative indices.
+_NONE, _ONE = np.uint64(0), np.uint64(1)
 
 
-class Matrix(NamedTuple):
-    values: Floats  # rows × columns, or rows × columns × points; a view of column-major memory
-    keys: list[str] | None  # If the rows are objects.
-    end: int  # Where the last row ends.
-
-
-class _Skeleton(NamedTuple):
-    """`text[edges[j]:edges[j + 1]]` precedes cell j. Two more pieces close and separate rows."""
-
-    text: Bytes
-    edges: Indices
-
-
-class _Block(NamedTuple):
-    cells: Floats  # rows × cells
+class Block(NamedTuple):
+    numbers: Floats  # rows × number cells
+    words: bytes  # The other cells, row after row, as a JSON array that is still to be checked.
+    start: int
     end: int
 
 
-def read_matrix(body: Body, start: int) -> Matrix | None:
-    """Read rows from `start` for as long as they are regular. None if the first ones are not."""
-    first_text = bytes(body[start : end_of_items(body, start)[0]]).rstrip()
-    separator = _SEPARATOR.match(body, start + len(first_text))
-    if separator is None or len(first_text) > _LONGEST_ROW:
-        return None
-    try:
-        first = orjson.loads(first_text)
-    except orjson.JSONDecodeError:
-        return None
-    shape = _shape(first)
-    pieces = [*_pieces(first_text), bytes(separator[0])]
-    # With a repeated key, the text has more cells than the row.
-    if shape is None or len(pieces) - 2 != np.prod(shape):
-        return None
-    blocks = _read_blocks(body, start, pieces)
-    if not blocks:
-        return None
-    columns = np.empty((len(pieces) - 2, sum(len(block.cells) for block in blocks)))
-    np.concatenate([block.cells.T for block in blocks], axis=1, out=columns)
-    values = np.moveaxis(columns.reshape(*shape, -1), -1, 0)
-    return Matrix(values, list(first) if isinstance(first, dict) else None, blocks[-1].end)
+class _Copies(NamedTuple):
+    digits: NDArray[np.uint64]  # The numbers' text, end to end, as octets.
+    ends: NDArray[np.int32]  # Where each number ends in it.
+    words: Bytes  # Each after a comma.
 
 
-def _shape(row: Any) -> tuple[int, ...] | None:
-    """(columns,) for a row of numbers; (columns, points) for a row of equally long lists."""
-    cells = list(row.values()) if isinstance(row, dict) else row
-    if not isinstance(cells, list) or not cells:
-        return None
-    if all(map(_is_scalar, cells)):
-        return (len(cells),)
-    points = len(cells[0]) if isinstance(cells[0], list) else 0
-    alike = (isinstance(c, list) and len(c) == points and all(map(_is_scalar, c)) for c in cells)
-    return (len(cells), points) if points and all(alike) else None
-
-
-def _is_scalar(cell: object) -> bool:
-    return cell is None or type(cell) in (int, float)
-
-
-def _pieces(row: bytes) -> list[bytes]:
-    """The brackets, commas, keys and white space before each cell, and after the last."""
-    pieces, position = [], 0
-    for token in _TOKEN.finditer(row):
-        if token["cell"]:
-            pieces.append(row[position : token.start()])
-            position = token.end()
-    return [*pieces, row[position:]]
-
-
-def _read_blocks(body: Body, start: int, pieces: list[bytes]) -> list[_Block]:
-    closing, separator, opening = pieces[-2], pieces[-1], pieces[0]
-    edges = [start]
-    between_rows = re.compile(re.escape(closing + separator + opening))
-    while found := between_rows.search(body, edges[-1] + _SLICE_BYTES):
-        edges.append(found.start() + len(closing + separator))
-    edges.append(len(body))
-    skeleton = _Skeleton(
-        np.frombuffer(b"".join(pieces), np.uint8), np.cumsum([0, *map(len, pieces)])
-    )
-    blocks: list[_Block | None] = [None] * (len(edges) - 1)
-
-    def read(first: int, last: int) -> None:
-        for index in range(first, last):
-            block = _read_block(body, edges[index], edges[index + 1], skeleton)
-            blocks[index] = block
-            if block is None or block.end + len(separator) != edges[index + 1]:
-                break
-
-    run_split(read, len(blocks), cost=16 * len(body))
-    # A slice counts only if the one before it ran right up to it: a later field may look alike.
-    joined: list[_Block] = []
-    for edge, block in zip(edges, blocks, strict=False):
-        if block is None or (joined and joined[-1].end + len(separator) != edge):
-            break
-        joined.append(block)
-    return joined
-
-
-def _read_block(body: Body, start: int, stop: int, skeleton: _Skeleton) -> _Block | None:
-    size = min(stop - start, 2 * _LONGEST_ROW)
-    text, flat = np.empty((2, size + _WORD), np.uint8)
+def read_block(body: Body, start: int, stop: int, pieces: Pieces) -> Block | None:
+    """The rows from `start` for as long as they fit. None if they need the general path."""
+    size = min(stop - start, 2 * LONGEST_ROW)
+    text, digits, words = np.empty((3, size + _OCTET), np.uint8)
     text[:size], text[size:] = np.frombuffer(body, np.uint8, size, start), 0
-    ends = np.empty(size // 2 + 2, np.int32)
-    rows, nulls, read = _copy_cells(text, _words(text), *skeleton, _words(flat), ends)
+    copies = _Copies(_octets(digits), np.empty(size // 2 + 2, np.int32), words)
+    rows, count, nulls, spelled, read = _copy_cells(text, _octets(text), pieces, copies)
     if not rows:
         return None
-    count = rows * (len(skeleton.edges) - 3)
     try:
-        texts = pa.StringArray.from_buffers(count, pa.py_buffer(ends), pa.py_buffer(flat))
-        cells = np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, count)
+        texts = pa.StringArray.from_buffers(count, pa.py_buffer(copies.ends), pa.py_buffer(digits))
+        decoded = pc.call_function("cast", [texts], _TO_FLOATS)
     except pa.ArrowInvalid:
         return None
+    numbers = np.frombuffer(decoded.buffers()[1], np.float64, count)
     # Any other huge number may be a long key, which only the general path keeps digit for digit.
-    huge = ~(np.abs(cells) < LARGEST_EXACT_INTEGER)
-    if np.count_nonzero(huge) != nulls:
+    if _blank_the_huge(numbers) != nulls:
         return None
-    return _Block(
-        (np.where(huge, np.nan, cells) if nulls else cells).reshape(rows, -1), start + read
-    )
+    listed = b"[%b]" % words[1:spelled].tobytes()
+    return Block(numbers.reshape(rows, -1), listed, start, start + read)
 
 
-def _words(text: Bytes) -> NDArray[np.uint64]:
+def _octets(text: Bytes) -> NDArray[np.uint64]:
     """The eight bytes that start at each position."""
-    return np.ndarray(len(text) - _WORD + 1, np.uint64, text, strides=(1,))
+    return np.ndarray(len(text) - _OCTET + 1, np.uint64, text, strides=(1,))
 
 
 @kernel
-def _copy_cells(  # noqa: C901
-    text: Bytes,
-    text_words: NDArray[np.uint64],
-    pieces: Bytes,
-    edges: Indices,
-    flat_words: NDArray[np.uint64],
-    ends: NDArray[np.int32],
-) -> tuple[int, int, int]:
-    """Copy the cells of the rows that fit the skeleton, a null as 1e20, and note where each ends.
+def _blank_the_huge(numbers: Floats) -> int:
+    count = 0
+    for i in range(len(numbers)):
+        is_exact = abs(numbers[i]) < LARGEST_EXACT_INTEGER
+        numbers[i] = numbers[i] if is_exact else np.nan
+        count += not is_exact
+    return count
 
-    Returns those rows' count, their nulls, and where they end in `text`. `text` ends in a word of
-    zeros, which no piece matches.
+
+@kernel
+def _copy_cells(
+    text: Bytes, octets: NDArray[np.uint64], pieces: Pieces, copies: _Copies
+) -> tuple[int, int, int, int, int]:
+    """Copy the cells of the rows that fit, a null among numbers as 1e20.
+
+    Returns the count of those rows, of their numbers and of their nulls, the length of their words,
+    and where they end in `text`. `text` ends in an octet of zeros, which no piece matches.
     """
-    cells = len(edges) - 3
-    # Unsigned positions spare every access a test for negative indices.
-    one, word, size = np.uint64(1), np.uint64(_WORD), np.uint64(len(text_words))
-    nulls, read, written, copied = 0, np.uint64(0), np.uint64(0), np.uint64(0)
-    done: tuple[Any, ...] = (0, 0, 0)
-    ends[0] = 0
+    between, edges, are_words = pieces
+    nulls, read, written, spelled, copied = 0, _NONE, _NONE, _NONE, _NONE
+    done: tuple[Any, ...] = (0, 0, 0, 0, 0)
+    copies.ends[0] = 0
     while True:
-        for piece in range(cells + 2):
+        for piece in range(len(are_words) + 2):
             index, next_piece = np.uint64(edges[piece]), np.uint64(edges[piece + 1])
-            while index < next_piece and text[read] == pieces[index]:
-                read, index = read + one, index + one
+            while index < next_piece and text[read] == between[index]:
+                read, index = read + _ONE, index + _ONE
             if index < next_piece:
                 return done
-            if piece == cells:
-                done = (done[0] + 1, nulls, np.int64(read))
-            if piece >= cells:
+            if piece >= len(are_words):
+                if piece == len(are_words):
+                    done = done[0] + 1, np.int64(copied), nulls, np.int64(spelled), np.int64(read)
                 continue
-            if text_words[read] & np.uint64(0xFFFFFFFF) == _NULL:
-                flat_words[written], rest, nulls = _HUGE, np.uint64(4), nulls + 1
-            elif _starts_as_json(text, read + np.uint64(text[read] == _MINUS)):
-                # Copy a word at a time until one holds the first byte of the next piece.
-                stop_bytes = _LOW_BITS * np.uint64(pieces[next_piece])
-                while True:
-                    flat_words[written] = text_words[read]
-                    differs = text_words[read] ^ stop_bytes
-                    stops = (differs - _LOW_BITS) & ~differs & _HIGH_BITS
-                    if stops:
-                        break
-                    read, written = read + word, written + word
-                    if read >= size:
-                        return done
-                rest = np.uint64(trailing_zeros(stops) >> np.uint64(3))
+            if are_words[piece]:
+                length = _copy_word(text, read, copies.words, spelled)
+                spelled += length + _ONE
             else:
+                if octets[read] & np.uint64(0xFFFFFFFF) == _NULL:
+                    copies.digits[written], length, nulls = _HUGE, np.uint64(4), nulls + 1
+                else:
+                    stop = between[next_piece]
+                    length = _copy_number(text, octets, read, stop, copies.digits, written)
+                written, copied = written + length, copied + _ONE
+                copies.ends[copied] = written
+            if not length:
                 return done
-            read, written, copied = read + rest, written + rest, copied + one
-            ends[copied] = written
+            read += length
 
 
 @inlined
-def _starts_as_json(text: Bytes, digit: np.uint64) -> bool:
-    """Arrow would also take `.5`, `inf` and the `007` that was meant as a code."""
-    padded = (text[digit] == _ZERO) & (_ZERO <= text[digit + np.uint64(1)] <= _NINE)
-    return bool((_ZERO <= text[digit] <= _NINE) & ~padded)
+def _copy_number(
+    text: Bytes,
+    octets: NDArray[np.uint64],
+    start: np.uint64,
+    stop: np.uint8,
+    digits: NDArray[np.uint64],
+    written: np.uint64,
+) -> np.uint64:
+    """Copy an octet at a time until one holds `stop`. Returns the length, or 0 for no number."""
+    # Arrow would also take `.5`, `inf` and the `007` that was meant as a code.
+    first = start + np.uint64(text[start] == _MINUS)
+    if not _is_digit(text[first]) or (text[first] == _ZERO and _is_digit(text[first + _ONE])):
+        return _NONE
+    length, stops = _NONE, _LOW_BITS * np.uint64(stop)
+    while start + length < np.uint64(len(octets)):
+        digits[written + length] = octets[start + length]
+        differs = octets[start + length] ^ stops
+        found = (differs - _LOW_BITS) & ~differs & _HIGH_BITS
+        if found:
+            return length + np.uint64(trailing_zeros(found) >> np.uint64(3))
+        length += np.uint64(_OCTET)
+    return _NONE
+
+
+@inlined
+def _is_digit(byte: np.uint8) -> bool:
+    return bool(_ZERO <= byte <= _NINE)
+
+
+@inlined
+def _copy_word(text: Bytes, start: np.uint64, words: Bytes, spelled: np.uint64) -> np.uint64:
+    """Copy a comma, then a string or a bare literal. Returns its length, or 0 for neither."""
+    end = start
+    if text[start] == _QUOTE:
+        end += _ONE
+        while text[end] != _QUOTE:
+            if not text[end]:
+                return _NONE
+            end += _ONE + np.uint64(text[end] == _BACKSLASH)
+        end += _ONE
+    else:
+        while _IS_IN_A_LITERAL[text[end]]:
+            end += _ONE
+    words[spelled] = _COMMA
+    for offset in range(end - start):
+        words[spelled + _ONE + offset] = text[start + offset]
+    return end - start
