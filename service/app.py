@@ -15,7 +15,7 @@ from service.api.node import Node
 from service.api.observation import ObservationMiddleware
 from service.api.problems import HANDLERS
 from service.api.protocol import Protocol
-from service.api.routes import router
+from service.api.routes import ROUTES
 from service.api.serialisation import json_response
 from service.settings import Settings
 
@@ -34,7 +34,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     app = FastAPIOffline(
         title=spec.TITLE,
-        routes=[Route("/openapi.json", describe)],  # Comes before FastAPI's own.
+        routes=[Route("/openapi.json", describe), *ROUTES],  # Comes before FastAPI's own.
         redoc_url=None,
         static_url=DOCS_ASSETS,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
@@ -48,7 +48,6 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lambda app: node.running(),
     )
     app.state.node = node
-    app.include_router(router)
     return app
 
 

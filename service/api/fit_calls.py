@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated, TypeVar
 
@@ -19,6 +19,7 @@ from service.jobs.records import JobRecord
 from service.schemas.validation import validated
 
 Body = TypeVar("Body")
+Value = TypeVar("Value")
 
 _KEY_HEADER = "Idempotency-Key"
 
@@ -65,14 +66,23 @@ class FitCall:
             job = submit(self._submission, body)
             return self._response(job) if job.status.final else job
 
-        departure = asyncio.ensure_future(self._call.departure())
-        departure.add_done_callback(lambda _: self._submission.monitor.stop())
+        running = await self._call.node.pools.fits.start(work)
         try:
-            return await self._call.node.pools.fits(work)
+            return running.result() if running.done() else await self._watched(running)
         except StoppedError:
             raise ClientDisconnect from None
         finally:
+            del running  # Or an error's traceback would keep the request's body, in a cycle.
+
+    async def _watched(self, running: Awaitable[Value]) -> Value:
+        """Stop the fit if its caller hangs up."""
+        departure = asyncio.ensure_future(self._call.departure())
+        departure.add_done_callback(lambda _: self._submission.monitor.stop())
+        try:
+            return await running
+        finally:
             departure.cancel()
+            del running
 
     def _response(self, job: JobRecord) -> Response:
         return fit_response(self._call, job, self._submission.stopwatch)

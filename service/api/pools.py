@@ -25,7 +25,8 @@ class Pool:
     ) -> "asyncio.Future[Value]":
         """Start `work` off the event loop. What it logs carries the request's id."""
         context = contextvars.copy_context()
-        return asyncio.wrap_future(self._threads.submit(lambda: context.run(work, *arguments)))
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(self._threads, lambda: context.run(work, *arguments))
 
 
 class PacedPool:
@@ -39,14 +40,12 @@ class PacedPool:
         self._pool = Pool(name, threads)
         self._turns = asyncio.Semaphore(turns)
 
-    async def __call__(self, work: Callable[[], Value]) -> Value:
+    async def start(self, work: Callable[[], Value]) -> "asyncio.Future[Value]":
+        """Returns once the work has ended or has had its turn."""
         async with self._turns:
             running = self._pool(work)
             await asyncio.wait([running], timeout=_TURN_SECONDS)
-        try:
-            return await running
-        finally:
-            del running  # Or an error's traceback would keep the request's body, in a cycle.
+        return running
 
 
 class Pools:

@@ -1,7 +1,7 @@
 """JSON answers, written by orjson straight from arrays."""
 
-from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from service.json_text import json_bytes
 # orjson holds the interpreter while it writes. A piece takes it about a millisecond.
 _CELLS_A_PIECE = 25_000
 _CELLS_WRITTEN_WHOLE = 100_000
-# An answer longer than this many pieces is written as it is sent, so that it is never held whole.
-_PIECES_AHEAD = 256
+_CONTAINERS = (dict, list, np.ndarray)
 
 
 def json_response(
@@ -23,14 +22,22 @@ def json_response(
     """Call this off the event loop, unless the document is known to be small."""
     if not _is_large(document):
         return Response(json_bytes(document), status, headers, "application/json")
-    pieces = _pieces(document)
-    ahead = list(islice(pieces, _PIECES_AHEAD))
-    return StreamingResponse(chain(ahead, pieces), status, headers, "application/json")
+    return StreamingResponse(_streamed(document), status, headers, "application/json")
+
+
+async def _streamed(document: Any) -> AsyncIterator[bytes]:
+    """Written as it is sent, so that it is never held whole and the caller reads meanwhile.
+
+    Another thread would not free the event loop, since it would hold the interpreter just as long.
+    """
+    for piece in _pieces(document):
+        yield piece
+        await asyncio.sleep(0)
 
 
 def _is_large(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(map(_is_large, value.values()))
+        return any(_is_large(each) for each in value.values() if isinstance(each, _CONTAINERS))
     if isinstance(value, np.ndarray):
         return value.size > _CELLS_WRITTEN_WHOLE
     return isinstance(value, list) and len(value) * _item_cells(value) > _CELLS_WRITTEN_WHOLE

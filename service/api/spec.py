@@ -5,12 +5,13 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from fastapi import APIRouter
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from service.api.declarations import REFERENCE
-from service.api.routes import router
+from service.api.routes import ROUTES
 from service.methods.registry import METHODS
 from service.schemas.forms import ClusterForm, DatasetForm
 from service.schemas.predict import PredictRequest
@@ -27,11 +28,13 @@ this page runs as it stands. Errors are RFC 9457 problems with a stable `code`.
 
 @cache
 def description(root_path: str = "") -> dict[str, Any]:
+    named = APIRouter(generate_unique_id_function=lambda route: route.name)
+    named.include_router(APIRouter(routes=ROUTES))
     described = get_openapi(
         title=TITLE,
         version=version("softmeans"),
         description=_INTRODUCTION,
-        routes=router.routes,
+        routes=named.routes,
         servers=[{"url": root_path}] if root_path else None,
         separate_input_output_schemas=False,
     )
