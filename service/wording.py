@@ -45,5 +45,7 @@ def percent(share: float | None) -> str:
 def short(text: object, longest: int = _LONGEST_TEXT) -> str:
     """Cut to length, without the control characters that an SVG file may not hold."""
     whole = str(text)
-    shown = "".join(letter if letter.isprintable() else " " for letter in whole[:longest])
+    shown = whole[:longest]
+    if not shown.isprintable():
+        shown = "".join(letter if letter.isprintable() else " " for letter in shown)
     return shown + "…" if len(whole) > longest else shown

@@ -10,7 +10,7 @@ from algorithms.analysis.elbows import contenders, find_elbows, sharpest
 from algorithms.analysis.hierarchy import Cut, Hierarchy, hierarchy
 from algorithms.analysis.separation import CLEAR_SEPARATION
 from algorithms.analysis.structure import has_structure
-from algorithms.analysis.validity import Validity, validity_of
+from algorithms.analysis.validity import Validity, validity
 from algorithms.core.arrays import Floats
 from algorithms.core.descent import descend
 from algorithms.core.fitting import Start, solve
@@ -168,7 +168,7 @@ class _Trials:
 
     def _judge(self, centers: Floats) -> Candidate:
         assignment, _ = self._space.assign(centers, self.fuzzifier)
-        indices = validity_of(self._space.points, centers, assignment, self.fuzzifier)
+        indices = validity(self._space.points, centers, assignment, self.fuzzifier)
         count = len(centers)
         elbow, cut = self._elbows[count], self._tree.cut(count)
         score = _promise(elbow, cut) * (indices.fuzzy_silhouette or 0.0)

@@ -15,7 +15,7 @@ from algorithms.core.means import gather_sums, mass_position, weighted_means
 from algorithms.core.memberships import add_to
 from algorithms.core.points import Points
 from algorithms.core.powers import log2, power
-from algorithms.core.results import Assignment, Partition
+from algorithms.core.results import Assignment
 from algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
 
 # Every index is a mean over rows, or a ratio of such means, so a sample this large settles it.
@@ -38,14 +38,8 @@ class Validity:
     least_center_distance: float | None
 
 
-def validity(points: Points, partition: Partition) -> Validity:
+def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier: float) -> Validity:
     """Measure any method's partition with the plain distance of the points."""
-    return validity_of(points, partition.centers, partition.assignment, partition.fuzzifier)
-
-
-def validity_of(
-    points: Points, centers: Floats, assignment: Assignment, fuzzifier: float
-) -> Validity:
     memberships, labels, _ = assignment
     centers = np.ascontiguousarray(centers)
     if points.rows > VALIDITY_ROWS:
@@ -119,15 +113,25 @@ def _tally(
     for start in range(0, len(labels), TILE_ROWS):
         tile = load_tile(points, start, scratch)
         measure_euclidean(points, targets, tile, distances)
-        for k in range(clusters):
-            for i in range(tile.padded):
-                row = start + min(i, tile.rows - 1)
-                shares[k, i] = memberships[row, k]
-                owned[k, i] = tile.weights[0, i] * (labels[row] == k)
+        _load_assignment(tile, memberships[start:], labels[start:], shares, owned)
         _tally_memberships(tile, distances, shares, fuzzifier, tally)
         _tally_silhouettes(tile, distances, shares, owned, tally)
         gather_sums(points, targets, tile, owned, sums)
     return weighted_means(points, sums, centers)
+
+
+@inlined
+def _load_assignment(
+    tile: Tile, memberships: Floats, labels: Codes, shares: Floats, owned: Floats
+) -> None:
+    """`owned` holds each row's weight on the line of its own cluster."""
+    for k in range(len(shares)):
+        for i in range(tile.rows):
+            shares[k, i] = memberships[i, k]
+        for i in range(tile.rows):
+            owned[k, i] = tile.weights[0, i] if labels[i] == k else 0.0
+        for i in range(tile.rows, tile.padded):
+            shares[k, i] = owned[k, i] = 0.0
 
 
 @inlined

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from algorithms.core.arrays import Floats
+from algorithms.core.compiled import kernel
 
 _MEMORY = 5
 _RIDGE = 1e-10
@@ -11,29 +12,44 @@ _RIDGE = 1e-10
 
 class Anderson:
     def __init__(self, size: int) -> None:
-        self._residual_changes = np.empty((_MEMORY, size))
-        self._state_changes = np.empty((_MEMORY, size))
-        self._previous: tuple[Floats, Floats] | None = None
-        self._steps = 0
+        # For the residuals, and for the states: their last few changes, then their latest value.
+        self._history = np.zeros((2, _MEMORY + 1, size))
+        self._changes = -1  # The first step has nothing to differ from.
 
     def forget(self) -> None:
-        self._steps = 0
+        self._changes = 0
 
     def extrapolate(self, state: Floats, following: Floats) -> Floats | None:
         """A better next state than `following`, the plain step from `state`, if there is one."""
-        residual = (following - state).ravel()
-        previous, self._previous = self._previous, (residual, following.ravel())
-        if previous is None:
+        gram, pull = _remember(state.ravel(), following.ravel(), self._history, self._changes)
+        self._changes += 1
+        if not self._changes:
             return None
-        np.subtract(residual, previous[0], out=self._residual_changes[self._steps % _MEMORY])
-        np.subtract(following.ravel(), previous[1], out=self._state_changes[self._steps % _MEMORY])
-        self._steps += 1
-        changes = self._residual_changes[: self._steps]
-        gram = changes @ changes.T
-        gram.flat[:: len(gram) + 1] *= 1 + _RIDGE
-        _, mix, singular = dposv(gram, changes @ residual)
+        _, mix, singular = dposv(gram, pull)
         if singular:
             self.forget()
             return None
-        correction: Floats = mix @ self._state_changes[: self._steps]
+        correction: Floats = mix.dot(self._history[1, : len(mix)])
         return following - correction.reshape(following.shape)
+
+
+@kernel
+def _remember(
+    state: Floats, following: Floats, history: Floats, changes: int
+) -> tuple[Floats, Floats]:
+    """Add a step, and return the normal equations for the mix of changes nearest its residual."""
+    residuals, states, slot = history[0], history[1], changes % _MEMORY
+    for j in range(len(state)):
+        residual = following[j] - state[j]
+        residuals[slot, j], residuals[-1, j] = residual - residuals[-1, j], residual
+        states[slot, j], states[-1, j] = following[j] - states[-1, j], following[j]
+    count = min(changes + 1, _MEMORY)
+    gram, pull = np.zeros((count, count)), np.zeros(count)
+    for a in range(count):
+        for j in range(len(state)):
+            pull[a] += residuals[a, j] * residuals[-1, j]
+        for b in range(a, count):  # LAPACK reads only the upper triangle.
+            for j in range(len(state)):
+                gram[a, b] += residuals[a, j] * residuals[b, j]
+        gram[a, a] *= 1 + _RIDGE
+    return gram, pull

@@ -19,7 +19,9 @@ def ascending(centers: Floats) -> Indices:
     """Order centers by their first coordinate, then their second, and so on."""
     # Rounding keeps the last bits of a tie, such as two shares of 0, from deciding the order.
     reach = np.abs(centers).max(axis=0)
-    return np.lexsort((centers / np.where(reach > 0, reach, 1)).round(6).T[::-1])
+    reach[reach == 0] = 1
+    rounded = np.rint(centers / reach * 1e6).tolist()
+    return np.array(sorted(range(len(centers)), key=rounded.__getitem__))
 
 
 def as_fitted(centers: Floats) -> Indices:

@@ -8,6 +8,7 @@ as `euclidean_sweep` does, and hands it these two subroutines:
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,20 +56,16 @@ def run_sweep(
 ) -> tuple[Floats, Floats]:
     """Make one threaded pass, and return its sums and its tally."""
     line = mass_position(points) + 1 + extra_sums
-    blocks = min(
-        _MOST_BLOCKS, points.rows // _LEAST_BLOCK_ROWS, max(2, _MOST_SUMS // (clusters * line))
-    )
-    blocks = max(1, blocks)
+    most = min(_MOST_BLOCKS, max(2, _MOST_SUMS // (clusters * line)))
+    blocks = min(most, points.rows // _LEAST_BLOCK_ROWS) or 1
     output = PassOutput(
         np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment
     )
-    run_split(
-        lambda first, last: sweep_blocks(points, model, float(fuzzifier), output, first, last),
-        blocks,
-        pass_cost(points, clusters),
-    )
+    over_blocks = partial(sweep_blocks, points, model, float(fuzzifier), output)
     if blocks == 1:
+        over_blocks(0, 1)
         return output.sums[0], output.tallies[0]
+    run_split(over_blocks, blocks, pass_cost(points, clusters))
     return output.sums.sum(axis=0), output.tallies.sum(axis=0)
 
 

@@ -4,8 +4,12 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 # Multiply-adds below which waking a thread costs more than it saves.
 _WORTH_A_THREAD = 2_000_000
@@ -46,3 +50,16 @@ def run_split(work: Callable[[int, int], object], items: int, cost: float) -> No
             work(first, last)
         else:
             future.result()
+
+
+def side_by_side(
+    first: Callable[[], First], second: Callable[[], Second], cost: float
+) -> tuple[First, Second]:
+    """The results of two unrelated jobs, which together take about `cost` multiply-adds."""
+    results: list[Any] = [first, second]
+
+    def work(start: int, stop: int) -> None:
+        results[start:stop] = [job() for job in results[start:stop]]
+
+    run_split(work, len(results), cost)
+    return results[0], results[1]

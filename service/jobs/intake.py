@@ -98,21 +98,19 @@ class Intake:
     ) -> JobRecord:
         table = plan.task.table
         writing: Future[None] | None = None
-        if job.dataset is None and table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES:
+        if job.dataset is not None:
+            table_file = dataset_file(job.dataset)
+        elif table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES:
+            table_file = input_file(job.id)
             writing = self._writers.submit(self._write_input, job.id, plan.task, with_table=True)
+        else:
+            table_file = result_file(job.id)
         try:
-            job = _run(job, plan, monitor)
+            job = _run(job, plan, monitor, table_file)
             assert job.outcome is not None
             with monitor.timing("store"):
-                arrays = outcome_arrays(job.outcome)
-                if job.dataset is not None:
-                    table_file = dataset_file(job.dataset)
-                elif writing:
-                    table_file = input_file(job.id)
-                else:
-                    table_file = result_file(job.id)
-                    arrays = {**arrays, **table_arrays(table)}
-                self._files.write(result_file(job.id), arrays)
+                own_table = table_arrays(table) if table_file == result_file(job.id) else {}
+                self._files.write(result_file(job.id), {**outcome_arrays(job.outcome), **own_table})
                 if writing:
                     writing.result()
         except Exception:
@@ -121,7 +119,7 @@ class Intake:
                 self._files.delete_job(job.id)
             raise
         with monitor.timing("store"):
-            return self._record(replace(job, table_file=table_file), plan.task, idempotency)
+            return self._record(job, plan.task, idempotency)
 
     def _enqueue(
         self, job: JobRecord, plan: Plan, queue: str, idempotency: Idempotency | None
@@ -174,7 +172,7 @@ class Intake:
             )
 
 
-def _run(job: JobRecord, plan: Plan, monitor: Monitor) -> JobRecord:
+def _run(job: JobRecord, plan: Plan, monitor: Monitor, table_file: str = "") -> JobRecord:
     with memory_errors():
         outcome = plan.run(monitor)
     return replace(
@@ -182,6 +180,7 @@ def _run(job: JobRecord, plan: Plan, monitor: Monitor) -> JobRecord:
         status=Status.SUCCEEDED,
         started_at=job.created_at,
         finished_at=time.time(),
+        table_file=table_file,
         timings=monitor.timings,
         outcome=outcome,
     )

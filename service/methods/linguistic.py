@@ -99,7 +99,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         return partition(self._fuzzy.data.take(rows), options, monitor).assignment.labels
 
     def _in_own_units(self, cuts: Cuts) -> dict[str, Any]:
-        return _listed(Cuts(*(unscaled(self.encoded.encoding, ends) for ends in cuts)))
+        return _listed(Cuts(*(unscaled(self.encoded.encoding.numeric, ends) for ends in cuts)))
 
     def _reading(self) -> dict[str, Any]:
         """Scales are spelled out, so that a model outlives any change to them."""

@@ -19,7 +19,7 @@ def shared_centers(model: ModelDocument, encoding: Encoding, field: str) -> Floa
         )
         raise InvalidInputError.at("no_shared_columns", detail, field=field)
     centers = np.full((model.clusters, encoding.width), np.nan)
-    columns = unscaled(model.encoding, model.centers).T
+    columns = unscaled(model.encoding.numeric, model.centers).T
     theirs = dict(zip(map(_meaning, model.encoding.numeric), columns, strict=True))
     for place, feature in enumerate(encoding.numeric):
         if _meaning(feature) in theirs:

@@ -45,4 +45,5 @@ def _rounded(value: float, overall: float) -> tuple[str, str]:
     if not (1e-5 < gap < math.inf and reach < 1e15):
         return f"{value:.4g}", f"{overall:.4g}"
     places = max(0, 1 - math.floor(math.log10(gap)))
-    return f"{value:z,.{places}f}", f"{overall:z,.{places}f}"
+    style = f"z,.{places}f"
+    return format(value, style), format(overall, style)

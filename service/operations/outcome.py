@@ -1,6 +1,6 @@
 """From a fitted partition to what is stored: the result in the user's units, and the model."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from algorithms.analysis.outliers import outlier_limits
 from algorithms.analysis.validity import validity
 from algorithms.core.arrays import Indices
 from algorithms.core.results import Partition
+from algorithms.core.sweep import pass_cost
+from algorithms.core.threads import side_by_side
 from service.methods.base import Fitted, Fitter
 from service.methods.counting import Count
 from service.operations.profiles import profiles
@@ -21,13 +23,19 @@ from service.tables.encoding.centers import decode_centers
 from service.tables.encoding.encode import Encoded
 from service.work import DROPPED_LABEL, Outcome, Task
 
+_PASSES_FOR_VALIDITY = 3
+
 
 def outcome_of(
     task: Task, fitter: Fitter[Any], fitted: Fitted, count: Count, stability: Assessed
 ) -> Outcome:
     encoded, partition, rows = fitter.encoded, fitted.partition, task.table.rows
-    described = profiles(task.table, fitted.profiled or encoded, partition)
     points, centers = fitted.judged_in or (encoded.points, partition.centers)
+    indices, described = side_by_side(
+        partial(validity, points, centers, partition.assignment, partition.fuzzifier),
+        partial(profiles, task.table, fitted.profiled or encoded, partition),
+        _PASSES_FOR_VALIDITY * pass_cost(points, len(centers)),
+    )
     notices = (*encoded.notices, *count.notices, *partition.notices, *stability.notices)
     summary = {
         "algorithm_reason": task.reason,
@@ -43,7 +51,7 @@ def outcome_of(
         "trace": list(partition.trace),
         "parameters": _parameters(fitter.request, encoded, fitted, rows),
         "columns": [vars(column) for column in encoded.columns],
-        "validity": vars(validity(points, replace(partition, centers=centers))),
+        "validity": vars(indices),
         "profiles": described,
         "selection": count.selection,
         "stability": stability.document,

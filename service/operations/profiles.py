@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from algorithms.core.points import Points
 from algorithms.core.results import Partition
 from service.operations.descriptions import describe
 from service.schemas.encoding import Feature, FeatureType
-from service.tables.encoding.centers import decode_value
+from service.tables.encoding.centers import decode_value, unscaled
 from service.tables.encoding.encode import Encoded
 from service.tables.table import Column, Table
 
@@ -29,30 +30,27 @@ class _Comparison:
         self, features: list[Feature], points: Points, labels: Codes, clusters: int
     ) -> None:
         self._features = features
-        self._means, self._overall, self._effects = contrasts(points, labels, clusters)
+        self._means, overall, self._effects = contrasts(points, labels, clusters)
         self._numbers = points.dimensions
         self._levels = list(itertools.pairwise((self._numbers + points.level_starts).tolist()))
+        self._values = np.concatenate((self._means, overall[None]))
+        self._values[:, : self._numbers] = unscaled(features[: self._numbers], self._values)
 
     def traits(self) -> list[list[dict[str, Any]]]:
         """The strongest differences. A category offers its most over-represented level."""
         places = self._places(self._effects)
         strengths = np.abs(self._effects[np.arange(len(places))[:, None], places])
         ranked = (-strengths).argsort(axis=1, kind="stable")[:, :_MOST_TRAITS].tolist()
+        notable = (strengths >= _SMALLEST_EFFECT).sum(axis=1).tolist()
         return [
-            [
-                self._summary(cluster, index, int(places[cluster, index]))
-                for index in order
-                if strengths[cluster, index] >= _SMALLEST_EFFECT
-            ]
-            for cluster, order in enumerate(ranked)
+            self._summaries(cluster, order[:count], places)
+            for cluster, (order, count) in enumerate(zip(ranked, notable, strict=True))
         ]
 
     def summaries(self) -> list[list[dict[str, Any]]]:
         """Every feature. A category offers its commonest level."""
-        return [
-            [self._summary(cluster, index, place) for index, place in enumerate(places)]
-            for cluster, places in enumerate(self._places(self._means).tolist())
-        ]
+        places, everything = self._places(self._means), range(len(self._features))
+        return [self._summaries(cluster, everything, places) for cluster in range(len(places))]
 
     def _places(self, merits: Floats) -> Indices:
         """For each cluster and feature, the coordinate that speaks for the feature."""
@@ -61,17 +59,27 @@ class _Comparison:
             places[:, index] = start + merits[:, start:end].argmax(axis=1)
         return places
 
-    def _summary(self, cluster: int, index: int, place: int) -> dict[str, Any]:
-        feature, level = self._features[index], None
-        if index >= self._numbers:
-            level = feature.levels[place - self._levels[index - self._numbers][0]]
-        return {
-            "column": feature.name,
-            "level": level,
-            "value": _in_own_units(feature, self._means.item(cluster, place)),
-            "overall": _in_own_units(feature, self._overall.item(place)),
-            "effect": self._effects.item(cluster, place),
-        }
+    def _summaries(
+        self, cluster: int, indices: Iterable[int], places: Indices
+    ) -> list[dict[str, Any]]:
+        summaries = []
+        for index in indices:
+            feature, place, level = self._features[index], places.item(cluster, index), None
+            value, overall = self._values.item(cluster, place), self._values.item(-1, place)
+            if index >= self._numbers:
+                level = feature.levels[place - self._levels[index - self._numbers][0]]
+            if feature.type != "number" or not math.isfinite(value + overall):
+                value, overall = _as_shown(feature, value), _as_shown(feature, overall)
+            summaries.append(
+                {
+                    "column": feature.name,
+                    "level": level,
+                    "value": value,
+                    "overall": overall,
+                    "effect": self._effects.item(cluster, place),
+                }
+            )
+        return summaries
 
 
 def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[dict[str, Any]]:
@@ -84,7 +92,8 @@ def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[dict[
     dates = {feature.name for feature in features if feature.type in ("date", "datetime")}
 
     def as_sent(rows: list[int]) -> list[int]:
-        return [row if encoded.kept is None else int(encoded.kept[row]) for row in rows if row >= 0]
+        found = rows[: len(rows) - rows.count(-1)]
+        return found if encoded.kept is None else encoded.kept[found].tolist()
 
     return [
         {
@@ -155,9 +164,7 @@ def _on_table_rows(values: np.ndarray, kept: Indices | None, rows: int, filler: 
     return spread
 
 
-def _in_own_units(feature: Feature, scaled: float) -> float | str | None:
-    if not math.isfinite(scaled):
+def _as_shown(feature: Feature, value: float) -> Any:
+    if not math.isfinite(value):
         return None
-    if feature.type == "category":
-        return scaled
-    return decode_value(feature, scaled / feature.factor + feature.offset)
+    return value if feature.type == "category" else decode_value(feature, value)

@@ -43,9 +43,11 @@ def estimates_and_rules(
         answer["estimates"] = [target.levels[level] for level in votes.argmax(axis=1)]
     else:
         place = encoding.numeric.index(target)
-        answer["estimates"] = _decoded(target, shares @ unscaled(encoding, model.centers)[:, place])
+        answer["estimates"] = _decoded(
+            target, shares @ unscaled(encoding.numeric, model.centers)[:, place]
+        )
         if scored.center_bounds:
-            low, high = (unscaled(encoding, end)[:, place] for end in scored.center_bounds)
+            low, high = (unscaled(encoding.numeric, end)[:, place] for end in scored.center_bounds)
             least, most = (
                 scored.row_arrays[f"membership_bounds.{end}"] for end in ("lower", "upper")
             )

@@ -37,7 +37,9 @@ def project(
     numbers = np.where(np.isnan(numbers), centers[labels, : points.dimensions], numbers)
     if len(encoding.features) <= 2 and all(each.type == "number" for each in encoding.features):
         axes = [[name] for name in encoding.names]
-        return Plane(unscaled(encoding, numbers), unscaled(encoding, centers), axes, None)
+        return Plane(
+            unscaled(encoding.numeric, numbers), unscaled(encoding.numeric, centers), axes, None
+        )
 
     rows, middles, names = _with_levels(encoding, points, numbers, centers)
     lengths = np.array([stretch.get(name, 1.0) for name in names])

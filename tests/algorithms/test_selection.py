@@ -139,7 +139,8 @@ def test_a_range_gives_each_counts_indices():
     assert [candidate.elbow for candidate in found.candidates] == found.elbows
     best = max(found.candidates, key=lambda candidate: candidate.score)
     assert best.clusters == found.clusters == 3
-    expected = vars(validity(points, fcm.fit(points, FitOptions(3), Monitor())))
+    fit = fcm.fit(points, FitOptions(3), Monitor())
+    expected = vars(validity(points, fit.centers, fit.assignment, fit.fuzzifier))
     assert {name: vars(best)[name] for name in expected} == pytest.approx(expected, rel=0.01)
 
 

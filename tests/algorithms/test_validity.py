@@ -21,6 +21,10 @@ def fitted(points, clusters, **options):
     return fcm.fit(points, FitOptions(clusters, **options), Monitor())
 
 
+def validity_of(points, fit):
+    return validity(points, fit.centers, fit.assignment, fit.fuzzifier)
+
+
 def reassigned(points, partition):
     assignment, _ = Space(points).assign(partition.centers, partition.fuzzifier)
     return replace(partition, assignment=assignment)
@@ -37,14 +41,14 @@ def test_the_indices_equal_their_definitions(rows, columns, clusters, fuzzifier)
     points = Points.from_rows(data)
     fit = fitted(points, clusters, fuzzifier=fuzzifier)
     expected = naive.all_indices(data, fit.centers, fit.assignment.memberships, fuzzifier)
-    assert vars(validity(points, fit)) == pytest.approx(expected, rel=1e-9, abs=1e-12)
+    assert vars(validity_of(points, fit)) == pytest.approx(expected, rel=1e-9, abs=1e-12)
 
 
 def test_iris_has_its_published_indices():
     data = load_iris().data
     points = Points.from_rows(data)
     fit = fitted(points, 3, fuzzifier=2.0, tolerance=1e-10)
-    found = validity(points, fit)
+    found = validity_of(points, fit)
     assert found.partition_coefficient == pytest.approx(0.7833975, abs=1e-6)
     assert found.partition_entropy == pytest.approx(0.3954916, abs=1e-6)
     assert found.calinski_harabasz == pytest.approx(
@@ -63,7 +67,7 @@ def test_a_category_counts_as_its_one_hot_columns():
     dense = np.hstack([data, np.eye(4)[codes]]) * stretch
     memberships = fit.assignment.memberships
     expected = naive.all_indices(dense, fit.centers * stretch, memberships, fit.fuzzifier)
-    assert vars(validity(points, fit)) == pytest.approx(expected)
+    assert vars(validity_of(points, fit)) == pytest.approx(expected)
 
 
 def test_blanks_are_left_out_of_both_scatters():
@@ -74,7 +78,7 @@ def test_blanks_are_left_out_of_both_scatters():
     means = np.array([np.nanmean(data[fit.assignment.labels == k], axis=0) for k in range(3)])
     within = np.nansum((data - means[fit.assignment.labels]) ** 2)
     between = np.nansum((data - np.nanmean(data, axis=0)) ** 2) - within
-    assert validity(points, fit).calinski_harabasz == pytest.approx(between / 2 / (within / 297))
+    assert validity_of(points, fit).calinski_harabasz == pytest.approx(between / 2 / (within / 297))
 
 
 def test_weights_are_repeated_rows():
@@ -82,13 +86,13 @@ def test_weights_are_repeated_rows():
     repeats = np.arange(len(data)) % 4
     weighted, repeated = Points.from_rows(data, repeats), Points.from_rows(data.repeat(repeats, 0))
     fit = fitted(weighted, 3)
-    expected = vars(validity(repeated, reassigned(repeated, fit)))
-    assert vars(validity(weighted, fit)) == pytest.approx(expected)
+    expected = vars(validity_of(repeated, reassigned(repeated, fit)))
+    assert vars(validity_of(weighted, fit)) == pytest.approx(expected)
 
 
 def test_rows_on_their_centers_leave_only_the_variance_ratio_undefined():
     points = Points.from_rows([[0.0], [0.0], [3.0], [3.0]])
-    found = validity(points, fitted(points, 2))
+    found = validity_of(points, fitted(points, 2))
     assert (found.partition_coefficient, found.partition_entropy) == (1, 0)
     assert (found.xie_beni, found.fuzzy_silhouette, found.calinski_harabasz) == (0, 1, None)
 
@@ -96,7 +100,7 @@ def test_rows_on_their_centers_leave_only_the_variance_ratio_undefined():
 def test_merged_centers_have_no_xie_beni():
     points = Points.from_rows(three_groups()[0])
     fit = fitted(points, 2)
-    found = validity(points, reassigned(points, replace(fit, centers=fit.centers[[0, 0]])))
+    found = validity_of(points, reassigned(points, replace(fit, centers=fit.centers[[0, 0]])))
     assert (found.xie_beni, found.fuzzy_silhouette, found.least_center_distance) == (None, None, 0)
 
 
@@ -106,11 +110,13 @@ def test_a_large_sorted_table_is_sampled_in_little_memory(weighted, monkeypatch)
     order = np.argsort(truth)
     points = Points.from_rows(data[order], 1 + truth[order] if weighted else None)
     fit = fitted(points, 3)
-    validity(points, fit)  # Compiling takes memory too.
+    validity_of(points, fit)  # Compiling takes memory too.
     tracemalloc.start()
-    sampled = validity(points, fit)
+    sampled = validity_of(points, fit)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 3e6
     monkeypatch.setattr("algorithms.analysis.validity.VALIDITY_ROWS", points.rows)
-    assert_allclose([*vars(sampled).values()], [*vars(validity(points, fit)).values()], rtol=0.03)
+    assert_allclose(
+        [*vars(sampled).values()], [*vars(validity_of(points, fit)).values()], rtol=0.03
+    )

@@ -43,7 +43,7 @@ def coupled_viewpoints(
 ) -> list[Viewpoint]:
     """A viewpoint at each of the model's centers, in this table's own units."""
     encoding = encoded.encoding
-    centers = unscaled(encoding, shared_centers(model, encoding, "viewpoints_from"))
+    centers = unscaled(encoding.numeric, shared_centers(model, encoding, "viewpoints_from"))
     shared = np.flatnonzero(~np.isnan(centers[0])).tolist()
     spreads = _spreads(coupling, encoded, shared)
 

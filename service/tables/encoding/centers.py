@@ -15,9 +15,8 @@ from service.tables.encoding.scaling import FARTHEST
 from service.wording import counted, listed, quoted
 
 
-def unscaled(encoding: Encoding, centers: Floats) -> Floats:
+def unscaled(numeric: Sequence[Feature], centers: Floats) -> Floats:
     """The numeric coordinates in their own units: a date in days, a level as its position."""
-    numeric = encoding.numeric
     factor = np.array([feature.factor for feature in numeric])
     offset = np.array([feature.offset for feature in numeric])
     values: Floats = centers[..., : len(numeric)] / factor + offset
@@ -36,7 +35,7 @@ def level_shares(encoding: Encoding, centers: Floats) -> dict[str, Floats]:
 
 def decode_centers(encoding: Encoding, centers: Floats) -> list[list[Any]]:
     """Rows in `encoding.names` order. A category gives its commonest level."""
-    values = unscaled(encoding, centers)
+    values = unscaled(encoding.numeric, centers)
     if all(feature.type == "number" for feature in encoding.features):
         rows: list[list[Any]] = values.tolist()
         return rows
