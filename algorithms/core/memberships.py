@@ -14,6 +14,9 @@ HARD = 1.0
 # Lines of the tally, whose sums over all rows are these quantities.
 OBJECTIVE, SQUARED_MEMBERSHIPS, ROW_WEIGHT = range(3)
 TALLY_LINES = 3
+# Lines of working space: each row's least distance, and its sums of t and of t².
+_NEAREST, _TOTAL, _SQUARES = range(3)
+WORK_LINES = 3
 
 
 @inlined
@@ -31,6 +34,7 @@ def share_out(
     tile: Tile,
     fuzzifier: float,
     as_pulls: bool,
+    work: Floats,
     shares: Floats,
     tally: Floats,
 ) -> None:
@@ -38,22 +42,28 @@ def share_out(
 
     With r = nearest / D, which lies in [0, 1] whatever m is, and t = r^(1/(m−1)): u = t / Σt and
     u^m = t·r / (Σt)^m, so one power for each distance serves both.
+
+    Running sums stay in `work`, since a power needs all the registers.
     """
-    exponent = 1 / (fuzzifier - 1)
     for i in range(0, tile.padded, LANES):
-        nearest = least_distance(distances, i)
-        total, squares = fill(0.0), fill(0.0)
-        for k in range(len(distances)):
+        store(work, _NEAREST, i, least_distance(distances, i))
+        store(work, _TOTAL, i, fill(0.0))
+        store(work, _SQUARES, i, fill(0.0))
+    exponent = 1 / (fuzzifier - 1)
+    for k in range(len(distances)):
+        for i in range(0, tile.padded, LANES):
+            nearest, distance = load(work, _NEAREST, i), load(distances, k, i)
             if fuzzifier == HARD:
-                affinity = ratio = if_less(nearest, load(distances, k, i), 0.0, 1.0)
+                affinity = ratio = if_less(nearest, distance, 0.0, 1.0)
             else:
-                ratio = nearest / load(distances, k, i)
+                ratio = nearest / distance
                 ratio = if_less(ratio, 1.0, ratio, 1.0)  # Also turns the 0/0 on a center into 1.
                 affinity = ratio if fuzzifier == 2 else power(ratio, exponent)
-            total += affinity
-            squares += affinity * affinity
+            store(work, _TOTAL, i, load(work, _TOTAL, i) + affinity)
+            store(work, _SQUARES, i, load(work, _SQUARES, i) + affinity * affinity)
             store(shares, k, i, affinity * ratio if as_pulls else affinity)
-        weight, inverse = load(tile.weights, 0, i), 1.0 / total
+    for i in range(0, tile.padded, LANES):
+        weight, inverse = load(tile.weights, 0, i), 1.0 / load(work, _TOTAL, i)
         if fuzzifier == 1.5:  # The automatic fuzzifier's commonest choice.
             pull = weight * inverse * square_root(inverse)
         else:
@@ -61,8 +71,8 @@ def share_out(
         scale = pull if as_pulls else inverse
         for k in range(len(distances)):
             store(shares, k, i, load(shares, k, i) * scale)
-        add_to(tally, OBJECTIVE, nearest * total * pull)
-        add_to(tally, SQUARED_MEMBERSHIPS, weight * squares * inverse * inverse)
+        add_to(tally, OBJECTIVE, load(work, _NEAREST, i) * load(work, _TOTAL, i) * pull)
+        add_to(tally, SQUARED_MEMBERSHIPS, weight * load(work, _SQUARES, i) * inverse * inverse)
         add_to(tally, ROW_WEIGHT, weight)
 
 

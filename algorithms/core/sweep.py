@@ -18,7 +18,7 @@ from algorithms.core.compiled import inlined, kernel, subroutine
 from algorithms.core.distances import measure_euclidean, targets_at
 from algorithms.core.lanes import LANES, fill, if_less, load, store
 from algorithms.core.means import gather_sums, mass_position
-from algorithms.core.memberships import TALLY_LINES, share_out
+from algorithms.core.memberships import TALLY_LINES, WORK_LINES, share_out
 from algorithms.core.points import BLANK_CODE, Points
 from algorithms.core.results import Assignment
 from algorithms.core.threads import run_split
@@ -89,15 +89,16 @@ def sweep(
     tiles = -(-points.values.shape[1] // TILE_ROWS)
     gathering = len(output.assignment.labels) == 0
     scratch, distances, shares = new_tile(points), new_lines(clusters), new_lines(clusters)
+    work = new_lines(WORK_LINES)
     for block in range(first_block, last_block):
         sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
         for index in range(tiles * block // blocks, tiles * (block + 1) // blocks):
             tile = load_tile(points, index * TILE_ROWS, scratch)
             measure(points, model, tile, distances)
             if gathering and fuzzifier == 2:  # Compiled apart, with its constants folded in.
-                share_out(distances, tile, 2.0, gathering, shares, tally)
+                share_out(distances, tile, 2.0, gathering, work, shares, tally)
             else:
-                share_out(distances, tile, fuzzifier, gathering, shares, tally)
+                share_out(distances, tile, fuzzifier, gathering, work, shares, tally)
             if gathering:
                 gather(points, model, tile, shares, sums)
             else:
