@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Floats, Indices
-from algorithms.core.compiled import kernel
+from algorithms.core.compiled import inlined, kernel
+from algorithms.core.lanes import LANES, any_less, fill, load
 from algorithms.core.monitor import Monitor
 from algorithms.spectral.blocks import map_blocks
 
@@ -14,8 +15,9 @@ from algorithms.spectral.blocks import map_blocks
 _TREE_DIMENSIONS = 6
 _FEWEST_NODES_FOR_A_TREE = 64
 # Scores held at once by a scan: few enough to stay in the processor's cache.
-_SCORES_AT_ONCE = 1 << 18
-_FEWEST_ROWS_A_SCAN = 64
+_SCORES_AT_ONCE = 1 << 16
+# Each product first repacks the nodes, which needs more rows to repay the wider they are.
+_FEWEST_ROWS_A_SCAN = (16, 64)
 _COST_OF_A_SCORE = 16  # In multiply-adds.
 
 
@@ -73,7 +75,8 @@ class NeighborIndex:
 
     def _scan(self, rows: Floats, count: int, *, blanks: bool) -> Neighbors:
         found = Neighbors(np.zeros((len(rows), count), np.intp), np.empty((len(rows), count)))
-        height = max(_FEWEST_ROWS_A_SCAN, _SCORES_AT_ONCE // len(self.nodes))
+        fewest = int(np.clip(rows.shape[1], *_FEWEST_ROWS_A_SCAN))
+        height = max(fewest, _SCORES_AT_ONCE // len(self.nodes))
         for first in range(0, len(rows), height):
             tile = slice(first, first + height)
             centered = rows[tile] - self.mean
@@ -83,7 +86,7 @@ class NeighborIndex:
                 products += ~known @ self._half_squares.T
             else:
                 products = centered @ self._centered.T
-            _keep_nearest(products, self._half_norms, found.nodes[tile])
+            _keep_nearest(products, self._half_norms[None], found.nodes[tile])
         # The products cancel near a node, so they only shortlist.
         _measure(rows, self.nodes, found.nodes, found.squared)
         order = np.argsort(found.squared, axis=1, kind="stable")
@@ -93,23 +96,29 @@ class NeighborIndex:
 
 @kernel
 def _keep_nearest(products: Floats, half_norms: Floats, nearest: Indices) -> None:
-    count = nearest.shape[1]
-    best = np.empty(count)
+    """`half_norms` is one line, with an entry for each node."""
+    nodes, best = products.shape[1], np.empty(nearest.shape[1])
     for row in range(len(products)):
-        for place in range(count):
+        for place in range(len(best)):
             best[place] = np.inf
-        worst = np.inf
-        for node in range(len(half_norms)):
-            score = half_norms[node] - products[row, node]
-            if score < worst:
-                place = count - 1
-                while place > 0 and best[place - 1] > score:
-                    best[place] = best[place - 1]
-                    nearest[row, place] = nearest[row, place - 1]
-                    place -= 1
-                best[place] = score
-                nearest[row, place] = node
-                worst = best[count - 1]
+        for first in range(0, nodes, LANES):
+            # Most runs of nodes hold none that is nearer, which one comparison shows.
+            if first + LANES <= nodes:
+                scores = load(half_norms, 0, first) - load(products, row, first)
+                if not any_less(scores, fill(best[-1])):
+                    continue
+            for node in range(first, min(first + LANES, nodes)):
+                _offer(node, half_norms[0, node] - products[row, node], best, nearest[row])
+
+
+@inlined
+def _offer(node: int, score: float, best: Floats, nearest: Indices) -> None:
+    if score < best[-1]:
+        place = len(best) - 1
+        while place > 0 and best[place - 1] > score:
+            best[place], nearest[place] = best[place - 1], nearest[place - 1]
+            place -= 1
+        best[place], nearest[place] = score, node
 
 
 @kernel
