@@ -13,7 +13,7 @@ class RowBatches:
     """Rows that are decoded a batch at a time, so that few are ever Python objects at once."""
 
     loaders: Sequence[Callable[[], list[Any]]]
-    by_column: bool = False  # Whether a batch lists its columns instead of its rows.
+    lists_columns: bool = False  # Whether a batch is a list of columns rather than of rows.
 
     def __iter__(self) -> Iterator[list[Any]]:
         return (load() for load in self.loaders)

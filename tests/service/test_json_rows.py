@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from service.errors import InvalidInputError, TooLargeError
 from service.limits import Limits
+from service.schemas.columns import level_text
 from service.schemas.rows import RowBatches
 from service.tables.building.inline import table_from_rows
 from service.tables.json.body import parse_body
@@ -56,7 +58,7 @@ def test_regular_rows_with_words_give_the_table_that_plain_rows_give(layout, as_
     ]
     data = [dict(zip(names, row, strict=True)) for row in rows] if as_objects else rows
     document = parse_body(json.dumps({"data": data, "columns": names}, **layout).encode(), LIMITS)
-    assert document["data"].by_column
+    assert document["data"].lists_columns
     found, expected = (table_from_rows(each, names, LIMITS) for each in (document["data"], rows))
     assert found.columns == expected.columns
     np.testing.assert_array_equal(found.numbers, expected.numbers)
@@ -118,6 +120,36 @@ def test_a_nested_cell_is_never_flattened(rows, cell):
     assert table_from_body(with_cell(rows, cell)).cell("b", rows - 2) == cell
 
 
+@pytest.mark.parametrize("repeats", [1, 9000])
+@pytest.mark.parametrize("beside", [1, "1,5"])
+def test_a_number_keeps_its_point_beside_text(repeats, beside):
+    cells = [1.234, 980, 2.345, 3.456] * repeats
+    table = table_from_body({"data": [[cell, beside] for cell in [*cells, "NA"]]})
+    np.testing.assert_array_equal(table.values("x0"), [*cells, np.nan])
+    assert not table.notices
+
+
+def test_a_number_among_words_is_one_level_wherever_it_stands():
+    numbers = [1e-5, 1e-7, 1.234, 3e15, 1e16, 0.0001, 7]
+    cells = ["low", "high", *numbers] + numbers * 9000 + ["low", "high"] * 60_000
+    levels = table_from_body({"data": [[cell] for cell in cells]}).column("x0").levels
+    assert set(levels) == {"low", "high", *map(level_text, numbers)}
+
+
+@pytest.mark.parametrize("rows", [100, 60_000])
+def test_a_long_integer_beside_fractions_is_a_number(rows):
+    cells = [10**16 + 1, *range(0, 3 * rows, 3), 0.5]
+    table = table_from_body({"data": [[cell] for cell in cells]})
+    np.testing.assert_array_equal(table.values("x0"), np.array(cells, float))
+
+
+@pytest.mark.parametrize("rows", [3, 60_000])
+def test_text_that_is_not_utf8_is_refused_by_row_and_column(rows):
+    body = b'{"data":[%b["M\xfcnchen",3]]}' % (b'["a",1],' * rows)
+    found = refusal(lambda: table_from_rows(parse_body(body, LIMITS)["data"], None, LIMITS))
+    assert found == ("invalid_json", rows, "x0")
+
+
 def test_a_long_key_late_in_a_body_keeps_its_digits():
     keys = [*range(0, 120_000, 2), 2**53 + 1]
     assert table_from_body({"data": [[key] for key in keys]}).text("x0").to_list() == [
@@ -175,8 +207,14 @@ def _reading(body):
         table = table_from_rows(data, columns, LIMITS)
     except InvalidInputError:
         return "refused"
-    cells = {name: table.text(name).to_list() for name in table.names}
-    return json.dumps([cells, document]).replace(".0", "").replace("-0", "0")
+    texts = {
+        name: [cell and json.loads(cell) for cell in table.text(name)]
+        if table.column(name).type == "fuzzy"  # Its lists may be kept as such, or as their text.
+        else table.text(name).to_list()
+        for name in table.texts
+    }
+    numbers = np.nan_to_num(table.numbers, nan=np.inf).tolist()
+    return table.columns, numbers, table.codes.tolist(), texts, document
 
 
 @settings(max_examples=800, derandomize=True, deadline=None, database=None)
@@ -194,9 +232,13 @@ def _reading(body):
         st.tuples(st.integers(0, 75), st.integers(0, 2), st.text('[]{},:"\\ 1e.-n', max_size=2)),
         max_size=2,
     ),
+    slice_bytes=st.sampled_from([1, 1000]),
 )
-def test_damaged_bodies_read_the_same_on_the_sliced_path_as_on_the_plain_one(rows, edits):
+def test_damaged_bodies_read_the_same_on_the_sliced_path_as_on_the_plain_one(
+    rows, edits, slice_bytes
+):
     body = bytearray(b'{"data":%b,"x":[[1,2]]}' % rows)
     for position, length, text in edits:
         body[position : position + length] = text.encode()
-    assert _reading(body + PADDING.encode()) == _reading(body)
+    with mock.patch("service.tables.json.regular._SLICE_BYTES", slice_bytes):
+        assert _reading(body + PADDING.encode()) == _reading(body)

@@ -44,7 +44,7 @@ def column_names(columns: Sequence[str] | None, width: int) -> Sequence[str]:
     return columns
 
 
-def by_column(
+def from_rows(
     batches: Iterable[list[Any]], columns: Sequence[str] | None, limits: Limits
 ) -> Iterator[Batch]:
     remaining = iter(batches)
@@ -54,10 +54,9 @@ def by_column(
     return split(chain([first], remaining), columns, limits)
 
 
-def named_columns(
+def from_columns(
     batches: Iterable[list[Any]], columns: Sequence[str] | None, limits: Limits
 ) -> Iterator[Batch]:
-    """For batches that already list their columns."""
     first_row = 0
     names: Sequence[str] = ()
     for cells in batches:

@@ -103,7 +103,7 @@ def _regular_rows(body: Body, blocks: list[Block], skeleton: Skeleton) -> Rows:
             _decode(body, block.start, block.end, as_items=True)  # Says where the fault is.
             raise
 
-    return RowBatches([partial(load, block) for block in blocks], by_column=True)
+    return RowBatches([partial(load, block) for block in blocks], lists_columns=True)
 
 
 def _slice_array(body: Body, position: int, limits: Limits) -> tuple[RowBatches, int]:
@@ -138,5 +138,14 @@ def _decode(body: Body, start: int, stop: int, *, as_items: bool = False) -> Any
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
+        _require_utf8(body, start, stop)
         offset = len(error.doc[: error.pos].encode()) - as_items
         raise syntax_error(body, start + max(offset, 0), error.msg) from None
+
+
+def _require_utf8(body: Body, start: int, stop: int) -> None:
+    """orjson blames the first byte, wherever the fault is."""
+    try:
+        str(body[start:stop], "utf-8")
+    except UnicodeDecodeError as error:
+        raise syntax_error(body, start + error.start, "the text must be sent as UTF-8") from None

@@ -20,7 +20,9 @@ def syntax_error(body: Body, position: int, cause: str) -> InvalidInputError:
     places = [f"`{field[:60]}`"] if field else []
     places += [f"row {row}"] if row is not None else []
     places += [f"column {quoted(column)}"] if column is not None else []
-    place = ", ".join([*places, f"byte {position:,}"])
+    # A file's rows are wrapped before they are read, which moves their bytes.
+    places += [f"byte {position:,}"] if row is None else []
+    place = ", ".join(places)
     token = _NOT_FINITE.match(body, position)
     if token and not abs(float(token[0])) < float("inf"):
         code = "not_finite"
@@ -29,7 +31,7 @@ def syntax_error(body: Body, position: int, cause: str) -> InvalidInputError:
             "null for a blank."
         )
     else:
-        code, detail = "invalid_json", f"The body is not valid JSON at {place}: {cause}."
+        code, detail = "invalid_json", f"The JSON is not valid at {place}: {cause}."
     return InvalidInputError.at(code, detail, field=field, row=row, column=column)
 
 

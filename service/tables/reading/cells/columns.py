@@ -1,8 +1,9 @@
 """Deciding whether each text column holds numbers, dates or words."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from types import MappingProxyType
 from typing import NamedTuple
 
 import polars as pl
@@ -38,13 +39,19 @@ def parse_columns(
     *,
     marks: Collection[Mark] = (),
     usual_mark: Mark = ".",
+    were_floats: Mapping[str, pl.Series | None] = MappingProxyType({}),
 ) -> Sheet:
-    """Type a frame's String columns. `marks` are the decimal marks its other columns showed."""
+    """Type a frame's String columns. `marks` are the decimal marks its other columns showed.
+
+    `were_floats` flags the cells that came as numbers, in a column that also holds text.
+    """
     columns, blanks = frame.to_dict(), options.blanks
     found: dict[str, _Values] = {}
     notices = []
     texts = [name for name, cells in columns.items() if cells.dtype == pl.String]
-    reads = map_columns(lambda name: _read(columns[name], blanks), texts, frame.height)
+    reads = map_columns(
+        lambda name: _read(columns[name], blanks, were_floats.get(name)), texts, frame.height
+    )
     for name, read in zip(texts, reads, strict=True):
         if isinstance(read, _Values):
             found[name] = read
@@ -88,7 +95,9 @@ def _without_numbers(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
     return cells
 
 
-def _read(written: pl.Series, blanks: Collection[str]) -> _Values | WordColumn:
+def _read(
+    written: pl.Series, blanks: Collection[str], were_floats: pl.Series | None
+) -> _Values | WordColumn:
     """A column's readings as numbers or dates, or else its words."""
     kinds = _sampled(written)
     if not blanks and not kinds["word"] and not kinds["blank"]:
@@ -106,7 +115,8 @@ def _read(written: pl.Series, blanks: Collection[str]) -> _Values | WordColumn:
 
     cells = text.without(text.spelled_as(NUMBER_BLANKS)).cells
     read = dates.read_dates if kind == "date" else numbers.read_numbers
-    if (readings := read(cells, kinds[kind])) is None:
+    certain = cells if were_floats is None else numbers.beyond_doubt(cells, were_floats)
+    if (readings := read(certain, kinds[kind])) is None:
         return as_words(text)
     one, other = readings[:2]
     values = one if one is other else one.zip_with(one.is_not_null(), other)

@@ -18,7 +18,7 @@ Mark: TypeAlias = Literal[".", ","]
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{15,}[1-9]0*)$"
 _MOST_DIGITS = 15
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _UNIT = re.compile(rf"[0-9.]({UNIT})[-)]?$")
 _CURRENCY = re.compile(CURRENCY)
 _PARTS_OF_ONE = {"%": "e-2", "‰": "e-3"}
@@ -44,11 +44,17 @@ class Settled(NamedTuple):
     notice: Notice | None = None
 
 
+def beyond_doubt(cells: pl.Series, were_floats: pl.Series) -> pl.Series:
+    """Add a zero to a cell that was the number 1.234, lest its point pass for a thousands mark."""
+    doubtful = were_floats & cells.str.contains(f"^{_POINT_OR_THOUSANDS.pattern}$")
+    return (cells + "0").zip_with(doubtful.fill_null(False), cells)
+
+
 def read_plain(cells: pl.Series, sample: Sequence[str]) -> Readings | None:
     """The quick way, if every cell is bare digits with one and the same, certain, decimal mark."""
     mark: Mark = "," if any("," in cell for cell in sample) else "."
     sample = [cell.replace(mark, ".") for cell in sample]
-    doubts = [bool(POINT_OR_THOUSANDS.fullmatch(cell)) for cell in sample if "." in cell]
+    doubts = [bool(_POINT_OR_THOUSANDS.fullmatch(cell)) for cell in sample if "." in cell]
     if not all(map(_PLAIN.fullmatch, sample)) or (doubts and 2 * sum(doubts) >= len(doubts)):
         return None
     if not doubts:

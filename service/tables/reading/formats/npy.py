@@ -10,7 +10,7 @@ import polars as pl
 from algorithms.core.columns import as_columns
 from service.limits import Limits
 from service.schemas.upload import ReadOptions
-from service.tables.checks import check_limits, check_names
+from service.tables.checks import check_limits, check_names, check_size
 from service.tables.reading.cells.columns import parse_columns
 from service.tables.reading.refusals import damaged, not_a_table
 from service.tables.reading.sheet import Records, Sheet
@@ -26,8 +26,8 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
     if array.ndim not in (1, 2):
         raise not_a_table(f"an array of shape {array.shape}, where rows × columns is needed")
     matrix = array[:, None] if array.ndim == 1 else array
-    check_limits(len(matrix), matrix.shape[1], limits)
-    if not matrix.size or (matrix.dtype.kind == "f" and not options.blanks):
+    check_size(len(matrix), matrix.shape[1], limits)
+    if matrix.dtype.kind == "f" and not options.blanks:
         # A copy, laid out as a table is, because the file is about to go.
         return Records(np.require(as_columns(matrix), requirements="O").T)
     sheet = parse_columns(_frame({f"x{at}": cells for at, cells in enumerate(matrix.T)}), options)
@@ -35,7 +35,10 @@ def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:
 
 
 def _mapped(path: Path) -> np.ndarray:
-    """Mapping proves the header's shape against the file's size before any memory is taken."""
+    """Mapping proves the header's shape against the file's size before any memory is taken.
+
+    It is copy-on-write, since kernels take only writable arrays.
+    """
     try:
         array: np.ndarray = np.load(path, mmap_mode="c", allow_pickle=False)
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError):

@@ -15,7 +15,7 @@ from service.errors import InvalidInputError
 from service.limits import Limits
 from service.schemas.columns import level_text
 from service.schemas.upload import ReadOptions
-from service.tables.reading.cells.numbers import POINT_OR_THOUSANDS
+from service.tables.reading.cells.numbers import beyond_doubt
 from service.tables.reading.cells.spellings import kind_of
 from service.tables.reading.formats.extents import check_sheet, sheet_parts
 from service.tables.reading.grids.grid import sheet_from_grid
@@ -109,17 +109,13 @@ def _typed(cells: list[Any]) -> pl.Series:
         return pl.Series(values)
     if types <= {dt.date, dt.datetime}:
         return pl.Series(values, dtype=pl.Datetime, strict=False)
-    texts = [None if value is None else _text(value) for value in values]
+    texts = pl.Series(
+        [None if value is None else _text(value) for value in values], dtype=pl.String
+    )
     words = sum(isinstance(value, str) and kind_of(value) == "word" for value in values)
     if 2 * words < len(values) - values.count(None):
-        # A cell that is the number 1.234 must not be taken for 1234 written with a thousands mark.
-        texts = [
-            f"{text}0"
-            if text and text is not value and POINT_OR_THOUSANDS.fullmatch(text)
-            else text
-            for text, value in zip(texts, values, strict=True)
-        ]
-    return pl.Series(texts, dtype=pl.String)
+        return beyond_doubt(texts, pl.Series([type(value) is float for value in values]))
+    return texts
 
 
 def _text(cell: object) -> str:
