@@ -15,7 +15,7 @@ from service.api.node import Node
 from service.api.observation import ObservationMiddleware
 from service.api.problems import HANDLERS
 from service.api.protocol import Protocol
-from service.api.routes import ROUTES
+from service.api.routes import ROUTERS
 from service.api.serialisation import json_response
 from service.settings import Settings
 
@@ -34,7 +34,6 @@ def create_app(settings: Settings) -> FastAPI:
 
     app = FastAPIOffline(
         title=spec.TITLE,
-        routes=[Route("/openapi.json", describe), *ROUTES],  # Comes before FastAPI's own.
         redoc_url=None,
         static_url=DOCS_ASSETS,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
@@ -48,6 +47,9 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lambda app: node.running(),
     )
     app.state.node = node
+    # One flat list matches sooner than included routers. Our description replaces FastAPI's.
+    routes = [route for router in ROUTERS for route in router.routes]
+    app.router.routes[:0] = [Route("/openapi.json", describe), *routes]
     return app
 
 

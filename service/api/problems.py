@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import iter_route_contexts
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from service.errors import OverloadedError, SoftmeansError, UnauthorizedError
@@ -78,7 +78,7 @@ async def _routing_error(request: Request, error: HTTPException) -> Response:
     if status != HTTPStatus.METHOD_NOT_ALLOWED:
         return problem_response(request, ours)
     # The router names only the methods of the first route that has the path.
-    routes = iter_route_contexts(request.app.routes)
+    routes = [each for each in request.app.routes if isinstance(each, APIRoute)]
     path = getattr(request.scope.get("route"), "path", None)
     methods = {method for each in routes if each.path == path for method in each.methods or ()}
     return problem_response(request, ours, {"Allow": ", ".join(sorted(methods)) or "GET"})

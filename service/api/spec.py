@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from service.api.declarations import REFERENCE
-from service.api.routes import ROUTES
+from service.api.routes import ROUTERS
 from service.methods.registry import METHODS
 from service.schemas.forms import ClusterForm, DatasetForm
 from service.schemas.predict import PredictRequest
@@ -29,7 +29,8 @@ this page runs as it stands. Errors are RFC 9457 problems with a stable `code`.
 @cache
 def description(root_path: str = "") -> dict[str, Any]:
     named = APIRouter(generate_unique_id_function=lambda route: route.name)
-    named.include_router(APIRouter(routes=ROUTES))
+    for router in ROUTERS:
+        named.include_router(router)
     described = get_openapi(
         title=TITLE,
         version=version("softmeans"),

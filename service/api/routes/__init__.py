@@ -2,9 +2,4 @@
 
 from service.api.routes import datasets, fits, health, jobs, predictions, results
 
-# One flat list, since matching through included routers is slower.
-ROUTES = [
-    route
-    for resource in (fits, predictions, jobs, results, datasets, health)
-    for route in resource.router.routes
-]
+ROUTERS = [each.router for each in (fits, predictions, jobs, results, datasets, health)]
