@@ -10,7 +10,7 @@ from algorithms.core.arrays import Codes, Floats, Indices
 from algorithms.core.errors import FitError
 from algorithms.core.monitor import Monitor
 from algorithms.core.points import sample_rows
-from algorithms.core.results import Assignment, Notice
+from algorithms.core.results import Notice
 
 Refit: TypeAlias = Callable[[Indices, int], Codes]
 """Given some rows and a seed, the labels that a fresh fit of those rows alone gives them."""
@@ -34,25 +34,25 @@ class Stability:
 
 
 def stability(
-    assignment: Assignment, refit: Refit, resamples: int, seed: int, monitor: Monitor
+    labels: Codes, clusters: int, refit: Refit, resamples: int, seed: int, monitor: Monitor
 ) -> Stability:
     """Refit random halves of the rows, and look for each cluster in each refit.
 
     Halves vary as much as bootstrap samples do, without the repeated rows that would mislead a
     neighbour graph.
     """
-    rows, clusters = assignment.memberships.shape
-    size = min(max(rows // 2, clusters), _MOST_ROWS)
+    rows = len(labels)
+    size = min(max(rows // 2, clusters), _MOST_ROWS, rows)
     rng = np.random.default_rng(seed)
     similarities: list[Floats] = []
     while len(similarities) < resamples and not monitor.out_of_time:
         monitor.report("resampling", len(similarities))
         chosen = sample_rows(rows, size, rng)
         try:
-            labels = refit(chosen, int(rng.integers(2**31)))
+            refitted = refit(chosen, int(rng.integers(2**31)))
         except FitError:  # Too few distinct rows are left to hold the clusters: none survives.
-            labels = np.full(size, -1, np.int32)
-        similarities.append(_best_jaccard(assignment.labels[chosen], labels, clusters))
+            refitted = np.full(size, -1, np.int32)
+        similarities.append(_best_jaccard(labels[chosen], refitted, clusters))
 
     table = np.reshape(similarities, (-1, clusters))
     present = np.isfinite(table).sum(axis=0)

@@ -65,9 +65,8 @@ def fit(
     start = _start(space, metric, options, monitor)
     if mixed.attractors is not None:
         # Attractor k belongs to cluster k, so the clusters take their numbers now.
-        if options.initial_centers is None:
-            order = options.numbering(stretch.undo(start.centers))
-            start = replace(start, centers=start.centers[order])
+        order = options.numbering(stretch.undo(start.centers))
+        start = replace(start, centers=start.centers[order])
         space = replace(space, attractors=_normalised(mixed.attractors))
     if isinstance(mixed.weights, str) and mixed.weights == "published":
         space = PublishedSpace.over(space, metric)

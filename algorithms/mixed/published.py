@@ -53,6 +53,8 @@ class PublishedSpace(MixedSpace):
         )
         # A constant column would otherwise be the tightest of all.
         varied, exponent = self.spreads > 0, self.metric.exponent
+        if not varied.any():
+            return self.metric
         spreads, weights = self.spreads[varied], np.zeros(len(varied))
         least = (_LEAST_INFLUENCE * spreads.min() / spreads) ** (1 / exponent) / len(spreads)
         weights[varied] = inverse_shares(dispersions[varied], exponent, least)

@@ -3,10 +3,13 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from algorithms.analysis.alignment import aligned_with
 from algorithms.analysis.stability import DEFAULT_RESAMPLES, stability
 from algorithms.core.arrays import Codes, Indices
 from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions, as_fitted
+from algorithms.core.options import FitOptions
 from algorithms.core.results import Notice, Partition
 from service.methods.base import Fitter
 from service.schemas.fit import FitRequest
@@ -27,11 +30,14 @@ def assess_stability(
     resamples = resamples_asked(fitter.request)
     if not resamples:
         return Assessed()
-    afresh = replace(options, initial_centers=None, numbering=as_fitted)
+    # A fit's own numbers matter where an option, such as `attractors`, goes by them.
+    afresh = replace(options, initial_centers=None, numbering=aligned_with(partition.centers))
+    counted = np.flatnonzero(fitter.encoded.points.row_weights())
 
     def refit(rows: Indices, seed: int) -> Codes:
-        return fitter.refit(rows, replace(afresh, seed=seed), monitor)
+        return fitter.refit(counted[rows], replace(afresh, seed=seed), monitor)
 
-    found = stability(partition.assignment, refit, resamples, options.seed, monitor)
+    labels = partition.assignment.labels[counted]
+    found = stability(labels, len(partition.centers), refit, resamples, options.seed, monitor)
     document = {name: value for name, value in vars(found).items() if name != "notices"}
     return Assessed(document, found.notices)

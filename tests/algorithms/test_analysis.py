@@ -70,7 +70,7 @@ def test_true_clusters_survive_and_the_parts_of_a_split_one_do_not():
     def refit(chosen, seed):
         return labels_of(points.take(chosen), 4, seed).labels
 
-    found = stability(labels_of(points, 4), refit, 10, 0, Monitor())
+    found = stability(labels_of(points, 4).labels, 4, refit, 10, 0, Monitor())
     assert (found.jaccard[3], found.recovered[3], found.dissolved[3]) == (1, 1, 0)
     assert (found.jaccard[:3] < 0.75).all()
     assert "0, 1, 2." in found.notices[0].message
@@ -82,7 +82,7 @@ def test_similarity_is_jaccards_and_noise_rows_match_nothing():
     def refit(chosen, seed):
         return np.where(chosen < 7500, 1, -1).astype(np.int32)
 
-    found = stability(original, refit, 4, 0, Monitor())
+    found = stability(original.labels, 3, refit, 4, 0, Monitor())
     assert_allclose(found.jaccard, [2 / 3, 1 / 4, NAN], atol=0.02)
 
 
@@ -90,5 +90,7 @@ def test_a_resample_that_cannot_be_fitted_dissolves_every_cluster():
     def refit(chosen, seed):
         raise FitError("too_many_clusters", "")
 
-    found = stability(labels_of(Points.from_rows(three_groups()[0]), 3), refit, 3, 0, Monitor())
+    found = stability(
+        labels_of(Points.from_rows(three_groups()[0]), 3).labels, 3, refit, 3, 0, Monitor()
+    )
     assert found.dissolved.tolist() == [1, 1, 1]

@@ -160,6 +160,12 @@ def test_clear_clusters_are_stable(fit):
     assert min(fit(ROWS, stability=3)["stability"]["jaccard"]) > 0.95
 
 
+def test_stability_leaves_out_rows_of_no_weight(fit):
+    rows = beside(three_groups()[0][:24], [1] * 6 + [0] * 18)
+    result = fit(rows, clusters=2, weight_column="x2", stability=True)
+    assert result["stability"]["rows"] == 3
+
+
 def test_the_time_limit_returns_the_best_so_far(fit):
     result = fit(ROWS, time_limit=1e-9, tolerance=0, max_iterations=1000)
     assert_sound(result)

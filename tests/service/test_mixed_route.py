@@ -242,6 +242,25 @@ def test_reported_weights_and_attractors_can_be_sent_back(fit):
     np.testing.assert_allclose(again["memberships"], learned["memberships"], atol=1e-6)
 
 
+def test_resamples_give_each_cluster_its_own_attractor(fit):
+    rows = np.random.default_rng(0).normal(size=(600, 2)) + 3 * (np.arange(600) % 2)[:, None]
+    result = fit(rows, clusters=2, attractors=[1, 8], stability=True)
+    assert min(result["stability"]["jaccard"]) > 0.93
+
+
+def test_attractors_do_not_undo_aligning(job, fit):
+    first = job(blobs())
+    backwards = first["result"]["centers"][::-1]
+    result = fit(blobs(), initial_centers=backwards, attractors=[1, 1, 1], align_with=first["id"])
+    assert result["labels"] == first["result"]["labels"]
+
+
+def test_published_weights_survive_a_resample_with_no_spread(fit):
+    rows = [[1e10], [1.5], [2.5], [3.5], [4.5], [5.5]]
+    result = fit(rows, clusters=2, feature_weights="published", stability=True)
+    assert result["stability"]["resamples"] == 20
+
+
 def test_stability_and_the_time_limit(fit):
     assert fit(customers(), stability=3)["stability"] is not None
     assert "time_limit" in codes(fit(customers(), time_limit=1e-9, tolerance=0, **PAPER))
