@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from algorithms.core.arrays import Indices
+from algorithms.core.arrays import Floats, Indices
 from algorithms.core.fitting import conclude, find_start, solve
 from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
+from algorithms.core.options import FitOptions, Numbering
 from algorithms.core.points import Points
 from algorithms.core.results import Assignment, Partition
 from algorithms.viewpoints.blending import Ends, blend
@@ -57,6 +57,18 @@ def assign(
         return upper, None
     lower, _ = pinned_space(points, pins, upper=False).assign(centers.lower, fuzzifier)
     return blend(lower, upper)
+
+
+def around_pins(numbering: Numbering, viewpoints: int) -> Numbering:
+    """Free clusters keep the numbers that `numbering` gives, unless a viewpoint needs them."""
+
+    def order_of(centers: Floats) -> Indices:
+        order = numbering(centers)
+        first, rest = order[:viewpoints], order[viewpoints:]
+        rest[rest < viewpoints] = first[first >= viewpoints]
+        return np.concatenate([np.arange(viewpoints), rest])
+
+    return order_of
 
 
 def _pinned_first(order: Indices, viewpoints: int) -> Indices:

@@ -105,3 +105,25 @@ def test_a_bad_viewpoint_is_named(client, pins, fields, code, cause):
 def test_coupling_needs_a_shared_column(client):
     source = {"job": succeeded(client.post(FCM, json=REQUEST))["id"]}
     problem(post(client, columns=["p", "q"], viewpoints_from=source), 422, "no_shared_columns")
+
+
+def test_a_pin_on_number_like_levels_comes_back_as_a_level(client):
+    levels = [1, 2, 100]
+    data = [[*row, levels[at % 3]] for at, row in enumerate(PEOPLE.tolist())]
+    fields = {"data": data, "columns": ["income", "age", "g"], "column_types": {"g": levels}}
+    job = succeeded(post(client, {"g": [1, 100]}, {"g": 1}, **fields))
+    assert [center[2] for center in job["result"]["centers"][:2]] == ["2", "1"]
+    assert client.get(job["links"]["report"]).status_code == 200
+
+
+def test_more_viewpoints_than_rows_are_refused_whatever_the_range(client):
+    pins = [{"age": age} for age in range(5)]
+    response = post(client, *pins, data=REQUEST["data"][:4], clusters={"min": 2, "max": 10})
+    problem(response, 422, "too_many_viewpoints")
+
+
+def test_aligning_keeps_the_numbers_that_no_viewpoint_takes(client):
+    first = succeeded(client.post(FCM, json=REQUEST))
+    before = first["result"]["centers"]
+    after = fit(client, {"income": before[2][0]}, align_with=first["id"])["centers"]
+    assert_allclose(after, before[::-1], rtol=0.01)

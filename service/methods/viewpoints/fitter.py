@@ -39,7 +39,7 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         if self.request.initial_centers:
             room = len(self.request.initial_centers)
         elif asked != "auto":
-            room = asked.max if isinstance(asked, ClusterRange) else asked
+            room = min(room, asked.max) if isinstance(asked, ClusterRange) else asked
         if len(self.viewpoints) > room:
             raise InvalidInputError.at(
                 "too_many_viewpoints",
@@ -64,6 +64,9 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points = self.encoded.points
+        if self.request.align_with is not None:
+            numbering = viewpoints.around_pins(options.numbering, len(self.viewpoints))
+            options = replace(options, numbering=numbering)
         found = viewpoints.fit(points, self.pins, options, monitor)
         evidence = viewpoints.weigh_evidence(points, self.pins, found, options, monitor)
         partition = found.partition
@@ -104,6 +107,8 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         places = {name: place for place, name in enumerate(encoding.names)}
         for row, viewpoint in zip(rows, self.viewpoints, strict=False):
             for name, pin in viewpoint.values.items():
+                if encoding.features[places[name]].type == "ordered":
+                    continue  # Its level is exact already, and 1 may stand for the level "1".
                 low, high = ends_of(pin)
                 if end is not None or low == high:
                     row[places[name]] = high if end else low
