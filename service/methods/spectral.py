@@ -37,7 +37,8 @@ class SpectralFitter(Fitter[SpectralRequest]):
     def __init__(self, brief: Brief[SpectralRequest]) -> None:
         super().__init__(brief)
         _check_counts(self.request)
-        embedding, kept = _own_embedding(self.request, brief.table.rows), self.encoded.kept
+        embedding = _own_embedding(self.request, brief.table.rows, brief.limits.max_clusters)
+        kept = self.encoded.kept
         tuning = self.request.model_dump(include=_TUNING)
         self._options = SpectralOptions(
             embedding=embedding if embedding is None or kept is None else embedding[kept],
@@ -46,6 +47,8 @@ class SpectralFitter(Fitter[SpectralRequest]):
 
     def cost(self, clusters: int) -> Cost:
         rows, columns = self.encoded.points.rows, self.encoded.points.dimensions
+        if self._options.embedding is not None:
+            clusters = self._options.embedding.shape[1]
         nodes = min(rows, self._options.landmarks or most_nodes(clusters))
         seconds = (nodes * 4e-5 + rows * 3e-6) * (1 + clusters / 10 + columns / 20)
         floats = rows * (3 * columns + 4 * clusters + 8) + 10 * nodes * clusters
@@ -126,11 +129,11 @@ def _most_clusters(request: SpectralRequest) -> int:
     return len(request.initial_centers or ()) if request.clusters == "auto" else request.clusters
 
 
-def _own_embedding(request: SpectralRequest, rows: int) -> Floats | None:
+def _own_embedding(request: SpectralRequest, rows: int, max_clusters: int) -> Floats | None:
     given = request.embedding
     if given is None:
         return None
-    columns = len(given[0])
+    columns, most = len(given[0]), min(rows, MOST_CLUSTERS, max_clusters)
     ragged = next((row for row, values in enumerate(given) if len(values) != columns), None)
     if len(given) != rows:
         fault = f"has {len(given)} rows, but the data has {rows}. Give one for each"
@@ -138,8 +141,8 @@ def _own_embedding(request: SpectralRequest, rows: int) -> Floats | None:
         fault = f"has {columns} numbers in row 0, but {len(given[ragged])} in row {ragged}"
     elif isinstance(request.clusters, ClusterRange) or _most_clusters(request) not in (0, columns):
         fault = f"has {columns} columns, one for each cluster. Set `clusters` to that, or omit it"
-    elif not 2 <= columns <= min(rows, MOST_CLUSTERS):
-        fault = f"needs a column for each cluster, from 2 to {min(rows, MOST_CLUSTERS)}"
+    elif not 2 <= columns <= most:
+        fault = f"needs a column for each cluster, from 2 to {most}"
     elif np.linalg.matrix_rank(matrix := unit_rows(np.array(given))) < columns:
         fault = "has columns that repeat or combine the others. Leave those out"
     else:

@@ -48,7 +48,9 @@ def prepare(task: Task, limits: Limits) -> Plan:
     options = fit_options(request, clusters, fitter.encoded.encoding, references)
     seconds, memory = fitter.cost(clusters)
     seconds *= 1 + resamples_asked(request) / 2
-    return Plan(task, seconds, memory, lambda monitor: _run(task, fitter, counts, options, monitor))
+    return Plan(
+        task, seconds, memory, lambda monitor: _run(task, fitter, counts, options, limits, monitor)
+    )
 
 
 def _run(
@@ -56,6 +58,7 @@ def _run(
     fitter: Fitter[Any],
     counts: int | range | None,
     options: FitOptions,
+    limits: Limits,
     monitor: Monitor,
 ) -> Outcome:
     if fitter.request.time_limit is not None:
@@ -65,6 +68,8 @@ def _run(
             count = Count(counts)
         else:
             count = fitter.choose_count(counts, options, monitor)
+            if count.clusters > limits.max_clusters:  # A method's open search may look further.
+                count = fitter.choose_count(range(2, limits.max_clusters + 1), options, monitor)
             start = None if options.restarts else count.centers
             options = replace(options, clusters=count.clusters, initial_centers=start)
         fitted = fitter.fit(options, monitor)

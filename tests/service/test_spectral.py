@@ -173,3 +173,12 @@ def test_a_job_shows_its_stage_and_can_be_cancelled_in_the_eigensolver(client):
     eventually(lambda: client.get(job).json()["progress"].get("stage") == "embedding")
     client.post(f"{job}/cancel")
     assert client.get(job, params={"wait": 30}).json()["status"] == "cancelled"
+
+
+def test_no_search_or_embedding_passes_the_servers_limit_on_clusters(start_server):
+    client = start_server(max_clusters=8).client
+    groups = np.arange(60) % 12
+    rows = np.random.default_rng(0).normal(size=(60, 12)) + 100 * np.eye(12)[groups]
+    assert len(result_of(client, rows, clusters="auto")["centers"]) <= 8
+    refused = send(client, rows, clusters="auto", embedding=np.eye(12)[groups])
+    problem(refused, 422, "bad_embedding")
