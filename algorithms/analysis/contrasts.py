@@ -9,6 +9,9 @@ from algorithms.core.compiled import inlined, kernel
 from algorithms.core.points import BLANK_CODE, Points
 from algorithms.core.threads import run_split
 
+SMALLEST_EFFECT = 0.2
+"""The least that is worth telling of: Cohen's "small"."""
+
 
 class Contrasts(NamedTuple):
     """Weighted means of the numbers, then shares of the levels, laid out as centers are.

@@ -28,7 +28,7 @@ _AMPLE_ROWS_A_CLUSTER = 256
 # Random tables reach an elbow of about 4, so a sharper one needs no test against them.
 _BEYOND_DOUBT = 6.0
 _REAL_GAP = 4.2  # Halves of a uniform box are separated by 3.5.
-_MODEST_COUNTS = 5
+MODEST_COUNTS = 5  # How many of the smallest counts suit data with no clear structure.
 _NEIGHBOURHOOD = 3
 _ROUGH_TOLERANCE = 1e-2
 _ROUGH_ITERATIONS = 15
@@ -91,7 +91,7 @@ def choose_count(
         or has_structure(space.points, tree.cut(chosen).centers, rng, monitor)
     )
     if not clear:
-        chosen = promising(considered[:_MODEST_COUNTS])[0]
+        chosen = promising(considered[:MODEST_COUNTS])[0]
     trials.fit(sorted(considered, key=lambda count: abs(count - chosen))[:_NEIGHBOURHOOD])
     return Selection(
         clusters=chosen,

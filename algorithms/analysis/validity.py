@@ -13,7 +13,7 @@ from algorithms.core.geometry import survey
 from algorithms.core.lanes import LANES, fill, if_less, load, square_root
 from algorithms.core.means import gather_sums, mass_position, weighted_means
 from algorithms.core.memberships import add_to
-from algorithms.core.points import Points
+from algorithms.core.points import Points, rows_by_weight
 from algorithms.core.powers import log2, power
 from algorithms.core.results import Assignment
 from algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
@@ -75,13 +75,11 @@ def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier:
 
 def _sample(points: Points) -> tuple[Indices, Floats]:
     """A row from each equal slice of the table's weight, and the weight that it stands for."""
-    marks = (
-        np.arange(VALIDITY_ROWS) + np.random.default_rng(0).random(VALIDITY_ROWS)
-    ) / VALIDITY_ROWS
+    rng = np.random.default_rng(0)
     if len(points.weights):
-        running = points.weights.cumsum()
-        rows, total = running.searchsorted(marks * running[-1]), running[-1]
+        rows, total = rows_by_weight(points.weights, VALIDITY_ROWS, rng), points.weights.sum()
     else:
+        marks = (np.arange(VALIDITY_ROWS) + rng.random(VALIDITY_ROWS)) / VALIDITY_ROWS
         rows, total = (marks * points.rows).astype(np.intp), points.rows
     return rows, np.full(VALIDITY_ROWS, total / VALIDITY_ROWS)
 

@@ -65,7 +65,7 @@ class Points(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: ArrayLike, weights: ArrayLike | None = None) -> "Points":
-        """Copy a (rows × columns) matrix of numbers."""
+        """From a (rows × columns) matrix of numbers, which is copied only if need be."""
         values = as_columns(rows)
         return cls.from_columns(values, has_blanks=np.isnan(values.min(initial=0)), weights=weights)
 
@@ -96,7 +96,7 @@ class Points(NamedTuple):
     def take(self, rows: Indices) -> "Points":
         """A copy of the given rows."""
         return self._replace(
-            values=self.values.take(rows, axis=1).take(self.columns, axis=0),
+            values=self.values.take(self.columns[:, None] * self.rows + rows),
             columns=np.arange(self.dimensions),
             codes=self.codes.take(rows, axis=1),
             weights=self.weights[rows] if len(self.weights) else self.weights,
@@ -112,6 +112,14 @@ def sample_rows(rows: int, size: int, rng: np.random.Generator) -> Indices:
     if rows <= size:
         return np.arange(rows)
     return np.sort(rng.choice(rows, size, replace=False, shuffle=False))
+
+
+def rows_by_weight(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """One row from each of `count` equal stretches of the running total of the weights."""
+    running = weights.cumsum()
+    marks = (np.arange(count) + rng.random(count)) * (running[-1] / count)
+    rows: Indices = np.minimum(running.searchsorted(marks, side="right"), len(weights) - 1)
+    return rows
 
 
 def _native(array: ArrayLike, dtype: type[np.generic]) -> np.ndarray:

@@ -1,15 +1,15 @@
 """The threads that kernels run on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-First = TypeVar("First")
-Second = TypeVar("Second")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Multiply-adds below which waking a thread costs more than it saves.
 _WORTH_A_THREAD = 2_000_000
@@ -52,14 +52,14 @@ def run_split(work: Callable[[int, int], object], items: int, cost: float) -> No
             future.result()
 
 
-def side_by_side(
-    first: Callable[[], First], second: Callable[[], Second], cost: float
-) -> tuple[First, Second]:
-    """The results of two unrelated jobs, which together take about `cost` multiply-adds."""
-    results: list[Any] = [first, second]
+def map_split(work: Callable[[Item], Result], items: Sequence[Item], cost: float) -> list[Result]:
+    """`work` on each item, side by side. Each thread takes the next, since items may differ."""
+    results: dict[int, Result] = {}
+    pending = iter(range(len(items)))
 
-    def work(start: int, stop: int) -> None:
-        results[start:stop] = [job() for job in results[start:stop]]
+    def take(*_: int) -> None:
+        for position in pending:
+            results[position] = work(items[position])
 
-    run_split(work, len(results), cost)
-    return results[0], results[1]
+    run_split(take, len(items), cost)
+    return [results[position] for position in range(len(items))]

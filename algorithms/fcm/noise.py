@@ -58,7 +58,7 @@ def _noisy_sweep(
 class NoisySpace(Space):
     """Numbers only. A pass sees the noise cluster as one more center, which callers never do."""
 
-    noise: float  # The distance, unsquared. At 0 there is no noise cluster.
+    noise: float  # The distance, unsquared. Ellipsoids alone may have 0, for no noise cluster.
 
     sweep_kernel: ClassVar[SweepKernel] = staticmethod(_noisy_sweep)
 

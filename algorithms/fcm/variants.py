@@ -96,20 +96,22 @@ def round_views(points: Points, variant: Variant, options: FitOptions) -> Iterat
 def _begin(
     points: Points, sample: Points, variant: Variant, options: FitOptions, monitor: Monitor
 ) -> tuple[NoisySpace, Start]:
-    space: NoisySpace
     noiseless: Space
     if variant.ellipsoids:
         rows = inliers(sample, options, monitor) if variant.noise else sample
         start, begun = ellipsoid_start(rows, _row_weight(points), options, monitor)
-        space, noiseless = replace(begun, points=points), replace(begun, points=sample)
+        noiseless = replace(begun, points=sample)
     else:
-        start = robust_start(sample, options, monitor)
-        space, noiseless = NoisySpace(points, 0.0), Space(sample)
+        start, noiseless = robust_start(sample, options, monitor), Space(sample)
     chosen = variant.noise is True
     noise = (
         far_from(reaches_of(noiseless, start.centers), sample) if chosen else float(variant.noise)
     )
-    space = replace(space, noise=noise)
+    space = (
+        replace(begun, points=points, noise=noise)
+        if variant.ellipsoids
+        else NoisySpace(points, noise)
+    )
     # Given centers are a request to start there, on all the rows.
     rehearsal = space if options.initial_centers is not None else replace(space, points=sample)
     return space, replace(start, sample=rehearsal)

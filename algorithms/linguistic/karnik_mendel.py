@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Floats
-from algorithms.core.compiled import inlined, kernel
+from algorithms.core.compiled import inlined, kernel, subroutine
 from algorithms.core.threads import run_split
 from algorithms.core.tiles import TILE_ROWS
 from algorithms.linguistic.workspace import Workspace
@@ -81,7 +81,7 @@ def _settle(work: Workspace, stride: int, search: _Search) -> None:
             return
 
 
-@kernel
+@subroutine
 def _sum_tile(work: Workspace, tile: int, probes: Floats, sums: Floats) -> None:
     """Add to each unsettled probe's weighted sum and its sum of weights."""
     clusters, columns = len(probes), probes.shape[1] // 2

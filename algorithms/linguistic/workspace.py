@@ -14,7 +14,7 @@ from algorithms.core.tiles import TILE_ROWS
 from algorithms.linguistic.cuts import Cuts, FuzzyRows
 
 # Blocks have their own sums, added in order, so the thread count cannot change a bit.
-_MOST_BLOCKS = 64
+MOST_BLOCKS = 64
 _LEAST_BLOCK_TILES = 4
 
 
@@ -31,7 +31,7 @@ class Workspace(NamedTuple):
 def new_workspace(rows: FuzzyRows, clusters: int, *, whole: bool = True) -> Workspace:
     """Unless `whole`, each block has a single tile, which it writes over and over."""
     tiles = -(-rows.rows // TILE_ROWS)
-    blocks = max(1, min(_MOST_BLOCKS, tiles // _LEAST_BLOCK_TILES))
+    blocks = max(1, min(MOST_BLOCKS, tiles // _LEAST_BLOCK_TILES))
     kept, length = tiles if whole else blocks, min(TILE_ROWS, -(-rows.rows // LANES) * LANES)
     return Workspace(
         np.empty((kept, 2 * rows.dimensions, length)),

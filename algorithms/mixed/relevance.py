@@ -8,7 +8,7 @@ clusters and then be rewarded for agreeing with them.
 import numpy as np
 
 from algorithms.core.arrays import Floats
-from algorithms.core.points import Points
+from algorithms.core.points import Points, rows_by_weight
 from algorithms.mixed.association import Associations, associations, reach_for
 from algorithms.mixed.valleys import valleys
 
@@ -103,14 +103,9 @@ def _unweighted_sample(points: Points, rng: np.random.Generator) -> Points:
     weights = points.weights
     if not len(weights):
         return points.sample(_SAMPLE_ROWS, rng)
-    running = weights.cumsum()
-    size = running[-1]
+    size = weights.sum()
     if size > _SAMPLE_ROWS or (weights % 1).any():
         # No more rows than the weights are worth, or repeats would pass for evidence.
         shares = weights / size
         size = min(_SAMPLE_ROWS, 1 / (shares @ shares))
-    count = round(size)
-    # One row from each equal stretch of the running total.
-    marks = (np.arange(count) + rng.random(count)) * (running[-1] / count)
-    rows = np.minimum(running.searchsorted(marks, side="right"), points.rows - 1)
-    return points.take(rows)._replace(weights=np.empty(0))
+    return points.take(rows_by_weight(weights, round(size), rng))._replace(weights=np.empty(0))

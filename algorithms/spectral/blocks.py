@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from algorithms.core.monitor import Monitor
-from algorithms.core.threads import run_split
+from algorithms.core.threads import map_split
 
 Result = TypeVar("Result")
 
@@ -21,10 +21,14 @@ def map_blocks(
     """Yield what `work` returns for each block of rows, in order."""
     height = min(_MOST_ROWS, max(_FEWEST_ROWS, _COST_OF_A_BLOCK // cost_of_a_row))
     blocks = [slice(first, min(first + height, rows)) for first in range(0, rows, height)]
+
+    def unless_stopped(block: slice) -> Result:
+        monitor.report(*monitor.progress)
+        return work(block)
+
     for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
-        yield from _side_by_side(
-            work, blocks[first : first + _BLOCKS_AT_ONCE], height * cost_of_a_row, monitor
-        )
+        batch = blocks[first : first + _BLOCKS_AT_ONCE]
+        yield from map_split(unless_stopped, batch, len(batch) * height * cost_of_a_row)
 
 
 def run_blocks(
@@ -33,17 +37,3 @@ def run_blocks(
     """Call `work`, which fills its own part of some output, on each block of rows."""
     for _ in map_blocks(work, rows, cost_of_a_row, monitor):
         pass
-
-
-def _side_by_side(
-    work: Callable[[slice], Result], blocks: list[slice], cost_of_a_block: int, monitor: Monitor
-) -> list[Result]:
-    results: dict[int, Result] = {}
-
-    def work_on(first: int, last: int) -> None:
-        for index in range(first, last):
-            monitor.report(*monitor.progress)
-            results[index] = work(blocks[index])
-
-    run_split(work_on, len(blocks), len(blocks) * cost_of_a_block)
-    return [results[index] for index in range(len(blocks))]

@@ -12,7 +12,6 @@ _MOST_TURNS = 30
 
 class Alignment(NamedTuple):
     rotation: Floats
-    labels: Indices
     masses: Floats  # Of each cluster.
     misfit: float  # The mean of ‖h − fR‖², h being a node's label as a one-hot row.
 
@@ -43,4 +42,4 @@ def align(embedding: Floats, masses: Floats, labels: Indices, monitor: Monitor) 
             break
     agreement = turned[np.arange(len(labels)), labels] @ masses / masses.sum()
     sizes = masses @ axes[labels]
-    return Alignment(rotation, labels, sizes, max(0.0, 2 - 2 * float(agreement)))
+    return Alignment(rotation, sizes, max(0.0, 2 - 2 * float(agreement)))

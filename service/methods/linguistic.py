@@ -15,6 +15,7 @@ from algorithms.linguistic import anchored, iterated
 from algorithms.linguistic.coordinates import Embedded, Metric
 from algorithms.linguistic.cuts import Cuts, FuzzyRows
 from algorithms.linguistic.results import FuzzyPartition
+from algorithms.linguistic.workspace import MOST_BLOCKS
 from service.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from service.methods.counting import Count, search_count
 from service.schemas.encoding import Feature
@@ -42,7 +43,6 @@ _VARIANTS = {
 }
 _SECONDS_A_BOUND = 3e-9  # For one row, column, cluster and level.
 _COPIES_OF_THE_CUTS = 100  # Arrays, and the lists and text that they become.
-_MOST_BLOCKS = 64
 
 
 class LinguisticFitter(Fitter[LinguisticRequest]):
@@ -58,7 +58,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         # Rows that were dropped are put back into a second copy of the bounds.
         matrices = 2 * levels * (1 if self.encoded.kept is None else 2)
         floats = rows * (matrices * clusters + 2 * (columns + clusters) + 3 * coordinates)
-        floats += clusters * columns * (_COPIES_OF_THE_CUTS * levels + 4 * _MOST_BLOCKS)
+        floats += clusters * columns * (_COPIES_OF_THE_CUTS * levels + 4 * MOST_BLOCKS)
         return Cost(crisp.seconds * coordinates / columns + seconds, crisp.memory + 8 * floats)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:

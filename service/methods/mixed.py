@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algorithms import mixed
-from algorithms.analysis.selection import automatic_counts, choose_count
+from algorithms.analysis.selection import MODEST_COUNTS, automatic_counts, choose_count
 from algorithms.core.arrays import Codes, Floats, Indices
 from algorithms.core.monitor import Monitor
 from algorithms.core.options import FitOptions
@@ -22,7 +22,6 @@ from service.tables.table import Table
 
 _SECONDS_A_COMPARISON = 1e-9
 _BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.
-_MODEST_COUNTS = 5
 _CROSSED = Notice(
     "no_clear_structure",
     "The data has no clear cluster structure: no column is related to any other. The clusters "
@@ -63,7 +62,7 @@ class MixedFitter(Fitter[MixedRequest]):
         points, stretch = self.encoded.points, self._first_metric().stretch()
         crossed = mixed.is_crossed(points, options.seed)
         if crossed and counts is None:
-            counts = automatic_counts(points.rows)[:_MODEST_COUNTS]
+            counts = automatic_counts(points.rows)[:MODEST_COUNTS]
         found = choose_count(stretch.points(points), counts, options, monitor)
         if crossed:
             found = replace(found, clear_structure=False, notices=(_CROSSED,))

@@ -1,29 +1,28 @@
 """From a fitted partition to what is stored: the result in the user's units, and the model."""
 
+import operator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from algorithms.analysis.outliers import outlier_limits
 from algorithms.analysis.validity import validity
-from algorithms.core.arrays import Indices
 from algorithms.core.results import Partition
 from algorithms.core.sweep import pass_cost
-from algorithms.core.threads import side_by_side
+from algorithms.core.threads import map_split
 from service.methods.base import Fitted, Fitter
 from service.methods.counting import Count
 from service.operations.profiles import profiles
-from service.operations.rows import row_arrays_of
+from service.operations.rows import dropped_rows, in_all_rows, row_arrays_of
 from service.operations.stability import Assessed
 from service.schemas.fit import INCLUDED_ROWS, FitRequest, FuzzifiedRequest
 from service.schemas.model import MODEL_FORMAT_VERSION
 from service.schemas.rows import RowSource
 from service.tables.encoding.centers import decode_centers
 from service.tables.encoding.encode import Encoded
-from service.work import DROPPED_LABEL, Outcome, Task
+from service.work import Outcome, Task
 
-_PASSES_FOR_VALIDITY = 3
+_PASSES_TO_ANALYSE = 3
 
 
 def outcome_of(
@@ -31,11 +30,12 @@ def outcome_of(
 ) -> Outcome:
     encoded, partition, rows = fitter.encoded, fitted.partition, task.table.rows
     points, centers = fitted.judged_in or (encoded.points, partition.centers)
-    indices, described = side_by_side(
+    analyses: list[Callable[[], Any]] = [
         partial(validity, points, centers, partition.assignment, partition.fuzzifier),
         partial(profiles, task.table, fitted.profiled or encoded, partition),
-        _PASSES_FOR_VALIDITY * pass_cost(points, len(centers)),
-    )
+    ]
+    cost = _PASSES_TO_ANALYSE * pass_cost(points, len(centers))
+    indices, described = map_split(operator.call, analyses, cost)
     notices = (*encoded.notices, *count.notices, *partition.notices, *stability.notices)
     summary = {
         "algorithm_reason": task.reason,
@@ -44,7 +44,7 @@ def outcome_of(
         "centers": decode_centers(encoded.encoding, partition.centers),
         "sizes": [profile["size"] for profile in described],
         **fitted.fields,
-        "dropped_rows": _dropped(encoded.kept, rows),
+        "dropped_rows": dropped_rows(encoded.kept, rows),
         "converged": partition.converged,
         "iterations": partition.iterations,
         "objective": partition.objective,
@@ -63,7 +63,7 @@ def outcome_of(
     model = _model(task.algorithm, encoded, partition, limits.tolist()) | fitted.model_fields
     arrays = row_arrays_of(partition.assignment, limits) | fitted.row_arrays
     if encoded.kept is not None:
-        arrays = {name: _in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
+        arrays = {name: in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
     return Outcome(summary, arrays, model)
 
 
@@ -94,15 +94,3 @@ def _model(
         "scaled_centers": partition.centers.tolist(),
         "outlier_limits": limits,
     }
-
-
-def _dropped(kept: Indices | None, rows: int) -> list[int]:
-    return [] if kept is None else np.delete(np.arange(rows), kept).tolist()
-
-
-def _in_all_rows(array: np.ndarray, kept: Indices, rows: int) -> np.ndarray:
-    axis = max(array.ndim - 2, 0)
-    blank = {"f": np.nan, "i": DROPPED_LABEL, "b": False}[array.dtype.kind]
-    whole = np.full((*array.shape[:axis], rows, *array.shape[axis + 1 :]), blank, array.dtype)
-    np.moveaxis(whole, axis, 0)[kept] = np.moveaxis(array, axis, 0)
-    return whole

@@ -10,7 +10,7 @@ from cachetools import TTLCache, cached
 
 from service.methods.registry import METHODS
 from service.operations.models import load_model
-from service.operations.rows import row_arrays_of, row_fields
+from service.operations.rows import dropped_rows, row_arrays_of, row_fields
 from service.operations.rules import estimates_and_rules, target_feature
 from service.schemas.model import ModelDocument
 from service.schemas.predict import PredictRequest
@@ -36,7 +36,7 @@ def predict(
         scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
     missing = request.missing or model.encoding.missing
     kept, blank_notices = settle_blanks(scored.blanks, missing, needs_rows=False)
-    dropped = [] if kept is None else np.delete(np.arange(table.rows), kept).tolist()
+    dropped = dropped_rows(kept, table.rows)
     arrays = row_arrays_of(scored.assignment, np.array(model.outlier_limits)) | scored.row_arrays
     answer = row_fields(arrays, dropped)
     answer["warnings"] = [vars(notice) for notice in (*scored.notices, *blank_notices)]

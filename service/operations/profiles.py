@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.analysis.contrasts import contrasts
+from algorithms.analysis.contrasts import SMALLEST_EFFECT, contrasts
 from algorithms.analysis.members import members
 from algorithms.core.arrays import Codes, Floats, Indices
 from algorithms.core.points import Points
 from algorithms.core.results import Partition
 from service.operations.descriptions import describe
+from service.operations.rows import in_all_rows
 from service.schemas.encoding import Feature, FeatureType
 from service.tables.encoding.centers import decode_value, unscaled
 from service.tables.encoding.encode import Encoded
 from service.tables.table import Column, Table
 
 _MOST_TRAITS = 6
-_SMALLEST_EFFECT = 0.2
 _MOST_LEFT_OUT = 50
 
 
@@ -41,7 +41,7 @@ class _Comparison:
         places = self._places(self._effects)
         strengths = np.abs(self._effects[np.arange(len(places))[:, None], places])
         ranked = (-strengths).argsort(axis=1, kind="stable")[:, :_MOST_TRAITS].tolist()
-        notable = (strengths >= _SMALLEST_EFFECT).sum(axis=1).tolist()
+        notable = (strengths >= SMALLEST_EFFECT).sum(axis=1).tolist()
         return [
             self._summaries(cluster, order[:count], places)
             for cluster, (order, count) in enumerate(zip(ranked, notable, strict=True))
@@ -133,6 +133,10 @@ def _left_out(
     features += [
         Feature(name=each.name, type="category", levels=list(each.levels)) for each in categories
     ]
+    weights = encoded.points.weights
+    if encoded.kept is not None:  # A dropped row's label is negative, so its weight is never read.
+        labels = in_all_rows(labels, encoded.kept, table.rows)
+        weights = in_all_rows(weights, encoded.kept, table.rows) if len(weights) else weights
     points = Points.from_columns(
         table.numbers,
         has_blanks=True,
@@ -140,9 +144,8 @@ def _left_out(
         factor=[feature.factor for feature in features[: len(numbers)]],
         codes=table.codes[[column.slot for column in categories]],
         level_counts=[len(column.levels) for column in categories],
-        weights=_on_table_rows(encoded.points.weights, encoded.kept, table.rows, 0),
+        weights=weights,
     )
-    labels = _on_table_rows(labels, encoded.kept, table.rows, -1)
     return _Comparison(features, points, labels, clusters).summaries()
 
 
@@ -154,14 +157,6 @@ def _number_feature(table: Table, column: Column) -> Feature:
         type=date if column.storage == "days" else "number",
         factor=1 / deviation if deviation > 1e-300 else 1,
     )
-
-
-def _on_table_rows(values: np.ndarray, kept: Indices | None, rows: int, filler: int) -> np.ndarray:
-    if kept is None or not len(values):
-        return values
-    spread = np.full(rows, filler, values.dtype)
-    spread[kept] = values
-    return spread
 
 
 def _as_shown(feature: Feature, value: float) -> Any:

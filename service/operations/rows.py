@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.core.arrays import Floats
+from algorithms.core.arrays import Floats, Indices
 from algorithms.core.results import NOISE_LABEL, Assignment
+from service.work import DROPPED_LABEL
 
 
 def row_arrays_of(assignment: Assignment, outlier_limits: Floats) -> dict[str, np.ndarray]:
@@ -15,6 +16,19 @@ def row_arrays_of(assignment: Assignment, outlier_limits: Floats) -> dict[str, n
     near = distances <= outlier_limits.astype(np.float32)[labels]
     outliers = ~near | (labels == NOISE_LABEL)
     return {"labels": labels, "memberships": memberships, "outliers": outliers}
+
+
+def dropped_rows(kept: Indices | None, rows: int) -> list[int]:
+    return [] if kept is None else np.delete(np.arange(rows), kept).tolist()
+
+
+def in_all_rows(array: np.ndarray, kept: Indices, rows: int) -> np.ndarray:
+    """Put back the dropped rows, as blanks. Rows run along the only axis, or the last but one."""
+    axis = max(array.ndim - 2, 0)
+    blank = {"f": np.nan, "i": DROPPED_LABEL, "b": False}[array.dtype.kind]
+    whole = np.full((*array.shape[:axis], rows, *array.shape[axis + 1 :]), blank, array.dtype)
+    np.moveaxis(whole, axis, 0)[kept] = np.moveaxis(array, axis, 0)
+    return whole
 
 
 def nested(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from algorithms.analysis.contrasts import SMALLEST_EFFECT
 from algorithms.core.arrays import Floats
 from service.report.formats import number
 from service.schemas.model import ModelDocument
@@ -16,7 +17,6 @@ _MOST_FEATURES = 30
 _NAMED_ROWS = 3
 _HEADLINE_TRAITS = 2
 _MOST_LEFT_OUT = 3
-_SMALLEST_EFFECT = 0.2
 _BINS = 20
 _CLEAR = 0.7
 _ROWS_AT_A_TIME = 1 << 18
@@ -61,7 +61,7 @@ def cluster_cards(result: dict[str, Any], table: Table, shown: list[int]) -> lis
         overlap = np.nan_to_num(np.array(profile["overlap"], float))
         overlap[cluster] = -1
         left_out = sorted(profile["left_out"], key=lambda each: -abs(each["effect"]))
-        telling = [each for each in left_out if abs(each["effect"]) >= _SMALLEST_EFFECT]
+        telling = [each for each in left_out if abs(each["effect"]) >= SMALLEST_EFFECT]
         details = {
             "name": names.get(cluster),
             "headline": [_in_brief(trait) for trait in profile["traits"][:_HEADLINE_TRAITS]],

@@ -93,3 +93,10 @@ def test_the_thread_count_changes_no_bit():
     finally:
         use_threads(usual)
     assert len(sums) == 1
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (257, 3), (300_001, 2)])
+@pytest.mark.parametrize("order", "CF")
+def test_rows_become_columns(shape, order):
+    rows = np.asarray(np.random.default_rng(0).normal(size=shape), order=order)
+    assert_array_equal(Points.from_rows(rows).values, rows.T, strict=True)

@@ -101,7 +101,6 @@ def test_centers_return_to_the_users_terms():
     rows = [["own", 50.5, "L", "2012-02-29"], ["rent", 20, "S", "2021-01-01"]]
     back = decode_centers(encoding, encode_centers(encoding, rows))
     assert back == [pytest.approx(row) for row in rows]
-    assert np.isnan(encode_centers(encoding, [[None] * 4])).all()
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def decode_value(feature: Feature, value: float) -> float | str:
 def encode_centers(
     encoding: Encoding, rows: Sequence[Sequence[object]], field: str = "initial_centers"
 ) -> Floats:
-    """The inverse of `decode_centers`, with NaN for None. Errors blame the request's `field`."""
+    """The inverse of `decode_centers`. Errors blame the request's `field`."""
     centers = np.zeros((len(rows), encoding.width))
     shares = level_shares(encoding, centers)
     places = {feature.name: place for place, feature in enumerate(encoding.numeric)}
@@ -76,17 +76,13 @@ def encode_centers(
         for feature, value in zip(encoding.features, row, strict=True):
             if feature.name in places:
                 centers[position, places[feature.name]] = encode_value(feature, value, field)
-            elif value is None:
-                shares[feature.name][position] = np.nan
             else:
                 shares[feature.name][position, _level_position(feature, value, field)] = 1
     return centers
 
 
 def encode_value(feature: Feature, value: object, field: str) -> float:
-    """The scaled coordinate of a number, an ISO date or an ordered level; NaN for None."""
-    if value is None:
-        return math.nan
+    """The scaled coordinate of a number, an ISO date or an ordered level."""
     if feature.type == "ordered":
         number = float(_level_position(feature, value, field))
     elif feature.type != "number":

@@ -241,6 +241,12 @@ def test_npy_matrices(load, dtype, order):
     assert (table.numbers.tolist(), table.named) == ([[1, 4, 9], [2, 3, 7]], False)
 
 
+@pytest.mark.parametrize("dtype", ["f8", "c16", [("a", "f8")]])
+def test_an_empty_npy_has_no_rows(load, dtype):
+    with pytest.raises(InvalidInputError, match="no rows"):
+        load(npy(np.empty((0, 2), dtype)))
+
+
 def test_npy_vectors_and_records(load):
     assert load(npy(np.array([1.5, 2.5]))).numbers.tolist() == [[1.5, 2.5]]
     table = load(npy(np.array([("a", 1.5), ("b", 2.5)], [("name", "S1"), ("size", "f4")])))
