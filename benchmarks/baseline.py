@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from benchmarks.wire import Call, Connection, post
 from tests.servers import Server
 
 PEERS = ["tribble-clustering", "fuzzy-c-means"]
-SIZES = {300: 5, 10_000: 3, 100_000: 3}  # Rows, and how many tables of that size.
+SIZES = {300: 5, 10_000: 3, 100_000: 3, 1_000_000: 1}  # Rows, and how many tables of that size.
 COLUMNS, CLUSTERS = 16, 8
 CLIENTS, LOAD_SECONDS = 16, 5
 FCM = "/v1/cluster/fcm"
@@ -72,18 +72,18 @@ def one_at_a_time(ours: int, theirs: int, rng: np.random.Generator) -> Iterator[
         ]
 
 
-def under_load(port: int, calls: list[Call]) -> list[float]:
+def under_load(ports: list[int], calls: list[Call]) -> list[float]:
     """Requests a second, and the 99th percentile of their milliseconds."""
     deadline = time.perf_counter() + LOAD_SECONDS
 
-    def client(call: Call) -> list[float]:
+    def client(port: int, call: Call) -> list[float]:
         connection, times = Connection(port), []
         while time.perf_counter() < deadline:
             times.append(connection.send(call).seconds)
         return times
 
     with ThreadPoolExecutor(len(calls)) as clients:
-        times = np.concatenate(list(clients.map(client, calls)))
+        times = np.concatenate(list(clients.map(client, cycle(ports), calls)))
     return [len(times) / LOAD_SECONDS, 1000 * np.quantile(times, 0.99)]
 
 
@@ -91,13 +91,15 @@ def side_by_side(server: Server, theirs: int, rng: np.random.Generator) -> Itera
     aparts = np.resize(list(REGIMES.values()), CLIENTS)
     tables = [blobs(300, COLUMNS, CLUSTERS, rng, apart)[0] for apart in aparts]
     for peer in PEERS:
-        yield [peer, *under_load(theirs, [fit_call(f"/{peer}", rows) for rows in tables])]
+        yield [peer, *under_load([theirs], [fit_call(f"/{peer}", rows) for rows in tables])]
     calls = [fit_call(FCM, rows) for rows in tables]
-    yield ["softmeans", *under_load(server.port, calls)]
+    yield ["softmeans", *under_load([server.port], calls)]
+    with Server(server.data_dir.parent / "second", data_dir=server.data_dir) as second:
+        yield ["softmeans, two nodes", *under_load([server.port, second.port], calls)]
     large = blobs(500_000, COLUMNS, CLUSTERS, rng)[0]
     endless = fit_call(f"{FCM}?wait=0", large, tolerance=0, max_iterations=100_000)
     job = orjson.loads(Connection(server.port).send(endless).body)["id"]
-    yield ["softmeans, beside a large job", *under_load(server.port, calls)]
+    yield ["softmeans, beside a large job", *under_load([server.port], calls)]
     server.client.post(f"/v1/jobs/{job}/cancel")
 
 

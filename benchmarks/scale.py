@@ -3,11 +3,13 @@
 import secrets
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import orjson
+import psutil
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
@@ -19,12 +21,13 @@ from algorithms.core.points import Points
 from algorithms.core.threads import thread_count
 from benchmarks.doors import http_calls, peak_megabytes
 from benchmarks.features import FEATURES
-from benchmarks.measuring import REGIMES, blobs, print_table, seconds
+from benchmarks.measuring import REGIMES, blobs, median_seconds, print_table, seconds
 from benchmarks.peers import fuzzy_c_means, tribble
-from benchmarks.wire import Connection, post
+from benchmarks.wire import Call, Connection, Reply, post
 from tests.servers import Server
 
 HUGE_ROWS, COLUMNS, CLUSTERS = 20_000_000, 16, 8
+REPEATED_SECONDS = 5  # A shorter fit is timed again, and its median taken.
 
 
 def whole_fits(regime: str) -> Iterator[list[object]]:
@@ -46,10 +49,10 @@ def whole_fits(regime: str) -> Iterator[list[object]]:
     labels, times = {}, {}
     for name, fit in fits.items():
         fit(rows[:5000])
+        whole = partial(lambda key, fit: labels.update({key: fit(rows)}), name, fit)
         with threadpool_limits(1 if fit is ours else thread_count()):
-            times[name] = seconds(
-                partial(lambda key, fit: labels.update({key: fit(rows)}), name, fit)
-            )
+            once = seconds(whole)
+            times[name] = once if once > REPEATED_SECONDS else median_seconds(whole, 3)
         ratio = times[name] / times["softmeans"]
         yield [name, times[name], ratio, adjusted_rand_score(truth, labels[name])]
 
@@ -74,6 +77,17 @@ def growth() -> Iterator[list[object]]:
         yield from ([what, *np.divide(large[what], small[what])] for what in small)
 
 
+def with_private_peak(server: Server, call: Call) -> tuple[Reply, float]:
+    """Also the most megabytes that were the server's own, rather than cached pages of files."""
+    process, peak = psutil.Process(server.process.pid), 0
+    with ThreadPoolExecutor(1) as caller:
+        reply = caller.submit(Connection(server.port).send, call)
+        while not wait([reply], timeout=0.01).done:
+            memory = process.memory_info()
+            peak = max(peak, memory.rss - memory.shared)
+    return reply.result(), peak / 2**20
+
+
 def huge_dataset() -> list[object]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -84,9 +98,10 @@ def huge_dataset() -> list[object]:
             stored = server.client.post("/v1/datasets", files={"file": file}, timeout=900)
         fit = post("/v1/cluster/fcm?wait=600", dataset=stored.json()["id"], clusters=CLUSTERS)
         with Server(folder) as server:
-            reply, peak = Connection(server.port).send(fit), peak_megabytes(server)
+            reply, own = with_private_peak(server, fit)
+            peak = peak_megabytes(server)
     size = HUGE_ROWS * COLUMNS * 8 / 2**20
-    return [orjson.loads(reply.body)["status"], reply.seconds, size, peak, peak / size]
+    return [orjson.loads(reply.body)["status"], reply.seconds, size, peak / size, own / size]
 
 
 def main() -> None:
@@ -94,7 +109,7 @@ def main() -> None:
         header = [f"1,000,000 × {COLUMNS}, {regime}", "seconds", "× ours", "ARI"]
         print_table(header, whole_fits(regime))
     print_table(["100,000 → 1,000,000 rows", "× time", "× memory"], growth())
-    header = [f"{HUGE_ROWS:,} × {COLUMNS}", "seconds", "data MB", "peak MB", "× the data"]
+    header = [f"{HUGE_ROWS:,} × {COLUMNS}", "seconds", "data MB", "resident ×", "private ×"]
     print_table(header, [huge_dataset()])
 
 
