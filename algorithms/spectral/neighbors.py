@@ -15,9 +15,8 @@ from algorithms.spectral.blocks import map_blocks
 _TREE_DIMENSIONS = 6
 _FEWEST_NODES_FOR_A_TREE = 64
 # Scores held at once by a scan: few enough to stay in the processor's cache.
-_SCORES_AT_ONCE = 1 << 16
-# Each product first repacks the nodes, which needs more rows to repay the wider they are.
-_FEWEST_ROWS_A_SCAN = (16, 64)
+_SCORES_AT_ONCE = 1 << 18
+_FEWEST_ROWS_A_SCAN = 64
 _COST_OF_A_SCORE = 16  # In multiply-adds.
 
 
@@ -75,8 +74,7 @@ class NeighborIndex:
 
     def _scan(self, rows: Floats, count: int, *, blanks: bool) -> Neighbors:
         found = Neighbors(np.zeros((len(rows), count), np.intp), np.empty((len(rows), count)))
-        fewest = int(np.clip(rows.shape[1], *_FEWEST_ROWS_A_SCAN))
-        height = max(fewest, _SCORES_AT_ONCE // len(self.nodes))
+        height = max(_FEWEST_ROWS_A_SCAN, _SCORES_AT_ONCE // len(self.nodes))
         for first in range(0, len(rows), height):
             tile = slice(first, first + height)
             centered = rows[tile] - self.mean
