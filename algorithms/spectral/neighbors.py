@@ -7,7 +7,7 @@ import numpy as np
 
 from algorithms.core.arrays import Floats, Indices
 from algorithms.core.compiled import inlined, kernel
-from algorithms.core.lanes import LANES, any_less, fill, load
+from algorithms.core.lanes import LANES, any_less, fill, if_less, load, store
 from algorithms.core.monitor import Monitor
 from algorithms.spectral.blocks import map_blocks
 
@@ -95,10 +95,11 @@ class NeighborIndex:
 @kernel
 def _keep_nearest(products: Floats, half_norms: Floats, nearest: Indices) -> None:
     """`half_norms` is one line, with an entry for each node."""
-    nodes, best = products.shape[1], np.empty(nearest.shape[1])
+    nodes, best, lows = products.shape[1], np.empty(nearest.shape[1]), np.empty((1, LANES))
     for row in range(len(products)):
+        bound = _bound(products, half_norms, row, len(best), lows)
         for place in range(len(best)):
-            best[place] = np.inf
+            best[place] = bound
         for first in range(0, nodes, LANES):
             # Most runs of nodes hold none that is nearer, which one comparison shows.
             if first + LANES <= nodes:
@@ -107,6 +108,25 @@ def _keep_nearest(products: Floats, half_norms: Floats, nearest: Indices) -> Non
                     continue
             for node in range(first, min(first + LANES, nodes)):
                 _offer(node, half_norms[0, node] - products[row, node], best, nearest[row])
+
+
+@inlined
+def _bound(products: Floats, half_norms: Floats, row: int, count: int, lows: Floats) -> float:
+    """A score that at least `count` nodes beat, from each lane's lowest, which takes no branch."""
+    if count > LANES:
+        return np.inf
+    low = fill(np.inf)
+    for first in range(0, products.shape[1] - LANES + 1, LANES):
+        scores = load(half_norms, 0, first) - load(products, row, first)
+        low = if_less(scores, low, scores, low)
+    store(lows, 0, 0, low)
+    bound = np.inf
+    for lane in range(LANES):
+        beaten_by = 0
+        for other in range(LANES):
+            beaten_by += lows[0, other] < lows[0, lane]
+        bound = min(bound, lows[0, lane] if beaten_by >= count else np.inf)
+    return bound
 
 
 @inlined

@@ -50,6 +50,16 @@ def test_the_neighbours_are_the_true_nearest(columns, blank_share):
     np.testing.assert_allclose(found.squared, np.sort(squared)[:, :6])
 
 
+@pytest.mark.parametrize("count", [1, 5, 15, 16, 17])
+@pytest.mark.parametrize("size", [17, 32, 300])
+def test_ties_lose_no_neighbour(count, size):
+    nodes, rows = np.random.default_rng(size).integers(2, size=(2, size, 8)).astype(float)
+    squared = ((rows[:, None] - nodes) ** 2).sum(axis=2)
+    found = NeighborIndex(nodes).nearest(rows, count)
+    np.testing.assert_array_equal(found.squared, np.sort(squared)[:, :count])
+    assert all(len(set(each)) == count for each in found.nodes.tolist())
+
+
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_graph_matches_the_reference(recipe):
     rows = np.random.default_rng(0).uniform(size=(150, 4))
