@@ -21,6 +21,16 @@ def samples(client):
     }
 
 
+def test_two_nodes_on_one_folder_answer_for_each_others_jobs(start_server):
+    first = start_server()
+    second = start_server(data_dir=first.data_dir)
+    for maker, reader in ((first, second), (second, first)):
+        job = succeeded(maker.client.post(FCM, json=SMALL))
+        assert reader.client.get(job["links"]["self"]).json()["result"] == job["result"]
+        assert reader.client.delete(job["links"]["self"]).is_success
+        problem(maker.client.get(job["links"]["self"]), 404)
+
+
 def test_a_first_start_says_that_it_is_compiling(start_server, monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
     server = start_server(ready=False)
