@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
@@ -22,7 +21,6 @@ _NULL, _HUGE = (np.uint64(int.from_bytes(text, "little")) for text in (b"null", 
 _MINUS, _ZERO, _NINE, _QUOTE, _BACKSLASH, _COMMA = b'-09"\\,'
 _IS_IN_A_LITERAL = np.array([chr(byte).isalnum() or byte in b"+-." for byte in range(256)])
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
-_TO_FLOATS = pc.CastOptions.safe(pa.float64())
 # Unsigned positions spare every access a test for negative indices.
 _NONE, _ONE = np.uint64(0), np.uint64(1)
 
@@ -51,7 +49,7 @@ def read_block(body: Body, start: int, stop: int, pieces: Pieces) -> Block | Non
         return None
     try:
         texts = pa.StringArray.from_buffers(count, pa.py_buffer(copies.ends), pa.py_buffer(digits))
-        decoded = pc.call_function("cast", [texts], _TO_FLOATS)
+        decoded = texts.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     numbers = np.frombuffer(decoded.buffers()[1], np.float64, count)
