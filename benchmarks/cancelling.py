@@ -13,7 +13,7 @@ import httpx
 
 from benchmarks.measuring import print_table
 from benchmarks.workload import ENDLESS, JSON, csv_of, fit_body, rows_of, upload
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 from tests.servers import Server, eventually
 
 MOMENTS = (0.0, 0.3, 1.0, 3.0)

@@ -62,7 +62,7 @@ def command_line(feature: Feature, table: pl.DataFrame, folder: Path) -> tuple[f
     """Milliseconds and peak megabytes of `softmeans cluster`, from a cold interpreter."""
     table.write_csv(folder / "rows.csv")
     options = ["--algorithm", feature.algorithm, "--options", orjson.dumps(feature.options)]
-    command = [sys.executable, "-m", "service.cli", "cluster", folder / "rows.csv", *options]
+    command = [sys.executable, "-m", "softmeans.cli", "cluster", folder / "rows.csv", *options]
     began, peak = time.perf_counter(), "0"
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         # The exit status's own figure would include this process's memory at the fork.

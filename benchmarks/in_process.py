@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from algorithms.core.monitor import Monitor
-from service.limits import Limits
-from service.operations.fit import prepare
-from service.tables.table import Table
-from service.work import Outcome, Plan, Task
+from softmeans.limits import Limits
+from softmeans.operations.fit import prepare
+from softmeans.tables.table import Table
+from softmeans.work import Outcome, Plan, Task
+from softmeans_algorithms.core.monitor import Monitor
 
 
 def plan_for(algorithm: str, table: Table, **options: Any) -> Plan:

@@ -17,14 +17,14 @@ import orjson
 import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
-from algorithms import fcm
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.linguistic import anchored, iterated
-from algorithms.linguistic.coordinates import Metric, embed
-from algorithms.linguistic.cuts import NO_DEVIATION, FuzzyRows
 from benchmarks.measuring import blobs, median_seconds, print_table, seconds
+from softmeans_algorithms import fcm
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.linguistic import anchored, iterated
+from softmeans_algorithms.linguistic.coordinates import Metric, embed
+from softmeans_algorithms.linguistic.cuts import NO_DEVIATION, FuzzyRows
 from tests.servers import Server
 
 COLUMNS, CLUSTERS, LEVELS = 8, 5, (0.0, 0.25, 0.5, 0.75, 1.0)

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from service.limits import Limits
-from service.tables.building.build import table_from_columns
-from service.tables.table import Table
+from softmeans.limits import Limits
+from softmeans.tables.building.build import table_from_columns
+from softmeans.tables.table import Table
 
 
 def category(codes: np.ndarray) -> pl.Series:

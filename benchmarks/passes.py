@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
-from algorithms import fcm, viewpoints
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.core.threads import run_split, thread_count, use_threads
 from benchmarks.measuring import blobs, print_table, seconds
 from benchmarks.peers import FUZZY_PEERS
+from softmeans_algorithms import fcm, viewpoints
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.threads import run_split, thread_count, use_threads
 
 SHAPES = [(1_000_000, 2, 3), (200_000, 16, 8), (1_000_000, 16, 10), (50_000, 128, 32)]
 THREADS = thread_count()

@@ -14,16 +14,16 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from algorithms import fcm
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.core.threads import thread_count
 from benchmarks.doors import http_calls, peak_megabytes
 from benchmarks.features import FEATURES
 from benchmarks.measuring import REGIMES, blobs, median_seconds, print_table, seconds
 from benchmarks.peers import fuzzy_c_means, tribble
 from benchmarks.wire import Call, Connection, Reply, post
+from softmeans_algorithms import fcm
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.threads import thread_count
 from tests.servers import Server
 
 HUGE_ROWS, COLUMNS, CLUSTERS = 20_000_000, 16, 8

@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.measuring import blobs, median_seconds, print_table
 from benchmarks.wire import Call, Connection, multipart, post
-from service.json_text import json_bytes
+from softmeans.json_text import json_bytes
 from tests.servers import Server
 
 FCM = "/v1/cluster/fcm"

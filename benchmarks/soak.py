@@ -20,7 +20,7 @@ import psutil
 
 from benchmarks.measuring import print_table
 from benchmarks.workload import ENDLESS, JSON, csv_of, fit_body, rows_of, stray_files, upload
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 from tests.servers import Server, eventually
 
 CLIENTS = 4

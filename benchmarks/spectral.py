@@ -21,17 +21,17 @@ import polars as pl
 from sklearn.cluster import SpectralClustering
 from sklearn.metrics import adjusted_rand_score
 
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.core.threads import thread_count, use_threads
-from algorithms.spectral.counting import choose_count
-from algorithms.spectral.fitting import fit
-from algorithms.spectral.options import SpectralOptions
-from algorithms.spectral.variants import VARIANTS
 from benchmarks import shapes
 from benchmarks.measuring import blobs, labelled, print_table
 from benchmarks.shapes import Shape
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.threads import thread_count, use_threads
+from softmeans_algorithms.spectral.counting import choose_count
+from softmeans_algorithms.spectral.fitting import fit
+from softmeans_algorithms.spectral.options import SpectralOptions
+from softmeans_algorithms.spectral.variants import VARIANTS
 
 PATIENCE = 8  # Seconds that a solver gets. One that needs more is reported as a bound.
 SHAPE_SEEDS = range(200, 205)

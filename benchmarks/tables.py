@@ -18,10 +18,10 @@ import polars as pl
 
 from benchmarks.in_process import fit_table
 from benchmarks.measuring import blobs, median_seconds, print_table
-from service.limits import Limits
-from service.operations.report import render_report
-from service.tables.building.inline import table_from_rows
-from service.tables.json.body import parse_body
+from softmeans.limits import Limits
+from softmeans.operations.report import render_report
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables.json.body import parse_body
 
 LIMITS = Limits()
 COLUMNS = 16

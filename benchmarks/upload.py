@@ -17,9 +17,9 @@ import xlsxwriter
 
 from benchmarks.doors import peak_megabytes
 from benchmarks.measuring import median_seconds, print_table
-from service.limits import Limits
-from service.schemas.upload import ReadOptions
-from service.tables.building.load import load_file
+from softmeans.limits import Limits
+from softmeans.schemas.upload import ReadOptions
+from softmeans.tables.building.load import load_file
 from tests.servers import Server
 
 Row = list[object]

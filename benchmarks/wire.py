@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import httpx
 
-from service.json_text import json_bytes
+from softmeans.json_text import json_bytes
 
 
 class Call(NamedTuple):

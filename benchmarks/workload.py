@@ -8,7 +8,7 @@ import httpx
 import numpy as np
 
 from benchmarks.measuring import blobs
-from service.json_text import json_bytes
+from softmeans.json_text import json_bytes
 
 JSON = {"Content-Type": "application/json"}
 ENDLESS = {"tolerance": 0, "max_iterations": 100_000, "restarts": 1}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from service.operations.warm_up import warm_up
+from softmeans.operations.warm_up import warm_up
 from tests.servers import KEYS, Process, Server
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")

@@ -37,7 +37,7 @@ class Process:
         own = {f"SOFTMEANS_{name.upper()}": str(value) for name, value in settings.items()}
         with self._stdout.open("w") as stdout, self._stderr.open("w") as stderr:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "service.cli", *arguments],
+                [sys.executable, "-m", "softmeans.cli", *arguments],
                 env=inherited | own,
                 cwd=Path(__file__).parents[1],
                 stdout=stdout,

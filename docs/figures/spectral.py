@@ -6,13 +6,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from algorithms import fcm
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.spectral.fitting import fit
-from algorithms.spectral.options import SpectralOptions
 from benchmarks.shapes import gallery
+from softmeans_algorithms import fcm
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.spectral.fitting import fit
+from softmeans_algorithms.spectral.options import SpectralOptions
 
 SHAPES = ("noisy moons", "rings on noise", "three spirals", "stripes")
 COLOURS = to_rgba_array(["#0072b2", "#e69f00", "#009e73"])

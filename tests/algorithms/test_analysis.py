@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from algorithms import fcm
-from algorithms.analysis.alignment import aligned_with
-from algorithms.analysis.outliers import outlier_limits
-from algorithms.analysis.stability import stability
-from algorithms.core.errors import FitError
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.core.results import Assignment
+from softmeans_algorithms import fcm
+from softmeans_algorithms.analysis.alignment import aligned_with
+from softmeans_algorithms.analysis.outliers import outlier_limits
+from softmeans_algorithms.analysis.stability import stability
+from softmeans_algorithms.core.errors import FitError
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import Assignment
 from tests.samples import three_groups
 
 NAN = np.nan

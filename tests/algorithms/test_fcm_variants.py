@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.fcm import variants
-from algorithms.fcm.ellipsoid import EllipsoidSpace, joined, parted
-from algorithms.fcm.noise import NoisySpace
-from algorithms.fcm.variants import Variant
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.fcm import variants
+from softmeans_algorithms.fcm.ellipsoid import EllipsoidSpace, joined, parted
+from softmeans_algorithms.fcm.noise import NoisySpace
+from softmeans_algorithms.fcm.variants import Variant
 from tests.reference import fcm_variants as naive
 from tests.samples import parallel_groups, three_groups, twenty_five_groups, with_far_rows
 

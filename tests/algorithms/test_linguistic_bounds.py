@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from algorithms.core import threads
-from algorithms.core.monitor import Monitor
-from algorithms.linguistic.bounds import IntervalPass
-from algorithms.linguistic.cuts import PARTS, Cuts, FuzzyRows, cut
-from algorithms.linguistic.karnik_mendel import outermost_means
-from algorithms.linguistic.workspace import Workspace
+from softmeans_algorithms.core import threads
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.linguistic.bounds import IntervalPass
+from softmeans_algorithms.linguistic.cuts import PARTS, Cuts, FuzzyRows, cut
+from softmeans_algorithms.linguistic.karnik_mendel import outermost_means
+from softmeans_algorithms.linguistic.workspace import Workspace
 from tests.reference import linguistic as reference
 
 LEVELS = (0.0, 0.4, 1.0)

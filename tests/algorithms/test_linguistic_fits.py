@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from algorithms import fcm
-from algorithms.core.errors import StoppedError
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions, as_fitted
-from algorithms.core.points import Points
-from algorithms.linguistic import anchored, iterated
-from algorithms.linguistic.coordinates import Metric, embed
-from algorithms.linguistic.cuts import NO_DEVIATION, Cuts, FuzzyRows
+from softmeans_algorithms import fcm
+from softmeans_algorithms.core.errors import StoppedError
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions, as_fitted
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.linguistic import anchored, iterated
+from softmeans_algorithms.linguistic.coordinates import Metric, embed
+from softmeans_algorithms.linguistic.cuts import NO_DEVIATION, Cuts, FuzzyRows
 from tests.reference import linguistic as reference
 
 LEVELS = (0.0, 0.3, 0.5, 1.0)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from algorithms import fcm, mixed
-from algorithms.core.errors import FitError
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions, as_fitted
-from algorithms.core.points import Points
+from softmeans_algorithms import fcm, mixed
+from softmeans_algorithms.core.errors import FitError
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions, as_fitted
+from softmeans_algorithms.core.points import Points
 from tests.reference import mixed as reference
 
 LEVELS = (4, 3, 5)

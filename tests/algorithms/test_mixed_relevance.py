@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from algorithms import mixed
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.mixed.association import associations
-from algorithms.mixed.relevance import relevance
-from algorithms.mixed.valleys import valleys
+from softmeans_algorithms import mixed
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.mixed.association import associations
+from softmeans_algorithms.mixed.relevance import relevance
+from softmeans_algorithms.mixed.valleys import valleys
 from tests.reference import mixed as reference
 
 ROWS = 600

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from algorithms.core.points import Points
-from algorithms.core.space import Space
-from algorithms.core.threads import thread_count, use_threads
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.core.threads import thread_count, use_threads
 from tests.reference import fcm as reference
 
 

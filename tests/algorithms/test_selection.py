@@ -4,15 +4,15 @@ from numpy.testing import assert_allclose
 from scipy.cluster.hierarchy import ward
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from algorithms import fcm
-from algorithms.analysis.hierarchy import hierarchy
-from algorithms.analysis.selection import choose_count
-from algorithms.analysis.separation import separation
-from algorithms.analysis.validity import validity
-from algorithms.core.errors import FitError, StoppedError
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
+from softmeans_algorithms import fcm
+from softmeans_algorithms.analysis.hierarchy import hierarchy
+from softmeans_algorithms.analysis.selection import choose_count
+from softmeans_algorithms.analysis.separation import separation
+from softmeans_algorithms.analysis.validity import validity
+from softmeans_algorithms.core.errors import FitError, StoppedError
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
 from tests.samples import (
     scattered_groups,
     six_groups_in_a_hundred_columns,

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score as agreement
 
-from algorithms.core import threads
-from algorithms.core.errors import FitError, StoppedError
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions, as_fitted
-from algorithms.core.points import Points
-from algorithms.spectral import spectrum
-from algorithms.spectral.counting import choose_count
-from algorithms.spectral.fitting import fit
-from algorithms.spectral.options import SpectralOptions
 from benchmarks import shapes
+from softmeans_algorithms.core import threads
+from softmeans_algorithms.core.errors import FitError, StoppedError
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions, as_fitted
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.spectral import spectrum
+from softmeans_algorithms.spectral.counting import choose_count
+from softmeans_algorithms.spectral.fitting import fit
+from softmeans_algorithms.spectral.options import SpectralOptions
 from tests.samples import three_groups
 
 VARIANTS = ["standard", "projected", "kernel"]

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from algorithms import fcm
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.spectral import spectrum
-from algorithms.spectral.fitting import fit
-from algorithms.spectral.graph import RECIPES, Recipe, build_graph
-from algorithms.spectral.memberships import membership_step, solve_rows
-from algorithms.spectral.neighbors import NeighborIndex
-from algorithms.spectral.options import SpectralOptions
+from softmeans_algorithms import fcm
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.spectral import spectrum
+from softmeans_algorithms.spectral.fitting import fit
+from softmeans_algorithms.spectral.graph import RECIPES, Recipe, build_graph
+from softmeans_algorithms.spectral.memberships import membership_step, solve_rows
+from softmeans_algorithms.spectral.neighbors import NeighborIndex
+from softmeans_algorithms.spectral.options import SpectralOptions
 from tests.reference import spectral as reference
 
 VARIANTS = {

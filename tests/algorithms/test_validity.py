@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris
 from sklearn.metrics import calinski_harabasz_score
 
-from algorithms import fcm
-from algorithms.analysis.validity import validity
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions
-from algorithms.core.points import Points
-from algorithms.core.space import Space
+from softmeans_algorithms import fcm
+from softmeans_algorithms.analysis.validity import validity
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.space import Space
 from tests.reference import validity as naive
 from tests.samples import three_groups
 
@@ -116,7 +116,7 @@ def test_a_large_sorted_table_is_sampled_in_little_memory(weighted, monkeypatch)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 3e6
-    monkeypatch.setattr("algorithms.analysis.validity.VALIDITY_ROWS", points.rows)
+    monkeypatch.setattr("softmeans_algorithms.analysis.validity.VALIDITY_ROWS", points.rows)
     assert_allclose(
         [*vars(sampled).values()], [*vars(validity_of(points, fit)).values()], rtol=0.03
     )

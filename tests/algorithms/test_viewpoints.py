@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog
 
-from algorithms import fcm, viewpoints
-from algorithms.analysis.estimates import largest_estimates
-from algorithms.core.monitor import Monitor
-from algorithms.core.options import FitOptions, as_fitted
-from algorithms.core.points import Points
+from softmeans_algorithms import fcm, viewpoints
+from softmeans_algorithms.analysis.estimates import largest_estimates
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions, as_fitted
+from softmeans_algorithms.core.points import Points
 from tests.reference import fcm as reference
 from tests.samples import three_groups
 

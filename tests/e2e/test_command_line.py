@@ -14,12 +14,12 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from service.cli import app
+from softmeans.cli import app
 from tests.servers import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CUSTOMERS, IRIS = EXAMPLES / "customers.csv", EXAMPLES / "iris.csv"
-COMMAND = [sys.executable, "-m", "service.cli", "cluster"]
+COMMAND = [sys.executable, "-m", "softmeans.cli", "cluster"]
 
 
 def cluster(*arguments, **settings):
@@ -173,6 +173,6 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_the_fit(where, request):
 
 
 def test_help_and_remote_runs_load_no_numerical_library():
-    code = "import sys, service.cli.running, service.cli.remote; print(*sys.modules)"
+    code = "import sys, softmeans.cli.running, softmeans.cli.remote; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"numpy", "numba", "polars"}.isdisjoint(loaded)

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import cancelling, kills, soak
 from benchmarks.workload import csv_of, rows_of, upload
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 from tests.servers import Server
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 from tests.service.calling import CSV
 
 SPEC = Path(__file__).parents[2] / "openapi" / "openapi.json"

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from service.methods.registry import METHODS
-from service.schemas.predict import EXAMPLE
+from softmeans.methods.registry import METHODS
+from softmeans.schemas.predict import EXAMPLE
 from tests.service.calling import CSV, FCM, SMALL
 
 SPEC = json.loads((Path(__file__).parents[2] / "openapi" / "openapi.json").read_text())

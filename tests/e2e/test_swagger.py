@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 from tests.servers import KEYS
 
 IRIS = Path(__file__).parents[2] / "examples" / "iris.csv"

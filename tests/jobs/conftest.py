@@ -3,9 +3,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from algorithms.core.threads import thread_count
-from service.jobs.engine import Engine
-from service.settings import Settings
+from softmeans.jobs.engine import Engine
+from softmeans.settings import Settings
+from softmeans_algorithms.core.threads import thread_count
 from tests.jobs import scripted
 
 

@@ -8,11 +8,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from service.errors import InvalidInputError
-from service.jobs.engine import Engine
-from service.settings import Settings
-from service.tables.building.inline import table_from_rows
-from service.work import Outcome, Plan, Task
+from softmeans.errors import InvalidInputError
+from softmeans.jobs.engine import Engine
+from softmeans.settings import Settings
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.work import Outcome, Plan, Task
 
 gates = defaultdict(threading.Event)
 

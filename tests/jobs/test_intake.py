@@ -5,9 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from algorithms.core.errors import StoppedError
-from algorithms.core.monitor import Monitor
-from service.errors import (
+from softmeans.errors import (
     ConflictError,
     InvalidInputError,
     NotFoundError,
@@ -15,7 +13,9 @@ from service.errors import (
     StorageFullError,
     TooLargeError,
 )
-from service.jobs.records import Idempotency
+from softmeans.jobs.records import Idempotency
+from softmeans_algorithms.core.errors import StoppedError
+from softmeans_algorithms.core.monitor import Monitor
 from tests.jobs.scripted import plan, table_of
 
 LARGE = 100_000

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from algorithms.core.threads import thread_count
-from service.errors import NotFoundError, TooLargeError
-from service.jobs.engine import Engine
-from service.jobs.ids import new_id
-from service.settings import Settings
+from softmeans.errors import NotFoundError, TooLargeError
+from softmeans.jobs.engine import Engine
+from softmeans.jobs.ids import new_id
+from softmeans.settings import Settings
+from softmeans_algorithms.core.threads import thread_count
 from tests.jobs.scripted import gates, plan, prepare, table_of
 from tests.servers import eventually
 

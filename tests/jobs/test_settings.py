@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from service.capacity import usable_cores, usable_memory
-from service.settings import Settings
+from softmeans.capacity import usable_cores, usable_memory
+from softmeans.settings import Settings
 
 VERSION_2 = "0::/pod/app"
 VERSION_1 = "4:memory:/pod\n3:cpu,cpuacct:/pod"

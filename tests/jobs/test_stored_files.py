@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from service.errors import SoftmeansError
-from service.jobs.container import lay_out, map_arrays
+from softmeans.errors import SoftmeansError
+from softmeans.jobs.container import lay_out, map_arrays
 
 ARRAYS = {
     "odd": np.arange(3, dtype=np.uint8),

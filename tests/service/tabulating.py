@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from service.errors import InvalidInputError
-from service.limits import Limits
-from service.schemas.columns import ColumnOptions
-from service.tables.building.inline import table_from_rows
-from service.tables.encoding.encode import encode
-from service.tables.json.body import parse_body
+from softmeans.errors import InvalidInputError
+from softmeans.limits import Limits
+from softmeans.schemas.columns import ColumnOptions
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables.encoding.encode import encode
+from softmeans.tables.json.body import parse_body
 
 LIMITS = Limits()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 from tests.samples import same_groups, three_groups
 from tests.service.calling import post_rows, problem, succeeded, warning_codes
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from service.limits import Limits
-from service.tables.building.inline import table_from_rows
+from softmeans.limits import Limits
+from softmeans.tables.building.inline import table_from_rows
 from tests.service.tabulating import encoded, refusal, table_of
 
 N = 60

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.limits import Limits
-from service.operations.downloads import download
-from service.schemas.downloads import DownloadOptions
-from service.tables.building.inline import table_from_rows
-from service.work import Outcome
+from softmeans.limits import Limits
+from softmeans.operations.downloads import download
+from softmeans.schemas.downloads import DownloadOptions
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.work import Outcome
 from tests.service.calling import succeeded
 
 READERS = {

@@ -2,11 +2,11 @@ import numpy as np
 import orjson
 import pytest
 
-from service.schemas.encoding import Encoding
-from service.tables.building.inline import table_from_rows
-from service.tables.encoding.centers import decode_centers, encode_centers
-from service.tables.encoding.encode import apply_encoding
-from service.tables.stored import pack, unpack
+from softmeans.schemas.encoding import Encoding
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables.encoding.centers import decode_centers, encode_centers
+from softmeans.tables.encoding.encode import apply_encoding
+from softmeans.tables.stored import pack, unpack
 from tests.service.tabulating import LIMITS, encoded, refusal, table_of
 
 G = np.random.default_rng(0)

@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.errors import InvalidInputError
-from service.operations.front_door import choose_algorithm
+from softmeans.errors import InvalidInputError
+from softmeans.operations.front_door import choose_algorithm
 from tests.service.calling import succeeded
 from tests.service.tabulating import table_of
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from service.operations.descriptions import describe
-from service.schemas.fcm import FcmResult
+from softmeans.operations.descriptions import describe
+from softmeans.schemas.fcm import FcmResult
 from tests.samples import parallel_groups, same_groups, three_groups, with_far_rows
 from tests.service.calling import FCM, post_rows, problem, succeeded
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import InvalidInputError, TooLargeError
-from service.limits import Limits
-from service.schemas.columns import level_text
-from service.schemas.rows import RowBatches
-from service.tables.building.inline import table_from_rows
-from service.tables.json.body import parse_body
+from softmeans.errors import InvalidInputError, TooLargeError
+from softmeans.limits import Limits
+from softmeans.schemas.columns import level_text
+from softmeans.schemas.rows import RowBatches
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables.json.body import parse_body
 from tests.service.tabulating import LIMITS, refusal, table_from_body
 
 G = np.random.default_rng(0)
@@ -240,5 +240,5 @@ def test_damaged_bodies_read_the_same_on_the_sliced_path_as_on_the_plain_one(
     body = bytearray(b'{"data":%b,"x":[[1,2]]}' % rows)
     for position, length, text in edits:
         body[position : position + length] = text.encode()
-    with mock.patch("service.tables.json.regular._SLICE_BYTES", slice_bytes):
+    with mock.patch("softmeans.tables.json.regular._SLICE_BYTES", slice_bytes):
         assert _reading(body + PADDING.encode()) == _reading(body)

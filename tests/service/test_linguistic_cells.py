@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.errors import InvalidInputError
-from service.limits import Limits
-from service.schemas.linguistic import ScaleName
-from service.tables.building.build import table_from_columns
-from service.tables.fuzzy.parsing import read_cells
-from service.tables.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
-from service.tables.notation import Term, looks_fuzzy, parse_cell, plain
+from softmeans.errors import InvalidInputError
+from softmeans.limits import Limits
+from softmeans.schemas.linguistic import ScaleName
+from softmeans.tables.building.build import table_from_columns
+from softmeans.tables.fuzzy.parsing import read_cells
+from softmeans.tables.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
+from softmeans.tables.notation import Term, looks_fuzzy, parse_cell, plain
 
 READABLE = {
     "4": (4, 4, 4, 4, 0),

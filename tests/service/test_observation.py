@@ -6,9 +6,9 @@ import json
 import httpx
 import pytest
 
-from service.api.metrics import Metrics
-from service.api.observation import ObservationMiddleware
-from service.logs import JsonFormatter
+from softmeans.api.metrics import Metrics
+from softmeans.api.observation import ObservationMiddleware
+from softmeans.logs import JsonFormatter
 from tests.service.calling import problem
 
 

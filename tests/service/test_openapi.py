@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from service.methods.registry import METHODS
+from softmeans.methods.registry import METHODS
 
 SPEC = json.loads((Path(__file__).parents[2] / "openapi" / "openapi.json").read_text())
 REQUESTS = [
@@ -28,7 +28,7 @@ def check(value, schema_name):
 
 def test_the_committed_description_is_current(client):
     is_current = client.get("/openapi.json").json() == SPEC
-    assert is_current, "run `python -m service.api.spec > openapi/openapi.json`"
+    assert is_current, "run `python -m softmeans.api.spec > openapi/openapi.json`"
 
 
 @pytest.mark.parametrize(("algorithm", "request_body"), REQUESTS)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from service.methods.registry import METHODS
-from service.schemas.predict import EXAMPLE
+from softmeans.methods.registry import METHODS
+from softmeans.schemas.predict import EXAMPLE
 from tests.service.calling import CSV, FCM, SMALL, problem, succeeded
 
 PREDICT = "/v1/predict"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from service.methods.registry import METHODS
-from service.report.formats import number
+from softmeans.methods.registry import METHODS
+from softmeans.report.formats import number
 from tests.service.calling import FCM, succeeded
 
 G = np.random.default_rng(0)

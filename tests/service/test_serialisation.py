@@ -5,8 +5,8 @@ import asyncio
 import numpy as np
 import pytest
 
-from service.api.serialisation import json_response
-from service.json_text import json_bytes
+from softmeans.api.serialisation import json_response
+from softmeans.json_text import json_bytes
 
 NUMBERS = np.arange(660_000.0)
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as agreement
 
 from benchmarks import shapes
-from service.schemas.spectral import SpectralResult
+from softmeans.schemas.spectral import SpectralResult
 from tests.servers import eventually
 from tests.service.calling import post_rows, problem, succeeded
 

@@ -1,8 +1,8 @@
 import pytest
 
-from service.limits import Limits
-from service.schemas.upload import ReadOptions
-from service.tables.reading import read_file
+from softmeans.limits import Limits
+from softmeans.schemas.upload import ReadOptions
+from softmeans.tables.reading import read_file
 
 
 @pytest.fixture

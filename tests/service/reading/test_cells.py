@@ -5,9 +5,9 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from service.errors import InvalidInputError
-from service.schemas.upload import ReadOptions
-from service.tables.reading.cells.columns import parse_columns
+from softmeans.errors import InvalidInputError
+from softmeans.schemas.upload import ReadOptions
+from softmeans.tables.reading.cells.columns import parse_columns
 
 
 def parsed(cells, beside=None, **options):

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from service.errors import InvalidInputError, SoftmeansError, TooLargeError
-from service.limits import Limits
-from service.schemas.upload import ReadOptions
-from service.tables.building.load import load_file
+from softmeans.errors import InvalidInputError, SoftmeansError, TooLargeError
+from softmeans.limits import Limits
+from softmeans.schemas.upload import ReadOptions
+from softmeans.tables.building.load import load_file
 
 FRAME = pl.DataFrame(
     {

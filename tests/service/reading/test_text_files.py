@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from service.errors import InvalidInputError
+from softmeans.errors import InvalidInputError
 
 HEADER = ["name", "size", "price", "kind"]
 ROWS = [[f"Café {n}", n * 7 % 23, n * 1.5 + 0.25, ["a b", "c"][n % 2]] for n in range(1, 13)]

@@ -1,0 +1,114 @@
+"""How each cluster's rows differ from all the rows, a column at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softmeans_algorithms.core.arrays import Codes, Floats
+from softmeans_algorithms.core.compiled import inlined, kernel
+from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.threads import run_split
+
+SMALLEST_EFFECT = 0.2
+"""The least that is worth telling of: Cohen's "small"."""
+
+
+class Contrasts(NamedTuple):
+    """Weighted means of the numbers, then shares of the levels, laid out as centers are.
+
+    A mean is NaN, and its effect 0, where the cluster has only blanks.
+    """
+
+    means: Floats  # clusters × width
+    overall: Floats  # width
+    # For a number, the gap to the overall mean in standard deviations; for a level, Cohen's h.
+    effects: Floats
+
+
+def contrasts(points: Points, labels: Codes, clusters: int) -> Contrasts:
+    """Rows with a negative label take no part."""
+    means, effects = np.empty((2, clusters + 1, points.width))
+    columns = points.dimensions + len(points.codes)
+    run_split(
+        lambda first, last: _contrast(points, labels, first, last, means, effects),
+        columns,
+        cost=4 * columns * points.rows,
+    )
+    return Contrasts(means[:-1], means[-1], effects[:-1])
+
+
+@kernel
+def _contrast(
+    points: Points, labels: Codes, first: int, last: int, means: Floats, effects: Floats
+) -> None:
+    """Fill in the given columns. The last line of `means` stands for all the clusters together."""
+    dimensions = len(points.columns)
+    for j in range(first, last):
+        # Separate from the outputs, whose cache lines other threads are writing to.
+        masses = np.zeros(len(means))
+        if j < dimensions:
+            _contrast_number(points, labels, j, masses, np.zeros(len(means)), means, effects)
+        else:
+            start, end = points.level_starts[j - dimensions : j - dimensions + 2]
+            counts = np.zeros((len(means), end - start))
+            _count_levels(points.codes[j - dimensions], points.weights, labels, masses, counts)
+            for level in range(end - start):
+                position, overall = dimensions + start + level, counts[-1, level] / masses[-1]
+                for k in range(len(means)):
+                    share = means[k, position] = counts[k, level] / masses[k]
+                    effects[k, position] = _cohens_h(share, overall) if masses[k] > 0 else 0.0
+
+
+@inlined
+def _contrast_number(
+    points: Points,
+    labels: Codes,
+    j: int,
+    masses: Floats,
+    sums: Floats,
+    means: Floats,
+    effects: Floats,
+) -> None:
+    column, weights, factor = points.values[points.columns[j]], points.weights, points.factor[j]
+    # Measured from one of the values, the squares keep their digits under any offset.
+    origin = squares = 0.0
+    for row in range(len(labels)):
+        if labels[row] >= 0 and not np.isnan(column[row]):
+            origin = column[row]
+            break
+    for row in range(len(labels)):
+        gap, label = (column[row] - origin) * factor, labels[row]
+        if label >= 0 and not np.isnan(gap):
+            weight = weights[row] if len(weights) else 1.0
+            masses[np.uintp(label)] += weight
+            sums[np.uintp(label)] += weight * gap
+            squares += weight * gap * gap
+    for k in range(len(sums) - 1):
+        masses[-1] += masses[k]
+        sums[-1] += sums[k]
+    overall = sums[-1] / masses[-1]
+    variance = squares / masses[-1] - overall * overall
+    for k in range(len(sums)):
+        mean = sums[k] / masses[k]
+        means[k, j] = mean + (origin - points.offset[j]) * factor
+        known = masses[k] > 0 and variance > 0
+        effects[k, j] = (mean - overall) / np.sqrt(variance) if known else 0.0
+
+
+@inlined
+def _count_levels(
+    codes: Codes, weights: Floats, labels: Codes, masses: Floats, counts: Floats
+) -> None:
+    for row in range(len(labels)):
+        if labels[row] >= 0 and codes[row] > BLANK_CODE:
+            counts[labels[row], codes[row]] += weights[row] if len(weights) else 1.0
+    for k in range(len(counts) - 1):
+        for level in range(counts.shape[1]):
+            counts[-1, level] += counts[k, level]
+            masses[k] += counts[k, level]
+        masses[-1] += masses[k]
+
+
+@inlined
+def _cohens_h(share: float, overall: float) -> float:
+    return float(2 * (np.arcsin(np.sqrt(min(share, 1.0))) - np.arcsin(np.sqrt(min(overall, 1.0)))))

@@ -1,0 +1,170 @@
+"""Validity indices: how compact and how separate the clusters of a fit are."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from softmeans_algorithms.analysis.groups import Groups, axis_weights
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.compiled import inlined, kernel
+from softmeans_algorithms.core.distances import measure_euclidean, targets_at
+from softmeans_algorithms.core.geometry import survey
+from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, square_root
+from softmeans_algorithms.core.means import gather_sums, mass_position, weighted_means
+from softmeans_algorithms.core.memberships import add_to
+from softmeans_algorithms.core.points import Points, rows_by_weight
+from softmeans_algorithms.core.powers import log2, power
+from softmeans_algorithms.core.results import Assignment
+from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
+
+# Every index is a mean over rows, or a ratio of such means, so a sample this large settles it.
+VALIDITY_ROWS = 20_000
+
+# Lines of the tally. A line for each cluster's pull, Σ w·u^m, comes after them.
+_WEIGHT, _SQUARES, _ENTROPY, _OBJECTIVE, _OWN_DISTANCE, _SILHOUETTE, _CLARITY, _PULLS = range(8)
+
+
+@dataclass(frozen=True)
+class Validity:
+    """None where an index is undefined, as with one cluster or two centers in one place."""
+
+    partition_coefficient: float
+    partition_entropy: float
+    xie_beni: float | None
+    fukuyama_sugeno: float
+    fuzzy_silhouette: float | None
+    calinski_harabasz: float | None
+    least_center_distance: float | None
+
+
+def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier: float) -> Validity:
+    """Measure any method's partition with the plain distance of the points."""
+    memberships, labels, _ = assignment
+    centers = np.ascontiguousarray(centers)
+    if points.rows > VALIDITY_ROWS:
+        rows, weights = _sample(points)
+        points = points.take(rows)._replace(weights=weights)
+        memberships, labels = memberships.take(rows, axis=0), labels[rows]
+
+    sums = np.zeros((len(centers), mass_position(points) + 1))
+    tally = np.zeros((_PULLS + len(centers), LANES))
+    memberships, fuzzifier = np.ascontiguousarray(memberships), float(fuzzifier)
+    means = _tally(points, centers, fuzzifier, memberships, labels, sums, tally)
+    totals = tally.sum(axis=1)
+    weight, squares, entropy, objective, own_distance, silhouette, clarity = totals[
+        :_PULLS
+    ].tolist()
+
+    groups = Groups.from_sums(points, sums, means)
+    mean = groups.mean()
+    between, within = groups.scatter(mean), own_distance - groups.scatter(centers)
+    separation = float(totals[_PULLS:] @ (centers - mean) ** 2 @ axis_weights(points))
+    _, least_gap, _ = survey(points, centers, centers)
+    several = len(centers) > 1
+    return Validity(
+        partition_coefficient=squares / weight,
+        partition_entropy=abs(entropy) * math.log(2) / weight,
+        xie_beni=_ratio(objective, weight * least_gap) if several else None,
+        fukuyama_sugeno=objective - separation,
+        fuzzy_silhouette=_ratio(silhouette, clarity) if several else None,
+        calinski_harabasz=_calinski_harabasz(between, within, sums[:, -1]),
+        least_center_distance=math.sqrt(least_gap) if several else None,
+    )
+
+
+def _sample(points: Points) -> tuple[Indices, Floats]:
+    """A row from each equal slice of the table's weight, and the weight that it stands for."""
+    rng = np.random.default_rng(0)
+    if len(points.weights):
+        rows, total = rows_by_weight(points.weights, VALIDITY_ROWS, rng), points.weights.sum()
+    else:
+        marks = (np.arange(VALIDITY_ROWS) + rng.random(VALIDITY_ROWS)) / VALIDITY_ROWS
+        rows, total = (marks * points.rows).astype(np.intp), points.rows
+    return rows, np.full(VALIDITY_ROWS, total / VALIDITY_ROWS)
+
+
+def _calinski_harabasz(between: float, within: float, sizes: Floats) -> float | None:
+    clusters, rows = int(np.count_nonzero(sizes)), float(sizes.sum())
+    if rows <= clusters or within <= 1e-12 * between:
+        return None
+    return _ratio(between * (rows - clusters), within * (clusters - 1))
+
+
+def _ratio(top: float, bottom: float) -> float | None:
+    return top / bottom if bottom > 0 and math.isfinite(top / bottom) else None
+
+
+@kernel
+def _tally(
+    points: Points,
+    centers: Floats,
+    fuzzifier: float,
+    memberships: Floats,
+    labels: Codes,
+    sums: Floats,
+    tally: Floats,
+) -> Floats:
+    """Fill the tally and the sums of each cluster's own rows, and return those rows' means."""
+    clusters, targets, scratch = len(centers), targets_at(points, centers), new_tile(points)
+    distances, shares, owned = new_lines(clusters), new_lines(clusters), new_lines(clusters)
+    for start in range(0, len(labels), TILE_ROWS):
+        tile = load_tile(points, start, scratch)
+        measure_euclidean(points, targets, tile, distances)
+        _load_assignment(tile, memberships[start:], labels[start:], shares, owned)
+        _tally_memberships(tile, distances, shares, fuzzifier, tally)
+        _tally_silhouettes(tile, distances, shares, owned, tally)
+        gather_sums(points, targets, tile, owned, sums)
+    return weighted_means(points, sums, centers)
+
+
+@inlined
+def _load_assignment(
+    tile: Tile, memberships: Floats, labels: Codes, shares: Floats, owned: Floats
+) -> None:
+    """`owned` holds each row's weight on the line of its own cluster."""
+    for k in range(len(shares)):
+        for i in range(tile.rows):
+            shares[k, i] = memberships[i, k]
+        for i in range(tile.rows):
+            owned[k, i] = tile.weights[0, i] if labels[i] == k else 0.0
+        for i in range(tile.rows, tile.padded):
+            shares[k, i] = owned[k, i] = 0.0
+
+
+@inlined
+def _tally_memberships(
+    tile: Tile, distances: Floats, shares: Floats, fuzzifier: float, tally: Floats
+) -> None:
+    for i in range(0, tile.padded, LANES):
+        weight = load(tile.weights, 0, i)
+        add_to(tally, _WEIGHT, weight)
+        for k in range(len(shares)):
+            share = load(shares, k, i)
+            pull = weight * power(share, fuzzifier)
+            add_to(tally, _SQUARES, weight * share * share)
+            add_to(tally, _ENTROPY, weight * if_less(1e-300, share, share * log2(share), 0.0))
+            add_to(tally, _OBJECTIVE, pull * load(distances, k, i))
+            add_to(tally, _PULLS + k, pull)
+
+
+@inlined
+def _tally_silhouettes(
+    tile: Tile, distances: Floats, shares: Floats, owned: Floats, tally: Floats
+) -> None:
+    for i in range(0, tile.padded, LANES):
+        weight, own, other = fill(0.0), fill(0.0), fill(np.inf)
+        first, second = fill(0.0), fill(0.0)
+        for k in range(len(shares)):
+            distance, share, mine = load(distances, k, i), load(shares, k, i), load(owned, k, i)
+            weight += mine
+            own = if_less(0.0, mine, distance, own)
+            other = if_less(0.0, mine, other, if_less(distance, other, distance, other))
+            second = if_less(first, share, first, if_less(second, share, share, second))
+            first = if_less(first, share, share, first)
+        near, far = square_root(own), square_root(other)
+        longer = if_less(near, far, far, near)
+        clarity = weight * (first - second)
+        add_to(tally, _OWN_DISTANCE, weight * own)
+        add_to(tally, _SILHOUETTE, clarity * if_less(0.0, longer, (far - near) / longer, 0.0))
+        add_to(tally, _CLARITY, clarity)

@@ -1,0 +1,88 @@
+"""The decorators for compiled code, and where its machine code is cached."""
+
+import functools
+import hashlib
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Only the fast-math flags that leave NaN and infinity alone. Reordering lets sums vectorise; the
+# order is fixed at compile time, so results still repeat to the bit.
+_FLAGS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OWN_IMPORT = re.compile(rb"^from (softmeans[\w.]*) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
+    dispatcher._cache = _KernelCache(function)  # As `cache=True` does, with our own locators.
+    return cast(Function, dispatcher)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. It may be passed to another as an argument."""
+    return cast(Function, register_jitable(**_FLAGS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine for inner loops. It counts no references, so it must not return an array."""
+    return cast(Function, register_jitable(forceinline=True, _nrt=False, **_FLAGS)(function))
+
+
+@functools.cache
+def _sources(file: str) -> frozenset[bytes]:
+    """The digests of a module's source, and of all the modules of ours that it draws on."""
+    source = Path(file).read_bytes()
+    imported = (inspect.getfile(sys.modules[name.decode()]) for name in _OWN_IMPORT.findall(source))
+    return frozenset([hashlib.sha256(source).digest()]).union(*map(_sources, imported))
+
+
+class _Locator:
+    """Mends two habits of numba's cache.
+
+    It watches only a kernel's own file, so a change to a subroutine or constant elsewhere would
+    leave stale machine code; and it ignores a read-only cache, such as a container image's.
+    """
+
+    _py_file: str
+    _lineno: int
+
+    def get_disambiguator(self) -> str:
+        # In the file's name, since an older release's index may not even unpickle.
+        fingerprint = hashlib.sha256(b"".join(sorted(_sources(self._py_file))))
+        return f"{self._lineno}-{fingerprint.hexdigest()[:16]}"
+
+
+class _ConfiguredLocator(_Locator, caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        # Names carry their sources' fingerprints, so installations can share one folder.
+        return "softmeans"
+
+    def ensure_cache_path(self) -> None:
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+
+class _InTreeLocator(_Locator, caching.InTreeCacheLocator):  # type: ignore[misc]
+    pass
+
+
+class _UserWideLocator(_Locator, caching.UserWideCacheLocator):  # type: ignore[misc]
+    pass
+
+
+class _KernelCacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_ConfiguredLocator, _InTreeLocator, _UserWideLocator)
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _KernelCacheImpl

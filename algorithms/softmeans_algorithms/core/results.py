@@ -1,0 +1,45 @@
+"""What a fit returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmeans_algorithms.core.arrays import Codes, Floats
+
+NOISE_LABEL = -1
+
+TraceEntry: TypeAlias = dict[str, float]
+"""`iteration`, `objective` and `shift`, and whatever else the method follows."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know about a result that is still usable."""
+
+    code: str
+    message: str
+
+
+class Assignment(NamedTuple):
+    """Rows scored against a fitted model."""
+
+    memberships: Floats  # rows × clusters
+    labels: Codes
+    distances: NDArray[np.float32]  # How far, unsquared, each row lies from its cluster.
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A finished fit. The assignment and the objective belong to these very centers."""
+
+    centers: Floats
+    assignment: Assignment
+    fuzzifier: float
+    objective: float
+    converged: bool
+    iterations: int
+    restarts: int
+    trace: tuple[TraceEntry, ...]
+    notices: tuple[Notice, ...]

@@ -1,0 +1,154 @@
+"""The fused pass: distances, memberships and center sums in one reading of the rows.
+
+A method with another distance, or with more to sum, compiles a kernel of its own around `sweep`,
+as `euclidean_sweep` does, and hands it these two subroutines:
+
+    measure(points, model, tile, distances)    fills a line of squared distances a cluster
+    gather(points, model, tile, pulls, sums)   adds the tile to a line of sums a cluster
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
+from softmeans_algorithms.core.distances import measure_euclidean, targets_at
+from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, store
+from softmeans_algorithms.core.means import gather_sums, mass_position
+from softmeans_algorithms.core.memberships import TALLY_LINES, WORK_LINES, share_out
+from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.results import Assignment
+from softmeans_algorithms.core.threads import run_split
+from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
+
+# Each block of rows has its own sums, added in order at the end. Blocks depend on the data's shape
+# alone, so the thread count cannot change a bit.
+_MOST_BLOCKS = 64
+_LEAST_BLOCK_ROWS = 2 * TILE_ROWS
+_MOST_SUMS = 1 << 20
+
+NO_ASSIGNMENT = Assignment(np.empty((0, 0)), np.empty(0, np.int32), np.empty(0, np.float32))
+
+
+class PassOutput(NamedTuple):
+    """What a pass writes on: sums for the next centers, or else an assignment of every row."""
+
+    sums: Floats  # blocks × clusters × sums
+    tallies: Floats  # blocks × TALLY_LINES
+    assignment: Assignment
+
+
+SweepKernel: TypeAlias = Callable[[Points, Any, float, PassOutput, int, int], None]
+
+
+def run_sweep(
+    sweep_blocks: SweepKernel,
+    points: Points,
+    model: Any,
+    clusters: int,
+    fuzzifier: float,
+    *,
+    extra_sums: int = 0,
+    assignment: Assignment = NO_ASSIGNMENT,
+) -> tuple[Floats, Floats]:
+    """Make one threaded pass, and return its sums and its tally."""
+    line = mass_position(points) + 1 + extra_sums
+    most = min(_MOST_BLOCKS, max(2, _MOST_SUMS // (clusters * line)))
+    blocks = min(most, points.rows // _LEAST_BLOCK_ROWS) or 1
+    output = PassOutput(
+        np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment
+    )
+    over_blocks = partial(sweep_blocks, points, model, float(fuzzifier), output)
+    if blocks == 1:
+        over_blocks(0, 1)
+        return output.sums[0], output.tallies[0]
+    run_split(over_blocks, blocks, pass_cost(points, clusters))
+    return output.sums.sum(axis=0), output.tallies.sum(axis=0)
+
+
+def pass_cost(points: Points, clusters: int) -> int:
+    """Roughly the multiply-adds in a pass; a category's scalar look-ups count for several."""
+    return points.rows * clusters * (2 * points.dimensions + 16 * len(points.codes) + 12)
+
+
+@subroutine
+def sweep(
+    measure: Callable[..., None],
+    gather: Callable[..., None],
+    points: Points,
+    model: Any,
+    fuzzifier: float,
+    output: PassOutput,
+    first_block: int,
+    last_block: int,
+) -> None:
+    blocks, clusters, _ = output.sums.shape
+    tiles = -(-points.values.shape[1] // TILE_ROWS)
+    gathering = len(output.assignment.labels) == 0
+    scratch, distances, shares = new_tile(points), new_lines(clusters), new_lines(clusters)
+    work = new_lines(WORK_LINES)
+    for block in range(first_block, last_block):
+        sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
+        for index in range(tiles * block // blocks, tiles * (block + 1) // blocks):
+            tile = load_tile(points, index * TILE_ROWS, scratch)
+            measure(points, model, tile, distances)
+            if gathering and fuzzifier == 2:  # Compiled apart, with its constants folded in.
+                share_out(distances, tile, 2.0, gathering, work, shares, tally)
+            else:
+                share_out(distances, tile, fuzzifier, gathering, work, shares, tally)
+            if gathering:
+                gather(points, model, tile, shares, sums)
+            else:
+                _write_rows(points, tile, distances, shares, output.assignment)
+        for line in range(TALLY_LINES):
+            output.tallies[block, line] = tally[line].sum()
+
+
+@kernel
+def euclidean_sweep(
+    points: Points, centers: Floats, fuzzifier: float, output: PassOutput, first: int, last: int
+) -> None:
+    targets = targets_at(points, centers)
+    sweep(measure_euclidean, gather_sums, points, targets, fuzzifier, output, first, last)
+
+
+@inlined
+def _write_rows(
+    points: Points, tile: Tile, distances: Floats, shares: Floats, assignment: Assignment
+) -> None:
+    memberships = assignment.memberships[tile.start :]
+    for i in range(tile.rows):
+        for k in range(len(shares)):
+            memberships[i, k] = shares[k, i]
+    # Both arrays are spent by now, so their first lines take each row's nearest center.
+    for i in range(0, tile.padded, LANES):
+        nearest, label = load(distances, 0, i), fill(0.0)
+        for k in range(1, len(distances)):
+            distance = load(distances, k, i)
+            label = if_less(distance, nearest, k, label)
+            nearest = if_less(distance, nearest, distance, nearest)
+        store(distances, 0, i, nearest)
+        store(shares, 0, i, label)
+    if points.has_blanks or len(points.codes):
+        _make_up_for_blanks(points, tile, distances[0])
+    labels, reaches = assignment.labels[tile.start :], assignment.distances[tile.start :]
+    for i in range(tile.rows):
+        labels[i] = shares[0, i]
+        reaches[i] = np.sqrt(distances[0, i])
+
+
+@inlined
+def _make_up_for_blanks(points: Points, tile: Tile, distances: Floats) -> None:
+    """Scale distances up to all columns, so that blanks do not make a row look near."""
+    dimensions = len(points.columns)
+    columns = dimensions + len(points.codes)
+    for i in range(tile.rows):
+        observed = float(columns)
+        for j in range(dimensions, len(tile.numbers)):
+            observed -= 1 - tile.numbers[j, i]
+        for j in range(len(points.codes)):
+            observed -= points.codes[j, tile.start + i] <= BLANK_CODE
+        distances[i] *= columns / max(observed, 1.0)

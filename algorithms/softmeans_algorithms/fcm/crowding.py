@@ -1,0 +1,125 @@
+"""Which rows of a sample lie among others, and in what directions their neighbours lie."""
+
+import numpy as np
+
+from softmeans_algorithms.core.arrays import Flags, Floats, Indices
+from softmeans_algorithms.core.fences import FENCE_IN_IQRS, outer_fence
+from softmeans_algorithms.core.points import Points, sample_rows
+from softmeans_algorithms.fcm.ellipsoid import whitening
+
+_LEAST_SAMPLE_ROWS = 2048
+_ROWS_A_CLUSTER = 48
+_DENSITY_PROBES = 512
+_DENSITY_NEIGHBOUR = 5
+_SHAPE_PROBES = 128
+_SHAPE_NEIGHBOURS = 50
+_SHAPE_ROUNDS = 12
+# Distances beyond this many medians take no part in the quartiles, however many there are.
+_WILD = 10
+
+
+def sample_of(points: Points, clusters: int, rng: np.random.Generator) -> Points:
+    """Rows drawn evenly, unlike a coreset, which favours outliers. They weigh as much as all."""
+    size = max(_LEAST_SAMPLE_ROWS, _ROWS_A_CLUSTER * clusters)
+    if len(points.weights):
+        counted = np.flatnonzero(points.weights)
+        if not len(counted) or len(counted) == points.rows <= 2 * size:
+            return points
+        sample = points.take(counted[sample_rows(len(counted), size, rng)])
+        share = sample.weights.sum() / points.weights.sum()
+        return sample._replace(weights=sample.weights / share)
+    if points.rows <= 2 * size:
+        return points
+    return points.sample(size, rng)._replace(weights=np.full(size, points.rows / size))
+
+
+def far_from(distances: Floats, points: Points) -> float:
+    """The distance at which rows stop being ordinary, even if nearly half of them are not."""
+    weights, distances = points.row_weights(), np.nan_to_num(distances, nan=1e30, posinf=1e30)
+    ordinary = distances <= _WILD * _quartiles(distances, weights)[1]
+    lower, _, upper = _quartiles(distances, weights * ordinary)
+    fence = float(outer_fence(lower, upper))
+    # When most rows sit exactly on their centers, any other row is far.
+    fence = fence or float(np.min(distances, where=distances > 0, initial=2.0)) / 2
+    return min(max(fence, 1e-30), 1e30)
+
+
+def central(points: Points) -> Flags:
+    """Whether each row is inside Tukey's outer fences on every column that has a spread."""
+    rows = _filled(points)
+    lower, _, upper = _quartiles(rows, points.row_weights())
+    reach = np.where(upper > lower, FENCE_IN_IQRS * (upper - lower), np.inf)
+    return np.asarray(((lower - reach <= rows) & (rows <= upper + reach)).all(axis=1))
+
+
+def ordinary_deviations(points: Points) -> Floats:
+    """For standardised points, each column's deviation among the central rows; else 1."""
+    sample = sample_of(points, 1, np.random.default_rng(0))
+    kept = central(sample)
+    if kept.all() or not kept.any():
+        return np.ones(points.dimensions)
+    rows = np.ma.masked_invalid(sample.numbers()[kept])
+    weights = sample.row_weights()[kept]
+    squares = (rows - np.ma.average(rows, 0, weights)) ** 2
+    variances = np.ma.filled(np.ma.average(squares, 0, weights), 0)
+    varies = rows.max(axis=0).filled(0) > rows.min(axis=0).filled(0)
+    return np.where(varies, np.sqrt(variances), 1.0)
+
+
+def mostly_complete(points: Points) -> Points:
+    """The rows without blanks, unless they are too few to stand for the rest."""
+    complete = np.flatnonzero(~np.isnan(points.numbers()).any(axis=1))
+    return points.take(complete) if 3 * len(complete) > points.rows else points
+
+
+def crowded(points: Points, rng: np.random.Generator) -> Flags:
+    """Whether each row has neighbours about as near as most rows have."""
+    rows = _filled(points)
+    probes = rows[sample_rows(len(rows), _DENSITY_PROBES, rng)]
+    neighbour = min(_DENSITY_NEIGHBOUR, len(probes) // 8)
+    if not neighbour:
+        return np.ones(len(rows), np.bool_)
+    reaches = np.linalg.norm(rows - probes[_nearest(rows, probes, neighbour)[:, -1]], axis=1)
+    return np.asarray(reaches <= far_from(reaches, points))
+
+
+def neighbourhood_shape(
+    points: Points, shape: Floats, share: float, rng: np.random.Generator
+) -> Floats:
+    """The covariance within clusters, without knowing them (Art, Gnanadesikan and Kettenring).
+
+    The nearest `share` of the rows mostly lie in a row's own cluster, and the more so when
+    nearness is measured by the shape that they were last found to have. `shape` is the first guess.
+    """
+    rows = _filled(points.sample(round(_SHAPE_NEIGHBOURS / share), rng))
+    probes = rows[sample_rows(len(rows), _SHAPE_PROBES, rng)]
+    neighbours = min(max(int(share * len(rows)), 4), len(rows) - 1)
+    floor = np.diag(rows.var(axis=0)) * 1e-6
+    for _ in range(_SHAPE_ROUNDS):
+        rounding = whitening(shape)
+        near = _nearest(probes @ rounding, rows @ rounding, neighbours)
+        steps = (rows[near] - probes[:, None]).reshape(-1, points.dimensions)
+        shape = steps.T @ steps / len(steps) + floor
+    return shape
+
+
+def reshaped(points: Points, shape: Floats) -> Points:
+    """The rows, mapped so that clusters of this covariance are round."""
+    return Points.from_rows(_filled(points) @ whitening(shape), points.weights)
+
+
+def _quartiles(values: Floats, weights: Floats) -> Floats:
+    return np.quantile(values, (0.25, 0.5, 0.75), axis=0, method="inverted_cdf", weights=weights)
+
+
+def _filled(points: Points) -> Floats:
+    """The numbers about their medians, which also stand in for blanks."""
+    rows = points.numbers()
+    rows[:, np.isnan(rows).all(axis=0)] = 0
+    return np.nan_to_num(rows - (np.nanmedian if points.has_blanks else np.median)(rows, axis=0))
+
+
+def _nearest(rows: Floats, others: Floats, rank: int) -> Indices:
+    """For each row its `rank` + 1 nearest others, the farthest of them last."""
+    closeness = (others**2).sum(axis=1) - rows @ (2 * others.T)
+    return np.asarray(closeness.argpartition(rank, axis=1)[:, : rank + 1])

@@ -1,0 +1,129 @@
+"""Fuzzy c-means with ellipsoids, a noise cluster, both or neither."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from softmeans_algorithms import fcm
+from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.fitting import Start, conclude, find_start, solve
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import Assignment, Partition
+from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.core.starts import TooFewRowsError
+from softmeans_algorithms.fcm.crowding import (
+    crowded,
+    far_from,
+    mostly_complete,
+    reshaped,
+    sample_of,
+)
+from softmeans_algorithms.fcm.ellipsoid import EllipsoidSpace, joined, parted
+from softmeans_algorithms.fcm.noise import NoisySpace
+from softmeans_algorithms.fcm.variant_starts import (
+    ellipsoid_start,
+    inliers,
+    likely_shapes,
+    reaches_of,
+    robust_start,
+)
+
+
+class Variant(NamedTuple):
+    ellipsoids: bool = False
+    noise: bool | float = False  # A scaled distance, or True to have one chosen.
+
+
+class VariantFit(NamedTuple):
+    partition: Partition
+    covariances: Floats | None = None  # Of ellipsoids: clusters × dimensions × dimensions.
+    noise: float | None = None  # The distance of the noise cluster.
+
+
+def fit(points: Points, variant: Variant, options: FitOptions, monitor: Monitor) -> VariantFit:
+    """Either variant needs the points to be numbers alone."""
+    if not any(variant):
+        return VariantFit(fcm.fit(points, options, monitor))
+    sample = sample_of(points, options.clusters, np.random.default_rng(options.seed))
+    try:
+        space, start = _begin(points, sample, variant, options, monitor)
+    except TooFewRowsError:
+        if sample is points:
+            raise
+        # The sample may have missed rare rows, which a plain start looks for among all.
+        plain = replace(
+            options, initial_centers=find_start(Space(points), options, monitor).centers
+        )
+        space, start = _begin(points, sample, variant, plain, monitor)
+
+    solution = solve(space, start, options, monitor)
+    state = solution.run.state
+    state = state[options.numbering(state[:, : points.dimensions])]
+    partition = conclude(space, state, solution, monitor)
+    if not variant.ellipsoids:
+        return VariantFit(partition, None, space.noise)
+    centers, covariances = parted(state, points.dimensions)
+    return VariantFit(replace(partition, centers=centers), covariances, space.noise or None)
+
+
+def assign(
+    points: Points,
+    centers: Floats,
+    covariances: Floats | None,
+    noise: float | None,
+    fuzzifier: float,
+) -> Assignment:
+    """Score rows against what a fit returned."""
+    space = NoisySpace(points, noise) if noise else Space(points)
+    if covariances is not None:
+        space = EllipsoidSpace(points, noise or 0.0, prior=np.zeros_like(covariances[0]))
+        centers = joined(centers, covariances)
+    return space.assign(centers, fuzzifier)[0]
+
+
+def round_views(points: Points, variant: Variant, options: FitOptions) -> Iterator[Points]:
+    """Samples in which the variant's clusters may be plain spheres, for counting them in."""
+    if not any(variant):
+        return
+    rng = np.random.default_rng(options.seed)
+    sample = sample_of(points, options.clusters, rng)
+    if variant.noise:
+        sample = sample.take(np.flatnonzero(crowded(sample, rng)))
+    yield sample
+    if variant.ellipsoids:
+        complete = mostly_complete(sample)
+        yield from (reshaped(complete, shape) for shape in likely_shapes(complete, rng))
+
+
+def _begin(
+    points: Points, sample: Points, variant: Variant, options: FitOptions, monitor: Monitor
+) -> tuple[NoisySpace, Start]:
+    noiseless: Space
+    if variant.ellipsoids:
+        rows = inliers(sample, options, monitor) if variant.noise else sample
+        start, begun = ellipsoid_start(rows, _row_weight(points), options, monitor)
+        noiseless = replace(begun, points=sample)
+    else:
+        start, noiseless = robust_start(sample, options, monitor), Space(sample)
+    chosen = variant.noise is True
+    noise = (
+        far_from(reaches_of(noiseless, start.centers), sample) if chosen else float(variant.noise)
+    )
+    space = (
+        replace(begun, points=points, noise=noise)
+        if variant.ellipsoids
+        else NoisySpace(points, noise)
+    )
+    # Given centers are a request to start there, on all the rows.
+    rehearsal = space if options.initial_centers is not None else replace(space, points=sample)
+    return space, replace(start, sample=rehearsal)
+
+
+def _row_weight(points: Points) -> float:
+    """What one row is worth: 1, unless the weights are shares and not counts."""
+    counted = np.count_nonzero(points.weights)
+    return min(1.0, float(points.weights.sum() / counted)) if counted else 1.0

@@ -1,5 +1,0 @@
-"""The routes, a module for each resource. A function's name is its operation id."""
-
-from service.api.routes import datasets, fits, health, jobs, predictions, results
-
-ROUTERS = [each.router for each in (fits, predictions, jobs, results, datasets, health)]

@@ -1,0 +1,47 @@
+"""Routes for whoever operates the server."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from softmeans.api.calls import CurrentCall
+from softmeans.api.problems import problems
+from softmeans.api.serialisation import json_response
+from softmeans.errors import OverloadedError
+from softmeans.schemas.health import Health
+
+router = APIRouter(tags=["Operations"])
+
+_NO_KEY_NEEDED: dict[str, Any] = {"security": [{}]}
+
+
+@router.get("/healthz", response_model=Health, openapi_extra=_NO_KEY_NEEDED)
+async def check_health() -> Response:
+    """200 as long as the process answers."""
+    return json_response({"status": "ok"})
+
+
+@router.get("/readyz", response_model=Health, responses=problems(503), openapi_extra=_NO_KEY_NEEDED)
+async def check_readiness(call: CurrentCall) -> Response:
+    """200 once no request would wait for compilation, as long as the database answers."""
+    if not call.node.warm.is_set():
+        raise OverloadedError(
+            "compiling", "The kernels are being loaded or, on the first start, compiled."
+        )
+    await call.node.pools.brief(call.node.engine.check)
+    return json_response({"status": "ok"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=problems(401, 403, 503))
+async def get_metrics(call: CurrentCall) -> Response:
+    """This node's metrics, for Prometheus."""
+    node = call.node
+    text = await node.pools.brief(lambda: node.metrics.exposition(node.engine.counts()))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/", include_in_schema=False)
+async def go_to_docs(call: CurrentCall) -> Response:
+    return RedirectResponse(call.path("/docs"))

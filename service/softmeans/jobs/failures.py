@@ -1,0 +1,64 @@
+"""Failures of storage in users' terms, and the errors of failed jobs as JSON."""
+
+import errno
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from http import HTTPStatus
+from typing import Any
+
+from obstore.exceptions import BaseError as BucketError
+from sqlalchemy import exc
+
+from softmeans.errors import Fault, OverloadedError, SoftmeansError, StorageFullError
+
+logger = logging.getLogger("softmeans.jobs")
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_SQLITE_NO_ROOM = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
+_POSTGRES_NO_ROOM = "53100"
+
+
+def storage_full() -> StorageFullError:
+    return StorageFullError(
+        "storage_full",
+        "The server's disk is full, so nothing was stored. Delete jobs or datasets that you no "
+        "longer need, or send the fit with `store: false`.",
+    )
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise storage_full() from error
+        raise
+    except (exc.OperationalError, exc.TimeoutError, BucketError) as error:
+        cause = getattr(error, "orig", error)
+        if (
+            getattr(cause, "sqlite_errorname", None) in _SQLITE_NO_ROOM
+            or getattr(cause, "sqlstate", None) == _POSTGRES_NO_ROOM
+        ):
+            raise storage_full() from error
+        logger.warning("storage is unavailable", extra={"cause": str(cause)})
+        raise OverloadedError(
+            "storage_unavailable", "The database or the file store did not answer. Try again."
+        ) from error
+
+
+def dump_error(error: SoftmeansError) -> dict[str, Any]:
+    return {
+        "status": int(error.status),
+        "code": error.code,
+        "detail": error.detail,
+        "errors": [asdict(fault) for fault in error.errors],
+    }
+
+
+def load_error(saved: dict[str, Any]) -> SoftmeansError:
+    error = SoftmeansError(saved["code"], saved["detail"], [Fault(**f) for f in saved["errors"]])
+    error.status = HTTPStatus(saved["status"])
+    return error

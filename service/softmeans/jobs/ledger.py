@@ -1,0 +1,196 @@
+"""The jobs table, which alone says what state a job is in.
+
+    queued ──claim──▶ running ──finish──▶ succeeded or failed
+       ▲────release─────┘        either may be cancelled
+
+Each move is one conditional statement, so of two nodes that race, exactly one wins.
+"""
+
+import time
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from softmeans.errors import InvalidInputError, NotFoundError, SoftmeansError
+from softmeans.jobs.database import Database, Row
+from softmeans.jobs.failures import dump_error, load_error
+from softmeans.jobs.ids import first_id_at, is_id
+from softmeans.jobs.paging import read_page
+from softmeans.jobs.records import Idempotency, JobRecord, Page
+from softmeans.jobs.schema import UNFINISHED, jobs, nodes
+from softmeans.schemas.job import Status
+
+# Built once: building a statement takes longer than running it.
+_INSERT = jobs.insert()
+_BY_ID = jobs.select().where(jobs.c.id == sa.bindparam("id"))
+_BY_KEY = jobs.select().where(
+    jobs.c.owner == sa.bindparam("owner"), jobs.c.idempotency_key == sa.bindparam("key")
+)
+_COUNTS = sa.select(jobs.c.status, sa.func.count()).where(UNFINISHED).group_by(jobs.c.status)
+
+
+class Ticket(NamedTuple):
+    """What a worker must know of a queued job before it opens any file."""
+
+    queue: str
+    memory: int
+    attempts: int = 0
+
+
+class Ledger:
+    def __init__(self, database: Database, node: str) -> None:
+        self._database = database
+        self._node = node
+
+    def add(
+        self, job: JobRecord, idempotency: Idempotency | None, ticket: Ticket | None = None
+    ) -> bool:
+        """False if the idempotency key is taken or the job's dataset has gone."""
+        values: dict[str, Any] = {
+            "id": job.id,
+            "owner": job.owner,
+            "algorithm": job.algorithm,
+            "status": job.status.value,
+            "dataset": job.dataset,
+            "table_file": job.table_file,
+            "created_at": job.created_at,
+            "started_at": job.started_at,
+            "finished_at": job.finished_at,
+        }
+        if idempotency:
+            values |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
+        if ticket:
+            values |= ticket._asdict()
+        try:
+            self._database.write(_INSERT, values)
+        except sa.exc.IntegrityError:
+            return False
+        return True
+
+    def find(self, job_id: str) -> JobRecord | None:
+        rows = self._database.read(_BY_ID, {"id": job_id}) if is_id(job_id) else ()
+        return _record(rows[0]) if rows else None
+
+    def get(self, owner: str, job_id: str) -> JobRecord:
+        job = self.find(job_id)
+        if job is None or job.owner != owner:
+            raise NotFoundError(
+                "job_not_found",
+                f"There is no job {job_id[:64]!r}. It may have been deleted, or have expired.",
+            )
+        return job
+
+    def replay(self, owner: str, idempotency: Idempotency) -> JobRecord | None:
+        rows = self._database.read(_BY_KEY, {"owner": owner, "key": idempotency.key})
+        if rows and rows[0].fingerprint != idempotency.fingerprint:
+            raise InvalidInputError.at(
+                "idempotency_key_reused",
+                "This Idempotency-Key was first sent with a different request. Use a new key for "
+                "each new request.",
+                field="Idempotency-Key",
+            )
+        return _record(rows[0]) if rows else None
+
+    def page(
+        self, owner: str, limit: int, after: str | None, status: Status | None
+    ) -> Page[JobRecord]:
+        query = jobs.select().where(jobs.c.owner == owner)
+        if status is not None:
+            query = query.where(jobs.c.status == status.value)
+        return read_page(self._database, query, _record, limit, after)
+
+    def counts(self) -> dict[Status, int]:
+        found = {Status(status): count for status, count in self._database.read(_COUNTS)}
+        return {Status.QUEUED: 0, Status.RUNNING: 0} | found
+
+    def tickets(self, job_id: str | None = None) -> dict[str, Ticket]:
+        """Those of all queued jobs, oldest first, or of just one."""
+        query = sa.select(jobs.c.id, jobs.c.queue, jobs.c.memory, jobs.c.attempts)
+        query = query.where(UNFINISHED, jobs.c.status == Status.QUEUED.value)
+        if job_id is not None:
+            query = query.where(jobs.c.id == job_id)
+        return {row.id: Ticket(*row[1:]) for row in sorted(self._database.read(query))}
+
+    def claim(self, job_id: str) -> bool:
+        return self._update(
+            (jobs.c.id == job_id) & (jobs.c.status == Status.QUEUED.value),
+            status=Status.RUNNING.value,
+            node=self._node,
+            attempts=jobs.c.attempts + 1,
+            started_at=time.time(),
+        )
+
+    def report(self, job_id: str, progress: dict[str, Any]) -> bool:
+        """False once the job has been cancelled, deleted or taken over."""
+        return self._update(self._running_here(job_id), progress=progress)
+
+    def succeed(self, job_id: str, timings: dict[str, float]) -> bool:
+        return self._end(self._running_here(job_id), Status.SUCCEEDED, timings=timings)
+
+    def fail(self, job_id: str, error: SoftmeansError) -> bool:
+        waiting = (jobs.c.id == job_id) & (jobs.c.status == Status.QUEUED.value)
+        return self._end(
+            waiting | self._running_here(job_id), Status.FAILED, error=dump_error(error)
+        )
+
+    def cancel(self, job_id: str) -> bool:
+        return self._end(sa.and_(jobs.c.id == job_id, UNFINISHED), Status.CANCELLED)
+
+    def hand_back(self, job_id: str) -> bool:
+        """Return a job to the queue without counting the attempt against it."""
+        return self._release(self._running_here(job_id), attempts=jobs.c.attempts - 1)
+
+    def release_abandoned(self, in_hand: Collection[str]) -> None:
+        """Queue again what dead nodes were running, and what this one has lost hold of."""
+        running = sa.and_(UNFINISHED, jobs.c.status == Status.RUNNING.value)
+        orphaned = jobs.c.node.not_in(sa.select(nodes.c.id))
+        query = sa.select(jobs.c.id, jobs.c.node, jobs.c.attempts)
+        for job in self._database.read(
+            query.where(running, orphaned | (jobs.c.node == self._node))
+        ):
+            if job.node != self._node or job.id not in in_hand:
+                same_run = (jobs.c.node == job.node) & (jobs.c.attempts == job.attempts)
+                self._release(sa.and_(jobs.c.id == job.id, running, same_run))
+
+    def remove(self, job_id: str) -> None:
+        self._database.write(jobs.delete().where(jobs.c.id == job_id))
+
+    def finished_before(self, moment: float, limit: int) -> list[str]:
+        old = (jobs.c.id < first_id_at(moment)) & (jobs.c.finished_at < moment)
+        return [row.id for row in self._database.read(sa.select(jobs.c.id).where(old).limit(limit))]
+
+    def _running_here(self, job_id: str) -> sa.ColumnElement[bool]:
+        return sa.and_(
+            jobs.c.id == job_id, jobs.c.status == Status.RUNNING.value, jobs.c.node == self._node
+        )
+
+    def _end(self, which: sa.ColumnElement[bool], status: Status, **values: Any) -> bool:
+        return self._update(
+            which, status=status.value, finished_at=time.time(), progress=None, **values
+        )
+
+    def _release(self, which: sa.ColumnElement[bool], **values: Any) -> bool:
+        return self._update(
+            which, status=Status.QUEUED.value, node=None, started_at=None, progress=None, **values
+        )
+
+    def _update(self, which: sa.ColumnElement[bool], **values: Any) -> bool:
+        return self._database.write(jobs.update().where(which).values(values)) > 0
+
+
+def _record(row: Row) -> JobRecord:
+    return JobRecord(
+        id=row.id,
+        owner=row.owner,
+        algorithm=row.algorithm,
+        status=Status(row.status),
+        created_at=row.created_at,
+        started_at=row.started_at,
+        finished_at=row.finished_at,
+        dataset=row.dataset,
+        table_file=row.table_file,
+        progress=row.progress or {},
+        error=row.error and load_error(row.error),
+        timings=row.timings or {},
+    )

@@ -1,0 +1,137 @@
+"""Serves fuzzy c-means."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from softmeans.errors import InvalidInputError
+from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from softmeans.methods.counting import Count, count_of
+from softmeans.schemas.fcm import FcmModel, FcmRequest, FcmResult
+from softmeans.tables.encoding.encode import Encoded, apply_encoding
+from softmeans.tables.table import Table
+from softmeans_algorithms.analysis.selection import choose_among
+from softmeans_algorithms.core.arrays import Codes, Indices
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.results import NOISE_LABEL, Notice
+from softmeans_algorithms.fcm import variants
+from softmeans_algorithms.fcm.crowding import ordinary_deviations
+
+_MOST_ELLIPSOID_COLUMNS = 128
+_SECONDS_FOR_VARIANT_STARTS = 0.05
+_BYTES_FOR_VARIANT_STARTS = 64 << 20
+_COPIES_OF_THE_COVARIANCES = 100
+
+
+class FcmFitter(Fitter[FcmRequest]):
+    @property
+    def variant(self) -> variants.Variant:
+        return variants.Variant(self.request.shape == "ellipsoid", self.request.noise)
+
+    def encode(self, brief: Brief[FcmRequest]) -> Encoded:
+        encoded = super().encode(brief)
+        columns = encoded.points.dimensions
+        if self.variant.ellipsoids and columns > _MOST_ELLIPSOID_COLUMNS:
+            raise InvalidInputError.at(
+                "too_many_columns",
+                f'`shape: "ellipsoid"` takes up to {_MOST_ELLIPSOID_COLUMNS} columns, and the data '
+                f"has {columns:,}. Choose fewer with `features`, or use spheres.",
+                field="shape",
+            )
+        if self.variant.noise and self.request.scale == "standard":
+            return _standardised_without_outliers(encoded)
+        return encoded
+
+    def cost(self, clusters: int) -> Cost:
+        (seconds, memory), points = super().cost(clusters), self.encoded.points
+        if self.variant.ellipsoids:
+            seconds *= points.dimensions + 1
+            memory += 8 * _COPIES_OF_THE_COVARIANCES * clusters * points.dimensions**2
+        if any(self.variant):
+            seconds += _SECONDS_FOR_VARIANT_STARTS
+            memory += _BYTES_FOR_VARIANT_STARTS + 8 * points.rows
+        return Cost(seconds, memory)
+
+    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
+        views = variants.round_views(self.encoded.points, self.variant, options)
+        if found := choose_among(views, counts, options, monitor):
+            return count_of(found)._replace(centers=None)
+        return super().choose_count(counts, options, monitor)
+
+    def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
+        points = self.encoded.points
+        partition, covariances, noise = variants.fit(points, self.variant, options, monitor)
+        fields: dict[str, Any] = {}
+        model_fields: dict[str, Any] = {}
+        if covariances is not None:
+            with np.errstate(over="ignore"):
+                own_units = covariances / points.factor / points.factor[:, None]
+            fields["covariances"] = np.nan_to_num(own_units).tolist()
+            model_fields["scaled_covariances"] = covariances.tolist()
+        if noise:
+            lost = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
+            if 2 * lost > points.rows:
+                partition = replace(partition, notices=(*partition.notices, _mostly_noise(lost)))
+            fields["noise_rows"] = lost
+            model_fields["noise"] = noise
+        return Fitted(partition, {"noise": noise or False}, fields, model_fields=model_fields)
+
+    def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
+        fitted = variants.fit(self.encoded.points.take(rows), self.variant, options, monitor)
+        return fitted.partition.assignment.labels
+
+
+def _mostly_noise(rows: int) -> Notice:
+    return Notice(
+        "mostly_noise",
+        f"Most of the rows ({rows:,}) are in the noise cluster. Raise `noise`, which is in scaled "
+        "units, or set it to true; or ask for more clusters.",
+    )
+
+
+def _standardised_without_outliers(encoded: Encoded) -> Encoded:
+    """Outliers must not pull the centers by squashing the columns that they lie along, either."""
+    factor = encoded.points.factor / ordinary_deviations(encoded.points)
+    features = [
+        feature.model_copy(update={"factor": each})
+        for feature, each in zip(encoded.encoding.features, factor.tolist(), strict=True)
+    ]
+    encoding = encoded.encoding.model_copy(update={"features": features})
+    return replace(encoded, points=encoded.points._replace(factor=factor), encoding=encoding)
+
+
+def predict(model: FcmModel, table: Table, absent: Collection[str]) -> Scored:
+    encoded = apply_encoding(model.encoding, table, absent)
+    assignment = variants.assign(
+        encoded.points, model.centers, model.covariances, model.noise, model.fuzzifier
+    )
+    return Scored(assignment, encoded.notices, encoded.blanks)
+
+
+_ROWS_THAT_GET_SAMPLED = 5000
+_FOUR_ROWS = [[0.5], [1.5], [7.5], [9.5]]
+
+METHOD = Method(
+    name="fcm",
+    summary="Fuzzy c-means on numbers",
+    suits=frozenset({"number"}),
+    request_type=FcmRequest,
+    result_type=FcmResult,
+    model_type=FcmModel,
+    fitter=FcmFitter,
+    predict=predict,
+    example={
+        "data": [[5.1, 3.5], [4.9, 3.0], [5.0, 3.4], [6.7, 3.1], [6.3, 2.5], [6.5, 2.8]],
+        "columns": ["length", "width"],
+        "clusters": 2,
+    },
+    warm_ups=(
+        {"data": [[row % 71] for row in range(_ROWS_THAT_GET_SAMPLED)], "clusters": 3},
+        {"data": _FOUR_ROWS},
+        {"data": _FOUR_ROWS, "clusters": 2, "noise": True},
+        {"data": _FOUR_ROWS, "clusters": 2, "shape": "ellipsoid"},
+    ),
+)

@@ -1,0 +1,179 @@
+"""Serves linguistic fuzzy c-means."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from softmeans.methods.counting import Count, search_count
+from softmeans.schemas.encoding import Feature
+from softmeans.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
+from softmeans.tables.encoding.centers import unscaled
+from softmeans.tables.encoding.encode import Encoded
+from softmeans.tables.fuzzy.encode import encode_fuzzy
+from softmeans.tables.fuzzy.matching import apply_fuzzy_encoding, fuzzy_positions
+from softmeans.tables.fuzzy.words import spelled_out
+from softmeans.tables.table import Table
+from softmeans_algorithms.core.arrays import Codes, Indices
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.results import Assignment, Partition
+from softmeans_algorithms.core.space import mean_center
+from softmeans_algorithms.linguistic import anchored, iterated
+from softmeans_algorithms.linguistic.coordinates import Embedded, Metric
+from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
+from softmeans_algorithms.linguistic.results import FuzzyPartition
+from softmeans_algorithms.linguistic.workspace import MOST_BLOCKS
+
+
+class _Variant(NamedTuple):
+    fit: Callable[[Embedded, FitOptions, Monitor], FuzzyPartition]
+    partition: Callable[[Embedded, FitOptions, Monitor], Partition]  # The crisp answer alone.
+    score: Callable[[FuzzyRows, Metric, Cuts, float], tuple[Assignment, Cuts]]
+    usual_interval_passes: int
+
+
+_VARIANTS = {
+    "anchored": _Variant(anchored.fit, anchored.fit_anchors, anchored.score, 1),
+    "iterated": _Variant(
+        iterated.fit, lambda *given: iterated.fit(*given).partition, iterated.score, 30
+    ),
+}
+_SECONDS_A_BOUND = 3e-9  # For one row, column, cluster and level.
+_COPIES_OF_THE_CUTS = 100  # Arrays, and the lists and text that they become.
+
+
+class LinguisticFitter(Fitter[LinguisticRequest]):
+    def encode(self, brief: Brief[LinguisticRequest]) -> Encoded:
+        self._fuzzy = encode_fuzzy(brief.table, brief.request)
+        return self._fuzzy.encoded
+
+    def cost(self, clusters: int) -> Cost:
+        data, passes = self._fuzzy.data, _VARIANTS[self.request.method].usual_interval_passes
+        rows, columns, levels = data.rows.rows, data.rows.dimensions, len(data.metric.levels)
+        crisp, coordinates = super().cost(clusters), data.points.dimensions
+        seconds = passes * rows * (columns + 4) * clusters * levels * _SECONDS_A_BOUND
+        # Rows that were dropped are put back into a second copy of the bounds.
+        matrices = 2 * levels * (1 if self.encoded.kept is None else 2)
+        floats = rows * (matrices * clusters + 2 * (columns + clusters) + 3 * coordinates)
+        floats += clusters * columns * (_COPIES_OF_THE_CUTS * levels + 4 * MOST_BLOCKS)
+        return Cost(crisp.seconds * coordinates / columns + seconds, crisp.memory + 8 * floats)
+
+    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
+        return search_count(self._fuzzy.data.points, counts, options, monitor)
+
+    def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
+        request, fuzzy, data = self.request, self._fuzzy, self._fuzzy.data
+        if request.initial_centers is not None:
+            # Given centers are positions. They start with the data's average shape.
+            centers = mean_center(data.points).repeat(options.clusters, axis=0)
+            centers[:, data.leading] = options.initial_centers
+            options = replace(options, initial_centers=centers)
+        found = _VARIANTS[request.method].fit(data, options, monitor)
+
+        levels = list(data.metric.levels)
+        lowest, highest = found.bounds.objective.T.tolist()
+        cuts = {
+            "alpha_levels": levels,
+            "fuzzy_centers": self._in_own_units(found.centers),
+            "center_bounds": self._in_own_units(found.bounds.centers),
+        }
+        return Fitted(
+            replace(found.partition, centers=found.positions),
+            parameters={
+                "alpha_levels": levels,
+                "column_terms": fuzzy.column_terms,
+                "fuzzy_columns": fuzzy.groups,
+            },
+            fields=cuts | {"objective_bounds": {"lower": lowest, "upper": highest}},
+            row_arrays=_membership_arrays(found.bounds.memberships),
+            model_fields=cuts | self._reading() | {"scaled_fuzzy_centers": _listed(found.centers)},
+            judged_in=(found.points, found.partition.centers),
+            profiled=self._with_widths(),
+        )
+
+    def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
+        partition = _VARIANTS[self.request.method].partition
+        return partition(self._fuzzy.data.take(rows), options, monitor).assignment.labels
+
+    def _in_own_units(self, cuts: Cuts) -> dict[str, Any]:
+        return _listed(Cuts(*(unscaled(self.encoded.encoding.numeric, ends) for ends in cuts)))
+
+    def _reading(self) -> dict[str, Any]:
+        """Scales are spelled out, so that a model outlives any change to them."""
+        request, column_terms = self.request, self._fuzzy.column_terms
+        return {
+            "method": request.method,
+            "width_weight": request.width_weight,
+            "terms": request.terms and spelled_out(request.terms),
+            "column_terms": {name: spelled_out(terms) for name, terms in column_terms.items()},
+            "fuzzy_columns": self._fuzzy.groups,
+        }
+
+    def _with_widths(self) -> Encoded:
+        """The positions and widths that vary, since either can set a cluster apart."""
+        encoded, data, varies = self.encoded, self._fuzzy.data, self._fuzzy.varies
+        points, widths = data.points, data.widths()
+        features = dict(zip(data.leading.tolist(), encoded.encoding.features, strict=True))
+        for line in np.flatnonzero(widths > 0).tolist():
+            name, factor = features[line - 1].name, float(points.factor[line] / widths[line])
+            features[line] = Feature(name=f"width of {name}", type="number", factor=factor)
+        lines = np.array([line for line in features if varies[line]] or [0])
+        shown = {"features": [features[line] for line in lines.tolist()]}
+        return replace(
+            encoded,
+            points=points._replace(
+                columns=lines, offset=points.offset[lines], factor=points.factor[lines]
+            ),
+            encoding=encoded.encoding.model_copy(update=shown),
+        )
+
+
+def _listed(cuts: Cuts) -> dict[str, Any]:
+    return {"lower": cuts.lower.tolist(), "upper": cuts.upper.tolist()}
+
+
+def _membership_arrays(bounds: Cuts) -> dict[str, np.ndarray]:
+    return {"fuzzy_memberships.lower": bounds.lower, "fuzzy_memberships.upper": bounds.upper}
+
+
+def predict(model: LinguisticModel, table: Table, absent: Collection[str]) -> Scored:
+    rows, notices, blanks = apply_fuzzy_encoding(model, table, absent)
+    score = _VARIANTS[model.method].score
+    assignment, bounds = score(rows, model.metric, model.cuts, model.fuzzifier)
+    return Scored(assignment, notices, blanks, _membership_arrays(bounds))
+
+
+METHOD = Method(
+    name="linguistic",
+    summary="Fuzzy c-means on intervals, fuzzy numbers and words",
+    request_type=LinguisticRequest,
+    result_type=LinguisticResult,
+    model_type=LinguisticModel,
+    fitter=LinguisticFitter,
+    predict=predict,
+    positions=fuzzy_positions,
+    suits=frozenset({"fuzzy"}),
+    example={
+        "data": [
+            [[2, 8], "poor"],
+            [[1, 6], "very poor"],
+            [[3, 5, 9], "about average"],
+            [[18, 27], "good"],
+            [{"mean": 24, "sd": 1.5}, "good"],
+            [22, [7, 8, 9, 10]],
+        ],
+        "columns": ["temperature", "rating"],
+        "terms": {
+            "very poor": [0, 0, 2],
+            "poor": [1, 3, 4],
+            "about average": [4, 5, 6],
+            "good": [6, 8, 10],
+        },
+        "clusters": 2,
+    },
+    # Past this many rows, the search for center bounds runs on threads.
+    warm_ups=({"data": [[row % 7, row % 2] for row in range(4200)], "clusters": 2},),
+)

@@ -1,0 +1,149 @@
+"""Serves mixed-attribute clustering."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from softmeans.methods.counting import Count, count_of
+from softmeans.schemas.encoding import Encoding
+from softmeans.schemas.mixed import MixedModel, MixedRequest, MixedResult
+from softmeans.tables.encoding.centers import level_shares
+from softmeans.tables.encoding.encode import Encoded, apply_encoding, encode
+from softmeans.tables.table import Table
+from softmeans_algorithms import mixed
+from softmeans_algorithms.analysis.selection import MODEST_COUNTS, automatic_counts, choose_count
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.results import Notice
+
+_SECONDS_A_COMPARISON = 1e-9
+_BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.
+_CROSSED = Notice(
+    "no_clear_structure",
+    "The data has no clear cluster structure: no column is related to any other. The clusters "
+    "only combine the categories' levels, so treat them as a convenient split.",
+)
+
+
+class MixedFitter(Fitter[MixedRequest]):
+    def __init__(self, brief: Brief[MixedRequest]) -> None:
+        super().__init__(brief)
+        request, encoding = self.request, self.encoded.encoding
+        # The order in which points hold the columns.
+        self._names = [feature.name for feature in encoding.numeric + encoding.categorical]
+        weights = request.feature_weights
+        self._options = mixed.MixedOptions(
+            weights=weights if isinstance(weights, str) else self._given(weights, brief.table),
+            exponent=request.weight_exponent,
+            balance=None if request.balance == "auto" else request.balance,
+            attraction=request.attraction,
+            attractors=None if request.attractors is None else np.array(request.attractors),
+            modes=request.category_centers == "mode",
+            # Two deviations span most of a column, as the range does, and as a mismatch does.
+            unit=1.0 if request.scale in ("range", "none") else 2.0,
+        )
+        self._metric: mixed.Metric | None = None
+
+    def encode(self, brief: Brief[MixedRequest]) -> Encoded:
+        return encode(brief.table, brief.request, categories=True, limits=brief.limits)
+
+    def cost(self, clusters: int) -> Cost:
+        points = self.encoded.points
+        seconds, memory = super().cost(clusters)
+        if self.request.feature_weights == "auto":
+            seconds += mixed.comparisons(points) * _SECONDS_A_COMPARISON
+        return Cost(seconds, memory + _BYTES_A_SHARE * clusters * points.width)
+
+    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
+        points, stretch = self.encoded.points, self._first_metric().stretch()
+        crossed = mixed.is_crossed(points, options.seed)
+        if crossed and counts is None:
+            counts = automatic_counts(points.rows)[:MODEST_COUNTS]
+        found = choose_count(stretch.points(points), counts, options, monitor)
+        if crossed:
+            found = replace(found, clear_structure=False, notices=(_CROSSED,))
+        return count_of(replace(found, centers=stretch.undo(found.centers)))
+
+    def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
+        points, encoding = self.encoded.points, self.encoded.encoding
+        found = mixed.fit(points, self._first_metric(), self._options, options, monitor)
+        metric = found.metric
+        weights = dict(zip(self._names, metric.weights.tolist(), strict=True))
+        learned = {
+            "feature_weights": {name: weights[name] for name in encoding.names},
+            "balance": metric.balance,
+            "attractors": found.attractors.tolist(),
+        }
+        stretch = metric.stretch()
+        return Fitted(
+            found.partition,
+            parameters={"balance": metric.balance},
+            fields=learned | {"category_shares": _named_shares(encoding, found.shares)},
+            model_fields=learned | {"weight_exponent": metric.exponent, "number_unit": metric.unit},
+            judged_in=(stretch.points(points), stretch.centers(found.partition.centers)),
+        )
+
+    def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
+        points = self.encoded.points.take(rows)
+        metric = mixed.first_metric(points, self._options, options.seed)
+        found = mixed.fit(points, metric, self._options, options, monitor)
+        return found.partition.assignment.labels
+
+    def _first_metric(self) -> mixed.Metric:
+        if self._metric is None:
+            self._metric = mixed.first_metric(self.encoded.points, self._options, self.request.seed)
+        return self._metric
+
+    def _given(self, weights: dict[str, float], table: Table) -> Floats:
+        for name in weights:
+            table.column(name, "feature_weights")
+        return np.array([weights.get(name, 1.0) for name in self._names])
+
+
+def _named_shares(encoding: Encoding, centers: Floats) -> list[dict[str, dict[str, float]]]:
+    named: list[dict[str, dict[str, float]]] = [{} for _ in centers]
+    blocks = level_shares(encoding, centers).values()
+    for feature, block in zip(encoding.categorical, blocks, strict=True):
+        for cluster, shares in zip(named, block.tolist(), strict=True):
+            cluster[feature.name] = dict(zip(feature.levels, shares, strict=True))
+    return named
+
+
+def predict(model: MixedModel, table: Table, absent: Collection[str]) -> Scored:
+    encoded, attractors = apply_encoding(model.encoding, table, absent), np.array(model.attractors)
+    assignment = mixed.assign(
+        encoded.points, model.metric, attractors, model.centers, model.fuzzifier
+    )
+    return Scored(assignment, encoded.notices, encoded.blanks)
+
+
+_EXAMPLE: dict[str, Any] = {
+    "data": [
+        [23, 21000, "rent", "app", False],
+        [27, 26000, "rent", "app", False],
+        [25, 24000, "rent", "web", False],
+        [31, None, "rent", "app", True],
+        [52, 78000, "own", "store", True],
+        [58, 85000, "own", "store", True],
+        [49, 72000, "own", "web", True],
+        [61, 90000, "own", "store", False],
+    ],
+    "columns": ["age", "income", "home", "channel", "member"],
+    "clusters": 2,
+}
+
+METHOD = Method(
+    name="mixed",
+    summary="Weighted fuzzy c-centers on numbers and categories",
+    request_type=MixedRequest,
+    result_type=MixedResult,
+    model_type=MixedModel,
+    fitter=MixedFitter,
+    predict=predict,
+    example=_EXAMPLE,
+    suits=frozenset({"category"}),
+)

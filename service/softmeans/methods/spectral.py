@@ -1,0 +1,195 @@
+"""Serves spectral fuzzy clustering."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from softmeans.errors import InvalidInputError
+from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from softmeans.methods.counting import Count
+from softmeans.schemas.fit import ClusterRange
+from softmeans.schemas.spectral import SpectralModel, SpectralRequest, SpectralResult
+from softmeans.tables.encoding.encode import apply_encoding
+from softmeans.tables.table import Table
+from softmeans_algorithms.analysis.outliers import outlier_limits
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.spectral.counting import choose_count
+from softmeans_algorithms.spectral.fitting import SpectralFit, fit
+from softmeans_algorithms.spectral.nodes import most_nodes
+from softmeans_algorithms.spectral.options import MOST_CLUSTERS, SpectralOptions
+from softmeans_algorithms.spectral.rotation import unit_rows
+from softmeans_algorithms.spectral.rulers import CenterRuler, KernelRuler
+
+_TUNING = {"variant", "guidance", "neighbors", "landmarks", "dimensions", "kernel_width"}
+# Distances to the nearest rows have a longer tail than distances to a center.
+_WIDER_FENCE = 2
+_BYTES_A_NODE = 50_000  # The banded factor or the kernel matrix, and a graph.
+_BYTES_A_NUMBER = 100  # An edge in the making, or a coordinate on its way to JSON.
+
+
+class SpectralFitter(Fitter[SpectralRequest]):
+    def __init__(self, brief: Brief[SpectralRequest]) -> None:
+        super().__init__(brief)
+        _check_counts(self.request)
+        embedding = _own_embedding(self.request, brief.table.rows, brief.limits.max_clusters)
+        kept = self.encoded.kept
+        tuning = self.request.model_dump(include=_TUNING)
+        self._options = SpectralOptions(
+            embedding=embedding if embedding is None or kept is None else embedding[kept],
+            **{name: value for name, value in tuning.items() if value != "auto"},
+        )
+
+    def cost(self, clusters: int) -> Cost:
+        rows, columns = self.encoded.points.rows, self.encoded.points.dimensions
+        if self._options.embedding is not None:
+            clusters = self._options.embedding.shape[1]
+        nodes = min(rows, self._options.landmarks or most_nodes(clusters))
+        seconds = (nodes * 4e-5 + rows * 3e-6) * (1 + clusters / 10 + columns / 20)
+        floats = rows * (3 * columns + 4 * clusters + 8) + 10 * nodes * clusters
+        numbers_a_node = columns + (self._options.neighbors or 0)
+        graph = nodes * (_BYTES_A_NODE + _BYTES_A_NUMBER * numbers_a_node)
+        if self._options.embedding is not None:  # Every row is then a node.
+            seconds += rows**2 * columns * 1e-10
+            graph += rows * _BYTES_A_NUMBER * (columns + clusters)
+        return Cost(seconds, 8 * floats + graph)
+
+    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
+        if self._options.embedding is not None:
+            return Count(self._options.embedding.shape[1])
+        found = choose_count(self.encoded.points, counts, options, self._options, monitor)
+        selection = {
+            "clusters": found.clusters,
+            "min": found.counts[0],
+            "max": found.counts[-1],
+            "rows": found.nodes,
+            "clear_structure": found.clear_structure,
+            "candidates": [candidate._asdict() for candidate in found.candidates],
+        }
+        return Count(found.clusters, None, selection, found.notices)
+
+    def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
+        found = fit(self.encoded.points, options, self._options, monitor)
+        (atlas, guide), recipe = found.model, found.embedding.recipe
+        ruler, points = guide.ruler, self.encoded.points
+        kernel = ruler if isinstance(ruler, KernelRuler) else None
+        projection = ruler.projection if isinstance(ruler, CenterRuler) else None
+        return Fitted(
+            found.partition,
+            parameters={
+                "guidance": found.guidance,
+                "neighbors": recipe.neighbors if recipe else None,
+                "landmarks": len(atlas.nodes) if found.nodes.are_landmarks else None,
+                "dimensions": None if projection is None else projection.shape[1],
+                "kernel_width": kernel.width if kernel else None,
+                "embedding": "graph" if self._options.embedding is None else "given",
+            },
+            fields={
+                "graph": _graph(found),
+                "projection": None if projection is None else projection * points.factor[:, None],
+            },
+            model_fields={
+                "nodes": atlas.nodes,
+                "embedding": atlas.embedding,
+                "rotation": guide.rotation,
+                "strength": guide.strength,
+                "projection": projection,
+                "kernel": vars(kernel) if kernel else None,
+            },
+            judged_in=_in_embedding(found, points.weights),
+            outlier_limits=_WIDER_FENCE * outlier_limits(found.partition.assignment),
+        )
+
+    def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
+        own = self._options.embedding
+        spectral = replace(self._options, embedding=None if own is None else own[rows])
+        found = fit(self.encoded.points.take(rows), options, spectral, monitor)
+        return found.partition.assignment.labels
+
+
+def _check_counts(request: SpectralRequest) -> None:
+    most = _most_clusters(request)
+    if most > MOST_CLUSTERS:
+        detail = f'`clusters` is {most}; this algorithm takes at most {MOST_CLUSTERS}. Use "fcm".'
+        raise InvalidInputError.at("too_many_clusters", detail, field="clusters")
+    if request.landmarks != "auto" and request.landmarks < most:
+        detail = f"`landmarks` is {request.landmarks}, too few for {most} clusters. Raise it."
+        raise InvalidInputError.at("too_few_landmarks", detail, field="landmarks")
+
+
+def _most_clusters(request: SpectralRequest) -> int:
+    """The most clusters that the request itself asks for; 0 if it leaves that open."""
+    if isinstance(request.clusters, ClusterRange):
+        return request.clusters.max
+    return len(request.initial_centers or ()) if request.clusters == "auto" else request.clusters
+
+
+def _own_embedding(request: SpectralRequest, rows: int, max_clusters: int) -> Floats | None:
+    given = request.embedding
+    if given is None:
+        return None
+    columns, most = len(given[0]), min(rows, MOST_CLUSTERS, max_clusters)
+    ragged = next((row for row, values in enumerate(given) if len(values) != columns), None)
+    if len(given) != rows:
+        fault = f"has {len(given)} rows, but the data has {rows}. Give one for each"
+    elif ragged is not None:
+        fault = f"has {columns} numbers in row 0, but {len(given[ragged])} in row {ragged}"
+    elif isinstance(request.clusters, ClusterRange) or _most_clusters(request) not in (0, columns):
+        fault = f"has {columns} columns, one for each cluster. Set `clusters` to that, or omit it"
+    elif not 2 <= columns <= most:
+        fault = f"needs a column for each cluster, from 2 to {most}"
+    elif np.linalg.matrix_rank(matrix := unit_rows(np.array(given))) < columns:
+        fault = "has columns that repeat or combine the others. Leave those out"
+    else:
+        return matrix
+    raise InvalidInputError.at("bad_embedding", f"`embedding` {fault}.", field="embedding")
+
+
+def _graph(found: SpectralFit) -> dict[str, Any] | None:
+    embedding = found.embedding
+    if embedding.recipe is None:
+        return None
+    return {
+        "nodes": len(embedding.vectors),
+        **embedding.recipe._asdict(),
+        "components": embedding.pieces,
+        "eigenvalues": embedding.eigenvalues,
+        "misfit": embedding.alignment.misfit,
+    }
+
+
+def _in_embedding(found: SpectralFit, weights: Floats) -> tuple[Points, Floats]:
+    """Concentric rings share a center, so validity is judged where clusters are round."""
+    pulls = found.partition.assignment.memberships.T**2
+    if len(weights):
+        pulls *= weights
+    centers = pulls @ found.row_embedding / np.maximum(pulls.sum(axis=1, keepdims=True), 1e-300)
+    return Points.from_rows(found.row_embedding, weights), centers
+
+
+def predict(model: SpectralModel, table: Table, absent: Collection[str]) -> Scored:
+    encoded = apply_encoding(model.encoding, table, absent)
+    return Scored(model.fitted.predict(encoded.points, Monitor()), encoded.notices, encoded.blanks)
+
+
+_TWO_RINGS = [
+    [round(radius * turn(2 * math.pi * step / steps), 2) for turn in (math.cos, math.sin)]
+    for radius, steps in ((1, 12), (4, 24))
+    for step in range(steps)
+]
+
+METHOD = Method(
+    name="spectral",
+    summary="Fuzzy clusters of any shape, guided by a neighbour graph",
+    request_type=SpectralRequest,
+    result_type=SpectralResult,
+    model_type=SpectralModel,
+    fitter=SpectralFitter,
+    predict=predict,
+    example={"data": _TWO_RINGS, "columns": ["x", "y"], "clusters": 2},
+)

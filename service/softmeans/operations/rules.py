@@ -1,0 +1,107 @@
+"""A model read as fuzzy rules, which estimate one column from the others."""
+
+from typing import Any
+
+import numpy as np
+
+from softmeans.errors import InvalidInputError
+from softmeans.methods.base import Scored
+from softmeans.schemas.encoding import Encoding, Feature
+from softmeans.schemas.model import ModelDocument
+from softmeans.tables.encoding.centers import decode_centers, decode_value, level_shares, unscaled
+from softmeans.wording import figure, listed, quoted
+from softmeans_algorithms.analysis.estimates import largest_estimates
+from softmeans_algorithms.core.arrays import Floats
+
+_MOST_INPUTS_IN_A_SENTENCE = 12
+
+
+def target_feature(encoding: Encoding, name: str) -> Feature:
+    if name not in encoding.names:
+        reason = f"is not a column of the model, which has {listed(encoding.names)}"
+    elif len(encoding.features) == 1:
+        reason = "is the model's only column, so there is nothing to estimate it from"
+    elif encoding.scale == "rows":
+        reason = 'cannot be estimated: with `scale: "rows"`, the centers are not in its units'
+    else:
+        return encoding.features[encoding.names.index(name)]
+    raise InvalidInputError.at("bad_target", f"`target` {quoted(name)} {reason}.", field="target")
+
+
+def estimates_and_rules(
+    model: ModelDocument, scored: Scored, target: Feature, dropped: list[int]
+) -> dict[str, Any]:
+    """Each estimate is the centers' target values, weighted by the row's memberships."""
+    encoding, memberships = model.encoding, scored.assignment.memberships
+    # Beside a noise cluster, memberships sum to less than 1.
+    shares = memberships + 1e-300
+    shares /= shares.sum(axis=1, keepdims=True)
+    answer: dict[str, Any] = {}
+    ends: list[Any] = []
+    if target.type == "category":
+        votes = shares @ level_shares(encoding, model.centers)[target.name]
+        answer["estimates"] = [target.levels[level] for level in votes.argmax(axis=1)]
+    else:
+        place = encoding.numeric.index(target)
+        answer["estimates"] = _decoded(
+            target, shares @ unscaled(encoding.numeric, model.centers)[:, place]
+        )
+        if scored.center_bounds:
+            low, high = (unscaled(encoding.numeric, end)[:, place] for end in scored.center_bounds)
+            least, most = (
+                scored.row_arrays[f"membership_bounds.{end}"] for end in ("lower", "upper")
+            )
+            answer["estimate_bounds"] = {
+                "lower": _decoded(target, -largest_estimates(-low, least, most)),
+                "upper": _decoded(target, largest_estimates(high, least, most)),
+            }
+            ends = list(zip(_decoded(target, low), _decoded(target, high), strict=True))
+    for estimates in (answer["estimates"], *answer.get("estimate_bounds", {}).values()):
+        for row in dropped:
+            estimates[row] = None
+
+    names = dict(enumerate(scored.cluster_names))
+    answer["rules"] = [
+        _rule(
+            cluster,
+            names.get(cluster),
+            dict(zip(encoding.names, center, strict=True)),
+            target.name,
+            ends[cluster] if ends else None,
+        )
+        for cluster, center in enumerate(decode_centers(encoding, model.centers))
+    ]
+    return answer
+
+
+def _decoded(target: Feature, values: Floats) -> list[Any]:
+    numbers: list[float] = np.asarray(values).tolist()
+    return numbers if target.type == "number" else [decode_value(target, each) for each in numbers]
+
+
+def _rule(
+    cluster: int,
+    name: str | None,
+    center: dict[str, float | str],
+    target: str,
+    ends: tuple[float | str, float | str] | None,
+) -> dict[str, Any]:
+    inputs = {column: value for column, value in center.items() if column != target}
+    conditions = [f"{column} is {_about(value)}" for column, value in inputs.items()]
+    if len(conditions) > _MOST_INPUTS_IN_A_SENTENCE:
+        conditions[_MOST_INPUTS_IN_A_SENTENCE:] = ["so on"]
+    conclusion = _about(center[target])
+    if ends and figure(ends[0]) != figure(ends[1]):
+        conclusion = f"between {figure(ends[0])} and {figure(ends[1])}"
+    return {
+        "cluster": cluster,
+        "name": name,
+        "inputs": inputs,
+        "estimate": center[target],
+        "estimate_bounds": {"lower": ends[0], "upper": ends[1]} if ends else None,
+        "text": f"If {' and '.join(conditions)}, then {target} is {conclusion}.",
+    }
+
+
+def _about(value: float | str) -> str:
+    return value if isinstance(value, str) else f"about {figure(value)}"

@@ -1,0 +1,169 @@
+"""Spectral fuzzy clustering: its request, result and model."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+
+from softmeans.schemas.fit import Auto, FitRequest
+from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
+from softmeans.schemas.result import Result
+from softmeans_algorithms.spectral.atlas import Atlas
+from softmeans_algorithms.spectral.model import Guide, Model
+from softmeans_algorithms.spectral.nodes import MOST_EXACT_NODES, MOST_NODES
+from softmeans_algorithms.spectral.options import VariantName
+from softmeans_algorithms.spectral.rulers import CenterRuler, KernelRuler, Ruler
+from softmeans_algorithms.spectral.variants import MOST_DIMENSIONS
+
+_VARIANT_OF_OPTION = {"dimensions": "projected", "kernel_width": "kernel"}
+_ROUNDING = 1e-6
+
+KernelWidth = Annotated[FiniteFloat, Field(ge=1e-100, le=1e100)]
+
+
+class SpectralRequest(FitRequest):
+    variant: VariantName = Field(
+        "standard",
+        description="Where distances to centers are measured: in the columns, in a learned "
+        "projection (FCSR-P), or in a Gaussian kernel's feature space (FCSR-K).",
+    )
+    guidance: Auto | Annotated[FiniteFloat, Field(ge=1e-15, le=1e9)] = Field(
+        "auto",
+        description="How much the graph counts against distance to the centers: λ over the rows' "
+        "total variance. Near 0 is fuzzy c-means. By default 30, or more for uneven clusters.",
+    )
+    neighbors: Auto | Annotated[int, Field(ge=2, le=200)] = Field(
+        "auto", description="The edges from each row. By default the better of 30 and 10."
+    )
+    landmarks: Auto | Annotated[int, Field(ge=10, le=MOST_NODES)] = Field(
+        "auto",
+        description="The most nodes in the graph. By default every distinct row up to "
+        f"{MOST_EXACT_NODES:,}, and about as many landmarks beyond that.",
+    )
+    dimensions: Auto | Annotated[int, Field(ge=1, le=MOST_DIMENSIONS)] = Field(
+        "auto", description="Of the `projected` variant. By default one fewer than the clusters."
+    )
+    kernel_width: Auto | KernelWidth = Field(
+        "auto",
+        description="σ of the `kernel` variant, in scaled units. By default the rows' root mean "
+        "square distance from their mean.",
+    )
+    embedding: Matrix | None = Field(
+        None,
+        min_length=2,
+        description="Your own F in place of the graph's: a row for each row of the data and a "
+        "column for each cluster. Rows are scaled to length 1.",
+    )
+
+    @model_validator(mode="after")
+    def _every_option_has_an_effect(self) -> Self:
+        for option, variant in _VARIANT_OF_OPTION.items():
+            if getattr(self, option) != "auto" and self.variant != variant:
+                raise ValueError(f'`{option}` needs `variant: "{variant}"`')
+        for option in ("neighbors", "landmarks"):
+            if getattr(self, option) != "auto" and self.embedding is not None:
+                raise ValueError(f"`{option}` shapes the graph, which `embedding` replaces")
+        return self
+
+
+class Graph(BaseModel):
+    """The graph that was chosen. An edge weighs exp(−sharpness·d²/σσ′) · shared^sharing."""
+
+    nodes: int
+    neighbors: int
+    sharpness: float
+    sharing: float
+    components: int
+    eigenvalues: list[float] = Field(description="The normalised Laplacian's lowest.")
+    misfit: float = Field(description="Mean ‖h − fR‖² to the hard labels. 0 is a clean cut.")
+
+
+class SpectralCandidate(BaseModel):
+    """One number of clusters, on the graph that suits it best."""
+
+    clusters: int
+    eigengap: float = Field(description="From its last eigenvalue to the next, in cube roots.")
+    misfit: float
+    has_splinters: bool = Field(description="Whether a cluster is under a tenth of the average.")
+    score: float = Field(description="The highest without splinters wins.")
+
+
+class SpectralSelection(BaseModel):
+    """How the number of clusters was chosen."""
+
+    clusters: int = Field(description="The number chosen.")
+    min: int
+    max: int
+    rows: int = Field(description="How many nodes the graphs had.")
+    clear_structure: bool = Field(description="Whether few rows lie on the borders.")
+    candidates: list[SpectralCandidate] = Field(
+        description="Those with the widest eigengaps, in ascending order."
+    )
+
+
+class SpectralResult(Result):
+    selection: SpectralSelection | None = Field(  # type: ignore[assignment]
+        None, description="When `clusters` was searched."
+    )
+    graph: Graph | None = Field(description="Null when no graph was used.")
+    projection: list[list[float]] | None = Field(
+        description="Of the `projected` variant: a row for each feature, in its own units."
+    )
+
+
+class KernelCenters(BaseModel):
+    """Each center in feature space, as a mix of the anchors' images."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    anchors: Matrix = Field(min_length=1)
+    width: KernelWidth
+    mixes: Matrix
+    squared_norms: list[Coordinate]
+
+
+class SpectralModel(ModelDocument):
+    algorithm: Literal["spectral"]
+    nodes: Matrix = Field(
+        min_length=1, description="Scaled training rows, or landmarks. Guard them as the data."
+    )
+    embedding: Matrix = Field(description="A row for each node.")
+    rotation: Matrix
+    strength: FiniteFloat = Field(ge=1e-300, description="λ")
+    projection: Matrix | None = None
+    kernel: KernelCenters | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        width, clusters = self.encoding.width, self.clusters
+        check_shape("nodes", self.nodes, len(self.nodes), width)
+        check_shape("embedding", self.embedding, len(self.nodes), clusters)
+        check_shape("rotation", self.rotation, clusters, clusters)
+        rotation = np.array(self.rotation)
+        if np.abs(rotation.T @ rotation - np.eye(clusters)).max() > _ROUNDING:
+            raise ValueError("`rotation` must be orthogonal")
+        if self.projection is not None:
+            dimensions = max([1, *map(len, self.projection)])
+            check_shape("projection", self.projection, width, dimensions)
+        if self.kernel is not None:
+            anchors = len(self.kernel.anchors)
+            check_shape("kernel.anchors", self.kernel.anchors, anchors, width)
+            check_shape("kernel.mixes", self.kernel.mixes, clusters, anchors)
+            if len(self.kernel.squared_norms) != clusters:
+                raise ValueError(f"`kernel.squared_norms` must have {clusters} numbers")
+            if self.projection is not None:
+                raise ValueError("a model has a `projection` or a `kernel`, not both")
+        return self
+
+    @cached_property
+    def fitted(self) -> Model:
+        atlas = Atlas(np.array(self.nodes), np.array(self.embedding))
+        return Model(atlas, Guide(self._ruler(), np.array(self.rotation), self.strength))
+
+    def _ruler(self) -> Ruler:
+        if kernel := self.kernel:
+            mixes, norms = np.array(kernel.mixes), np.array(kernel.squared_norms)
+            return KernelRuler(np.array(kernel.anchors), kernel.width, mixes, norms)
+        projection = None if self.projection is None else np.array(self.projection)
+        return CenterRuler(self.centers, projection)

@@ -1,0 +1,116 @@
+"""Centers between the scaled space of a fit and the columns' own units."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from softmeans.errors import InvalidInputError
+from softmeans.schemas.columns import level_text
+from softmeans.schemas.encoding import Encoding, Feature
+from softmeans.tables.dates import day_of, day_text
+from softmeans.tables.encoding.scaling import FARTHEST
+from softmeans.wording import counted, listed, quoted
+from softmeans_algorithms.core.arrays import Floats
+
+
+def unscaled(numeric: Sequence[Feature], centers: Floats) -> Floats:
+    """The numeric coordinates in their own units: a date in days, a level as its position."""
+    factor = np.array([feature.factor for feature in numeric])
+    offset = np.array([feature.offset for feature in numeric])
+    values: Floats = centers[..., : len(numeric)] / factor + offset
+    return values
+
+
+def level_shares(encoding: Encoding, centers: Floats) -> dict[str, Floats]:
+    """For each category, the (centers × levels) block of shares."""
+    shares = {}
+    start = len(encoding.numeric)
+    for feature in encoding.categorical:
+        shares[feature.name] = centers[:, start : start + len(feature.levels)]
+        start += len(feature.levels)
+    return shares
+
+
+def decode_centers(encoding: Encoding, centers: Floats) -> list[list[Any]]:
+    """Rows in `encoding.names` order. A category gives its commonest level."""
+    values = unscaled(encoding.numeric, centers)
+    if all(feature.type == "number" for feature in encoding.features):
+        rows: list[list[Any]] = values.tolist()
+        return rows
+    columns = {
+        feature.name: [decode_value(feature, value) for value in column]
+        for feature, column in zip(encoding.numeric, values.T.tolist(), strict=True)
+    }
+    blocks = level_shares(encoding, centers).values()
+    for feature, shares in zip(encoding.categorical, blocks, strict=True):
+        columns[feature.name] = [feature.levels[level] for level in shares.argmax(axis=1)]
+    return [list(row) for row in zip(*(columns[name] for name in encoding.names), strict=True)]
+
+
+def decode_value(feature: Feature, value: float) -> float | str:
+    """An unscaled coordinate as users see it: a number, a date or the nearest ordered level."""
+    if feature.type == "number" or math.isnan(value):
+        return value
+    if feature.type == "ordered":
+        return feature.levels[min(max(round(value), 0), len(feature.levels) - 1)]
+    return day_text(value, with_time=feature.type == "datetime")
+
+
+def encode_centers(
+    encoding: Encoding, rows: Sequence[Sequence[object]], field: str = "initial_centers"
+) -> Floats:
+    """The inverse of `decode_centers`. Errors blame the request's `field`."""
+    centers = np.zeros((len(rows), encoding.width))
+    shares = level_shares(encoding, centers)
+    places = {feature.name: place for place, feature in enumerate(encoding.numeric)}
+    for position, row in enumerate(rows):
+        if len(row) != len(encoding.features):
+            raise InvalidInputError.at(
+                "wrong_center_length",
+                f"Center {position} of `{field}` has {counted(len(row), 'value')}, but the fit "
+                f"uses {counted(len(encoding.features), 'column')}: {listed(encoding.names)}.",
+                field=field,
+            )
+        for feature, value in zip(encoding.features, row, strict=True):
+            if feature.name in places:
+                centers[position, places[feature.name]] = encode_value(feature, value, field)
+            else:
+                shares[feature.name][position, _level_position(feature, value, field)] = 1
+    return centers
+
+
+def encode_value(feature: Feature, value: object, field: str) -> float:
+    """The scaled coordinate of a number, an ISO date or an ordered level."""
+    if feature.type == "ordered":
+        number = float(_level_position(feature, value, field))
+    elif feature.type != "number":
+        try:
+            number = day_of(str(value))
+        except ValueError:
+            raise _unfit(feature, value, field, "a date such as 2024-01-31") from None
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        number = value
+    else:
+        raise _unfit(feature, value, field, "a number")
+    scaled = (number - feature.offset) * feature.factor
+    if not abs(scaled) < FARTHEST:
+        raise _unfit(feature, value, field, "a value nearer to the data")
+    return scaled
+
+
+def _level_position(feature: Feature, value: object, field: str) -> int:
+    level = str(level_text(value))
+    if level not in feature.levels:
+        raise _unfit(feature, value, field, f"one of {listed(feature.levels)}")
+    return feature.levels.index(level)
+
+
+def _unfit(feature: Feature, value: object, field: str, wanted: str) -> InvalidInputError:
+    return InvalidInputError.at(
+        "bad_center_value",
+        f"`{field}` gives {quoted(value)} for column {quoted(feature.name)}. Give {wanted}.",
+        field=field,
+        column=feature.name,
+    )

@@ -1,0 +1,82 @@
+"""Ready-made scales of words. Step k of n is the triangle [k − 1, k, k + 1], kept within 1 to n."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from softmeans.tables.notation import plain
+
+
+def _bipolar(against: str, towards: str, strongest: str, middle: str) -> tuple[str, str]:
+    def degrees(word: str, *adverbs: str) -> str:
+        return "/".join(f"{adverb} {word}" for adverb in adverbs)
+
+    low, high = (degrees(word, *strongest.split()) for word in (against, towards))
+    less, more = (degrees(word, "somewhat", "slightly") for word in (against, towards))
+    middle = f"neutral/{middle}/neither {towards} nor {against}/neither {against} nor {towards}"
+    return (
+        f"{low}, {against}, {middle}, {towards}, {high}",
+        f"{low}, {against}, {less}, {middle}, {more}, {towards}, {high}",
+    )
+
+
+# Each family's five steps, then its seven. Slashes part the words for one step.
+_FAMILIES = {
+    "level": (
+        "very low, low, medium/moderate, high, very high",
+        "very low, low, medium low/fairly low, medium/moderate, medium high/fairly high, high, "
+        "very high",
+    ),
+    "agreement": _bipolar("disagree", "agree", "strongly", "undecided"),
+    "satisfaction": _bipolar("dissatisfied", "satisfied", "very extremely", "undecided"),
+    "likelihood": _bipolar("unlikely", "likely", "very extremely", "undecided"),
+    "importance": _bipolar("unimportant", "important", "very extremely", "undecided"),
+    "quality": (
+        "very poor/very bad, poor/bad, fair/average, good, very good",
+        "very poor/very bad, poor/bad, medium poor, fair/average, good, very good, excellent",
+    ),
+    "frequency": (
+        "never, rarely/seldom, sometimes, often/frequently, always",
+        "never, rarely/seldom, occasionally, sometimes, often/frequently, usually, always",
+    ),
+}
+
+
+def _triangles(wording: str) -> dict[str, list[float]]:
+    steps = wording.split(", ")
+    return {
+        word: [max(step - 1, 1), step, min(step + 1, len(steps))]
+        for step, words in enumerate(steps, 1)
+        for word in words.split("/")
+    }
+
+
+SCALES = {
+    f"{family}{steps}": _triangles(wording)
+    for family, wordings in _FAMILIES.items()
+    for steps, wording in zip((5, 7), wordings, strict=True)
+}
+
+
+def steps_of(scale: str) -> int:
+    return int(scale[-1])
+
+
+def nearest_scale(words: Iterable[str]) -> str | None:
+    """The scale with the most of these words, the shorter of equals; None if it lacks over half."""
+    distinct = set(map(plain, words))
+    if not distinct:
+        return None
+    name = max(SCALES, key=lambda name: len(distinct & SCALES[name].keys()))
+    return name if len(distinct) <= 2 * len(distinct & SCALES[name].keys()) else None
+
+
+def scales_for(words: Mapping[str, Collection[str]]) -> dict[str, str]:
+    """A scale for each column that has one. A survey's questions of one family share theirs."""
+    found = {column: name for column in words if (name := nearest_scale(words[column]))}
+    longest = {name[:-1]: name for name in sorted(found.values())}
+    return {column: longest[name[:-1]] for column, name in found.items()}
+
+
+def is_worded(levels: Collection[str]) -> bool:
+    """Whether a category's levels all belong to one ready-made scale."""
+    name = nearest_scale(levels)
+    return name is not None and all(plain(level) in SCALES[name] for level in levels)
