@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from softmeans.encoding import encode
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.columns import ColumnOptions
 from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.encoding.encode import encode
 from softmeans.tables.json.body import parse_body
 
 LIMITS = Limits()

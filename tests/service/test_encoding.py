@@ -2,10 +2,9 @@ import numpy as np
 import orjson
 import pytest
 
+from softmeans.encoding import apply_encoding, decode_centers, encode_centers
 from softmeans.schemas.encoding import Encoding
 from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.encoding.centers import decode_centers, encode_centers
-from softmeans.tables.encoding.encode import apply_encoding
 from softmeans.tables.stored import pack, unpack
 from tests.service.tabulating import LIMITS, encoded, refusal, table_of
 

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from softmeans.encoding.fuzzy.parsing import read_cells
+from softmeans.encoding.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.linguistic import ScaleName
 from softmeans.tables.building.build import table_from_columns
-from softmeans.tables.fuzzy.parsing import read_cells
-from softmeans.tables.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
 from softmeans.tables.notation import Term, looks_fuzzy, parse_cell, plain
 
 READABLE = {

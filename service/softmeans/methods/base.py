@@ -7,12 +7,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from softmeans.encoding import Encoded, apply_encoding, encode
 from softmeans.limits import Limits
 from softmeans.methods.counting import Count, search_count
 from softmeans.schemas.fit import FitRequest
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.result import Result
-from softmeans.tables.encoding.encode import Encoded, apply_encoding, encode
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor

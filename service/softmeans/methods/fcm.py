@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding import Encoded, apply_encoding
 from softmeans.errors import InvalidInputError
 from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from softmeans.methods.counting import Count, count_of
 from softmeans.schemas.fcm import FcmModel, FcmRequest, FcmResult
-from softmeans.tables.encoding.encode import Encoded, apply_encoding
 from softmeans.tables.table import Table
 from softmeans_algorithms.analysis.selection import choose_among
 from softmeans_algorithms.core.arrays import Codes, Indices

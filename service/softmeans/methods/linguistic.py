@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from softmeans.encoding import (
+    Encoded,
+    apply_fuzzy_encoding,
+    encode_fuzzy,
+    fuzzy_positions,
+    spelled_out,
+    unscaled,
+)
 from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from softmeans.methods.counting import Count, search_count
 from softmeans.schemas.encoding import Feature
 from softmeans.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
-from softmeans.tables.encoding.centers import unscaled
-from softmeans.tables.encoding.encode import Encoded
-from softmeans.tables.fuzzy.encode import encode_fuzzy
-from softmeans.tables.fuzzy.matching import apply_fuzzy_encoding, fuzzy_positions
-from softmeans.tables.fuzzy.words import spelled_out
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor

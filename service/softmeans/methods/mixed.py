@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding import Encoded, apply_encoding, encode, level_shares
 from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from softmeans.methods.counting import Count, count_of
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.mixed import MixedModel, MixedRequest, MixedResult
-from softmeans.tables.encoding.centers import level_shares
-from softmeans.tables.encoding.encode import Encoded, apply_encoding, encode
 from softmeans.tables.table import Table
 from softmeans_algorithms import mixed
 from softmeans_algorithms.analysis.selection import MODEST_COUNTS, automatic_counts, choose_count

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from softmeans.encoding import level_shares, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.encoding import Encoding, Feature
 from softmeans.schemas.model import ModelDocument
-from softmeans.tables.encoding.centers import level_shares, unscaled
 from softmeans.wording import listed
 from softmeans_algorithms.core.arrays import Floats
 

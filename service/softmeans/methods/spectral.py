@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding import apply_encoding
 from softmeans.errors import InvalidInputError
 from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
 from softmeans.methods.counting import Count
 from softmeans.schemas.fit import ClusterRange
 from softmeans.schemas.spectral import SpectralModel, SpectralRequest, SpectralResult
-from softmeans.tables.encoding.encode import apply_encoding
 from softmeans.tables.table import Table
 from softmeans_algorithms.analysis.outliers import outlier_limits
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from softmeans.encoding import Pick, choose_columns, is_worded
 from softmeans.errors import Fault, InvalidInputError
 from softmeans.methods.registry import METHODS
 from softmeans.schemas.columns import ColumnOptions
@@ -9,8 +10,6 @@ from softmeans.schemas.fit import FitRequest
 from softmeans.schemas.rows import RowSource
 from softmeans.schemas.upload import ReadOptions
 from softmeans.schemas.validation import validated
-from softmeans.tables.encoding.choice import Pick, choose_columns
-from softmeans.tables.fuzzy.scales import is_worded
 from softmeans.tables.table import Table
 from softmeans.wording import listed
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
+from softmeans.encoding import Encoded, encode_centers
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.methods.references import shared_centers
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument
-from softmeans.tables.encoding.centers import encode_centers
-from softmeans.tables.encoding.encode import Encoded
 from softmeans.wording import counted
 from softmeans_algorithms.analysis.alignment import aligned_with
 from softmeans_algorithms.analysis.selection import automatic_counts

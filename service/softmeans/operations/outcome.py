@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from softmeans.encoding import Encoded, decode_centers
 from softmeans.methods.base import Fitted, Fitter
 from softmeans.methods.counting import Count
 from softmeans.operations.profiles import profiles
@@ -13,8 +14,6 @@ from softmeans.operations.stability import Assessed
 from softmeans.schemas.fit import INCLUDED_ROWS, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import MODEL_FORMAT_VERSION
 from softmeans.schemas.rows import RowSource
-from softmeans.tables.encoding.centers import decode_centers
-from softmeans.tables.encoding.encode import Encoded
 from softmeans.work import Outcome, Task
 from softmeans_algorithms.analysis.outliers import outlier_limits
 from softmeans_algorithms.analysis.validity import validity

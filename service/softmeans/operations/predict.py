@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from cachetools import TTLCache, cached
 
+from softmeans.encoding import rows_to_keep
 from softmeans.methods.registry import METHODS
 from softmeans.operations.models import load_model
 from softmeans.operations.rows import dropped_rows, row_arrays_of, row_fields
 from softmeans.operations.rules import estimates_and_rules, target_feature
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.predict import PredictRequest
-from softmeans.tables.encoding.blanks import settle_blanks
 from softmeans.tables.table import Table
 
 _BYTES_A_MEMBERSHIP = 32
@@ -35,7 +35,7 @@ def predict(
     with reserve(table.rows * model.clusters * model.matrices * _BYTES_A_MEMBERSHIP):
         scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
     missing = request.missing or model.encoding.missing
-    kept, blank_notices = settle_blanks(scored.blanks, missing, needs_rows=False)
+    kept, blank_notices = rows_to_keep(scored.blanks, missing, needs_rows=False)
     dropped = dropped_rows(kept, table.rows)
     arrays = row_arrays_of(scored.assignment, np.array(model.outlier_limits)) | scored.row_arrays
     answer = row_fields(arrays, dropped)

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding import Encoded, decode_value, unscaled
 from softmeans.operations.descriptions import describe
 from softmeans.operations.rows import in_all_rows
 from softmeans.schemas.encoding import Feature, FeatureType
-from softmeans.tables.encoding.centers import decode_value, unscaled
-from softmeans.tables.encoding.encode import Encoded
 from softmeans.tables.table import Column, Table
 from softmeans_algorithms.analysis.contrasts import SMALLEST_EFFECT, contrasts
 from softmeans_algorithms.analysis.members import members

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding import decode_centers, decode_value, level_shares, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.methods.base import Scored
 from softmeans.schemas.encoding import Encoding, Feature
 from softmeans.schemas.model import ModelDocument
-from softmeans.tables.encoding.centers import decode_centers, decode_value, level_shares, unscaled
 from softmeans.wording import figure, listed, quoted
 from softmeans_algorithms.analysis.estimates import largest_estimates
 from softmeans_algorithms.core.arrays import Floats

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softmeans.encoding import level_shares, unscaled
 from softmeans.schemas.encoding import Encoding
-from softmeans.tables.encoding.centers import level_shares, unscaled
 from softmeans_algorithms.core.arrays import Codes, Floats
 from softmeans_algorithms.core.points import Points
 

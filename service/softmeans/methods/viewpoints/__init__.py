@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from softmeans.encoding import apply_encoding
 from softmeans.methods.base import Method, Scored
 from softmeans.methods.viewpoints.fitter import ViewpointsFitter, bound_arrays
 from softmeans.schemas.viewpoints import ViewpointsModel, ViewpointsRequest, ViewpointsResult
-from softmeans.tables.encoding.encode import apply_encoding
 from softmeans.tables.table import Table
 from softmeans_algorithms import viewpoints
 from softmeans_algorithms.viewpoints import Ends, Pins

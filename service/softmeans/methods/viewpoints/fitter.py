@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding import decode_centers
 from softmeans.errors import InvalidInputError
 from softmeans.methods.base import Brief, Cost, Fitted, Fitter
 from softmeans.methods.counting import Count
 from softmeans.methods.viewpoints.pins import coupled_viewpoints, ends_of, scale_pins
 from softmeans.schemas.fit import ClusterRange
 from softmeans.schemas.viewpoints import ViewpointsRequest
-from softmeans.tables.encoding.centers import decode_centers
 from softmeans.wording import counted, quoted
 from softmeans_algorithms import viewpoints
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices

@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from softmeans.encoding import Encoded, decode_value, encode_value, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.methods.references import shared_centers
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.viewpoints import Coupling, Pin, Value, Viewpoint
-from softmeans.tables.encoding.centers import decode_value, encode_value, unscaled
-from softmeans.tables.encoding.encode import Encoded
 from softmeans.tables.table import unknown_column
 from softmeans.wording import quoted
 from softmeans_algorithms.core.arrays import Floats

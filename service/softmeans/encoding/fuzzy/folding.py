@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from softmeans.encoding.choice import Choice, choose_columns
+from softmeans.encoding.fuzzy.words import holds_cells
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import ColumnReport
 from softmeans.schemas.linguistic import Group, LinguisticRequest
 from softmeans.tables.building import roles
 from softmeans.tables.building.groups import groups_by_name
-from softmeans.tables.encoding.choice import Choice, choose_columns
-from softmeans.tables.fuzzy.words import holds_cells
 from softmeans.tables.notation import Words
 from softmeans.tables.table import Column, Table
 from softmeans.wording import listed, quoted

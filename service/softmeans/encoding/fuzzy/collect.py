@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softmeans.encoding.choice import Pick
+from softmeans.encoding.fuzzy.folding import members
+from softmeans.encoding.fuzzy.parsing import check_order, read_cells
+from softmeans.encoding.gather import Gathered, gather
 from softmeans.schemas.linguistic import Group
-from softmeans.tables.encoding.choice import Pick
-from softmeans.tables.encoding.gather import Gathered, gather
-from softmeans.tables.fuzzy.folding import members
-from softmeans.tables.fuzzy.parsing import check_order, read_cells
 from softmeans.tables.notation import CORNERS, Words
 from softmeans.tables.table import Table
 from softmeans.wording import listed

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from softmeans.encoding.blanks import rows_to_keep
+from softmeans.encoding.choice import Pick, choose_columns
+from softmeans.encoding.conversion import read_levels
+from softmeans.encoding.gather import Gathered, gather
+from softmeans.encoding.matching import match_columns
+from softmeans.encoding.scaling import check_reach, fit_scaling, standardise_rows
+from softmeans.encoding.weights import read_weights
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.columns import ColumnOptions, ColumnReport
 from softmeans.schemas.encoding import Encoding, Feature
-from softmeans.tables.encoding.blanks import settle_blanks
-from softmeans.tables.encoding.choice import Pick, choose_columns
-from softmeans.tables.encoding.conversion import read_levels
-from softmeans.tables.encoding.gather import Gathered, gather
-from softmeans.tables.encoding.matching import match_columns
-from softmeans.tables.encoding.scaling import check_reach, fit_scaling, standardise_rows
-from softmeans.tables.encoding.weights import read_weights
 from softmeans.tables.statistics import UNWEIGHTED, Statistics, summarise
 from softmeans.tables.table import Table
 from softmeans.wording import listed, quoted
@@ -46,7 +46,7 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
     ]
     gathered = gather(table, picks)
     check_levels(table, options, gathered)
-    kept, blank_notices = settle_blanks(gathered.blanks, options.missing)
+    kept, blank_notices = rows_to_keep(gathered.blanks, options.missing)
     if kept is not None:
         gathered = gathered.only_complete(kept)
     weights = read_weights(table, options.weight_column, kept)

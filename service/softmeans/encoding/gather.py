@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softmeans.schemas.encoding import Encoding
-from softmeans.tables.encoding.choice import Pick
-from softmeans.tables.encoding.conversion import (
+from softmeans.encoding.choice import Pick
+from softmeans.encoding.conversion import (
     is_stored_as,
     read_codes,
     read_values,
     stray_notices,
 )
+from softmeans.schemas.encoding import Encoding
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
 from softmeans_algorithms.core.points import BLANK_CODE

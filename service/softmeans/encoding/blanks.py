@@ -11,7 +11,7 @@ from softmeans_algorithms.core.arrays import Flags, Indices
 from softmeans_algorithms.core.results import Notice
 
 
-def settle_blanks(
+def rows_to_keep(
     blanks: Mapping[str, Flags], missing: Missing, *, needs_rows: bool = True
 ) -> tuple[Indices | None, list[Notice]]:
     """The rows to keep, or None for all. `blanks` flags the rows of each column that has any."""

@@ -4,16 +4,16 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from softmeans.encoding.choice import Pick
+from softmeans.encoding.encoder import unseen_notices
+from softmeans.encoding.fuzzy.collect import Cells, Source, collect
+from softmeans.encoding.fuzzy.folding import members
+from softmeans.encoding.fuzzy.scaling import standardise_fuzzy_rows
+from softmeans.encoding.fuzzy.words import has_strays, reading_notices, shared_vocabulary, words_for
+from softmeans.encoding.matching import match_columns
 from softmeans.schemas.encoding import Feature
 from softmeans.schemas.linguistic import Group, LinguisticModel
 from softmeans.tables.building.groups import groups_by_name
-from softmeans.tables.encoding.choice import Pick
-from softmeans.tables.encoding.encode import unseen_notices
-from softmeans.tables.encoding.matching import match_columns
-from softmeans.tables.fuzzy.collect import Cells, Source, collect
-from softmeans.tables.fuzzy.folding import members
-from softmeans.tables.fuzzy.scaling import standardise_fuzzy_rows
-from softmeans.tables.fuzzy.words import has_strays, reading_notices, shared_vocabulary, words_for
 from softmeans.tables.notation import Words, looks_fuzzy
 from softmeans.tables.table import Column, Table
 from softmeans_algorithms.core.arrays import Flags

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding.scaling import FARTHEST
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import level_text
 from softmeans.schemas.encoding import Encoding, Feature
 from softmeans.tables.dates import day_of, day_text
-from softmeans.tables.encoding.scaling import FARTHEST
 from softmeans.wording import counted, listed, quoted
 from softmeans_algorithms.core.arrays import Floats
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from softmeans.encoding.scaling import Scaling, fit_scaling
 from softmeans.schemas.columns import Scale
-from softmeans.tables.encoding.scaling import Scaling, fit_scaling
 from softmeans.tables.statistics import Statistics
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, embed
 from softmeans_algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, FuzzyRows

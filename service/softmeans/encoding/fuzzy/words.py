@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping
 
 import polars as pl
 
+from softmeans.encoding.fuzzy.scales import SCALES, nearest_scale
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.linguistic import FuzzyColumns, LinguisticRequest, Terms
-from softmeans.tables.fuzzy.scales import SCALES, nearest_scale
 from softmeans.tables.notation import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
 from softmeans.tables.notices import ColumnNotice
 from softmeans.tables.table import Column, Table

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softmeans.encoding.blanks import rows_to_keep
+from softmeans.encoding.encoder import Encoded, check_levels, check_scalable, feature_of
+from softmeans.encoding.fuzzy.collect import Cells, Collected, collect
+from softmeans.encoding.fuzzy.folding import choose_fuzzy_columns
+from softmeans.encoding.fuzzy.scales import scales_for, steps_of
+from softmeans.encoding.fuzzy.scaling import fit_fuzzy_scaling, standardise_fuzzy_rows
+from softmeans.encoding.fuzzy.words import reading_notices, shared_vocabulary, words_for, words_in
+from softmeans.encoding.scaling import check_reach
+from softmeans.encoding.weights import read_weights
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.linguistic import Group, LinguisticRequest, Terms
-from softmeans.tables.encoding.blanks import settle_blanks
-from softmeans.tables.encoding.encode import Encoded, check_levels, check_scalable, feature_of
-from softmeans.tables.encoding.scaling import check_reach
-from softmeans.tables.encoding.weights import read_weights
-from softmeans.tables.fuzzy.collect import Cells, Collected, collect
-from softmeans.tables.fuzzy.folding import choose_fuzzy_columns
-from softmeans.tables.fuzzy.scales import scales_for, steps_of
-from softmeans.tables.fuzzy.scaling import fit_fuzzy_scaling, standardise_fuzzy_rows
-from softmeans.tables.fuzzy.words import reading_notices, shared_vocabulary, words_for, words_in
 from softmeans.tables.statistics import Statistics, summarise
 from softmeans.tables.table import Table
 from softmeans.wording import quoted
@@ -55,7 +55,7 @@ def encode_fuzzy(table: Table, request: LinguisticRequest) -> FuzzyEncoded:
     _check_guessed_scales(collected, list(picks), guessed)
 
     gathered = collected.gathered
-    kept, blank_notices = settle_blanks(gathered.blanks, request.missing)
+    kept, blank_notices = rows_to_keep(gathered.blanks, request.missing)
     if kept is not None:
         collected = collected._replace(gathered=gathered.only_complete(kept))
     weights = np.require(read_weights(table, request.weight_column, kept), requirements="W")
