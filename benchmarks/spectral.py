@@ -28,10 +28,9 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.threads import thread_count, use_threads
-from softmeans_algorithms.spectral.counting import choose_count
+from softmeans_algorithms.spectral.eigengap import choose_count
 from softmeans_algorithms.spectral.fitting import fit
-from softmeans_algorithms.spectral.options import SpectralOptions
-from softmeans_algorithms.spectral.variants import VARIANTS
+from softmeans_algorithms.spectral.variants import VARIANTS, SpectralOptions
 
 PATIENCE = 8  # Seconds that a solver gets. One that needs more is reported as a bound.
 SHAPE_SEEDS = range(200, 205)

@@ -1,1 +1,1 @@
-"""Fuzzy clustering on arrays. Knows nothing of tables, jobs or HTTP."""
+"""Fuzzy clustering algorithms: arrays in, frozen results out."""

@@ -12,7 +12,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.spectral.fitting import fit
-from softmeans_algorithms.spectral.options import SpectralOptions
+from softmeans_algorithms.spectral.variants import SpectralOptions
 
 SHAPES = ("noisy moons", "rings on noise", "three spirals", "stripes")
 COLOURS = to_rgba_array(["#0072b2", "#e69f00", "#009e73"])

@@ -5,14 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from softmeans_algorithms import fcm
-from softmeans_algorithms.analysis.alignment import aligned_with
-from softmeans_algorithms.analysis.outliers import outlier_limits
 from softmeans_algorithms.analysis.stability import stability
-from softmeans_algorithms.core.errors import FitError
 from softmeans_algorithms.core.monitor import Monitor
-from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.options import FitOptions, aligned_with
+from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.core.results import Assignment
+from softmeans_algorithms.core.results import Assignment, FitError
 from tests.samples import three_groups
 
 NAN = np.nan

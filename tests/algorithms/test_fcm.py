@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from softmeans_algorithms import fcm
-from softmeans_algorithms.core.errors import FitError, StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from softmeans_algorithms.core.options import FitOptions, as_fitted
 from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import FitError
 from softmeans_algorithms.core.space import Space
 from tests.reference import fcm as reference
 from tests.samples import same_groups, three_groups, twenty_five_groups

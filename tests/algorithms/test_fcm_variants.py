@@ -9,7 +9,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.fcm import variants
-from softmeans_algorithms.fcm.ellipsoid import EllipsoidSpace, joined, parted
+from softmeans_algorithms.fcm.gustafson_kessel import EllipsoidSpace, pack, unpack
 from softmeans_algorithms.fcm.noise import NoisySpace
 from softmeans_algorithms.fcm.variants import Variant
 from tests.reference import fcm_variants as naive
@@ -52,8 +52,8 @@ def test_an_ellipsoid_step_equals_the_reference(columns, fuzzifier, noise):
     rows, centers, covariances = random_model(columns)
     norms, prior = [naive.unit_volume_norm(each) for each in covariances], covariances[0] / 9
     space = EllipsoidSpace(Points.from_rows(rows), noise, prior)
-    found = space.step(joined(centers, covariances), fuzzifier)
-    next_centers, next_covariances = parted(found.following, columns)
+    found = space.step(pack(centers, covariances), fuzzifier)
+    next_centers, next_covariances = unpack(found.following, columns)
     expected = naive.step(rows, centers, norms, fuzzifier, noise or np.inf, prior)
     assert_allclose(next_centers, expected[0])
     assert_allclose([naive.unit_volume_norm(each) for each in next_covariances], expected[1])

@@ -8,7 +8,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.linguistic.bounds import IntervalPass
 from softmeans_algorithms.linguistic.cuts import PARTS, Cuts, FuzzyRows, cut
 from softmeans_algorithms.linguistic.karnik_mendel import outermost_means
-from softmeans_algorithms.linguistic.workspace import Workspace
+from softmeans_algorithms.linguistic.memberships import Workspace
 from tests.reference import linguistic as reference
 
 LEVELS = (0.0, 0.4, 1.0)

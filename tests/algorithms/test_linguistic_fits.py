@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from softmeans_algorithms import fcm
-from softmeans_algorithms.core.errors import StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from softmeans_algorithms.core.options import FitOptions, as_fitted
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.linguistic import anchored, iterated

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from softmeans_algorithms import fcm, mixed
-from softmeans_algorithms.core.errors import FitError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions, as_fitted
 from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import FitError
 from tests.reference import mixed as reference
 
 LEVELS = (4, 3, 5)

@@ -7,8 +7,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.mixed.association import associations
-from softmeans_algorithms.mixed.relevance import relevance
-from softmeans_algorithms.mixed.valleys import valleys
+from softmeans_algorithms.mixed.relevance import multimodality, relevance
 from tests.reference import mixed as reference
 
 ROWS = 600
@@ -80,9 +79,9 @@ def test_only_real_gaps_are_valleys(rng):
         10 * rng.normal(size=ROWS).round(),
         HALVES,
     ]
-    assert valleys(points_of(one_peak, [])).max() < 0.02
+    assert multimodality(points_of(one_peak, [])).max() < 0.02
     two_peaks = np.where(THIRDS == 0, np.nan, rng.normal(size=ROWS) + 8 * HALVES)
-    assert valleys(points_of([two_peaks], []))[0] > 0.3
+    assert multimodality(points_of([two_peaks], []))[0] > 0.3
 
 
 def test_noise_gets_the_lowest_weights_and_stops_mattering(rng):

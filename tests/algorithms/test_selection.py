@@ -5,14 +5,13 @@ from scipy.cluster.hierarchy import ward
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from softmeans_algorithms import fcm
-from softmeans_algorithms.analysis.hierarchy import hierarchy
 from softmeans_algorithms.analysis.selection import choose_count
-from softmeans_algorithms.analysis.separation import separation
 from softmeans_algorithms.analysis.validity import validity
-from softmeans_algorithms.core.errors import FitError, StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.analysis.ward import hierarchy, separation
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import FitError
 from tests.samples import (
     scattered_groups,
     six_groups_in_a_hundred_columns,

@@ -6,14 +6,14 @@ from sklearn.metrics import adjusted_rand_score as agreement
 
 from benchmarks import shapes
 from softmeans_algorithms.core import threads
-from softmeans_algorithms.core.errors import FitError, StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from softmeans_algorithms.core.options import FitOptions, as_fitted
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.spectral import spectrum
-from softmeans_algorithms.spectral.counting import choose_count
+from softmeans_algorithms.core.results import FitError
+from softmeans_algorithms.spectral import graphs
+from softmeans_algorithms.spectral.eigengap import choose_count
 from softmeans_algorithms.spectral.fitting import fit
-from softmeans_algorithms.spectral.options import SpectralOptions
+from softmeans_algorithms.spectral.variants import SpectralOptions
 from tests.samples import three_groups
 
 VARIANTS = ["standard", "projected", "kernel"]
@@ -79,7 +79,7 @@ def test_new_rows_are_predicted_and_fitted_rows_keep_their_memberships(variant, 
 def test_many_rows_go_by_landmarks():
     rows, truth = shapes.moons(40_000, rng())
     found = fitted(rows, 2)
-    assert len(found.model.atlas.nodes) <= 2500
+    assert len(found.model.extension.nodes) <= 2500
     assert score(truth, found) >= 0.99
 
 
@@ -229,15 +229,15 @@ def test_initial_centers_set_the_start_and_the_order():
 
 
 def test_an_eigensolver_that_cannot_converge_is_an_error_with_a_remedy(monkeypatch):
-    monkeypatch.setattr(spectrum, "MOST_RESTARTS", 1)
-    monkeypatch.setattr(spectrum, "MOST_FACTOR_COST", 0)
+    monkeypatch.setattr(graphs, "MOST_RESTARTS", 1)
+    monkeypatch.setattr(graphs, "MOST_FACTOR_COST", 0)
     with pytest.raises(FitError, match=r"did not converge.*Raise neighbors"):
         fitted(rng().normal(size=(1000, 30)), 8)
 
 
 def test_a_graph_that_does_not_converge_gives_way_to_another(monkeypatch):
-    monkeypatch.setattr(spectrum, "MOST_RESTARTS", 1)
-    monkeypatch.setattr(spectrum, "MOST_FACTOR_COST", 0)
+    monkeypatch.setattr(graphs, "MOST_RESTARTS", 1)
+    monkeypatch.setattr(graphs, "MOST_FACTOR_COST", 0)
     rows, truth = shapes.rings(600, rng())
     found = fitted(rows, 2)
     assert codes_of(found) == ["graph_skipped"]

@@ -8,12 +8,12 @@ from softmeans_algorithms import fcm
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.spectral import spectrum
+from softmeans_algorithms.spectral import graphs
 from softmeans_algorithms.spectral.fitting import fit
-from softmeans_algorithms.spectral.graph import RECIPES, Recipe, build_graph
-from softmeans_algorithms.spectral.memberships import membership_step, solve_rows
+from softmeans_algorithms.spectral.graphs import CANDIDATE_GRAPHS, GraphParameters, knn_graph
+from softmeans_algorithms.spectral.model import membership_step, solve_rows
 from softmeans_algorithms.spectral.neighbors import NeighborIndex
-from softmeans_algorithms.spectral.options import SpectralOptions
+from softmeans_algorithms.spectral.variants import SpectralOptions
 from tests.reference import spectral as reference
 
 VARIANTS = {
@@ -33,9 +33,9 @@ def fitted(rows, clusters=3, weights=None, options=None, **spectral):
     return fit(points, options, SpectralOptions(**spectral), Monitor())
 
 
-def graph_of(rows, recipe):
-    found = NeighborIndex(rows).nearest(rows, recipe.neighbors + 1)
-    return build_graph(found, np.ones(len(rows)), recipe)
+def graph_of(rows, graph_parameters):
+    found = NeighborIndex(rows).nearest(rows, graph_parameters.neighbors + 1)
+    return knn_graph(found, np.ones(len(rows)), graph_parameters)
 
 
 @pytest.mark.parametrize("columns", [1, 3, 20])
@@ -60,11 +60,11 @@ def test_ties_lose_no_neighbour(count, size):
     assert all(len(set(each)) == count for each in found.nodes.tolist())
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_the_graph_matches_the_reference(recipe):
+@pytest.mark.parametrize("graph_parameters", CANDIDATE_GRAPHS)
+def test_the_graph_matches_the_reference(graph_parameters):
     rows = np.random.default_rng(0).uniform(size=(150, 4))
-    expected = reference.graph(rows, *recipe)
-    np.testing.assert_allclose(graph_of(rows, recipe).toarray(), expected, atol=2e-5)
+    expected = reference.graph(rows, *graph_parameters)
+    np.testing.assert_allclose(graph_of(rows, graph_parameters).toarray(), expected, atol=2e-5)
 
 
 @pytest.mark.parametrize(
@@ -74,12 +74,12 @@ def test_the_graph_matches_the_reference(recipe):
 )
 def test_the_eigenpairs_match_a_dense_solver(rows, columns, apart, monkeypatch):
     if columns > 2:
-        monkeypatch.setattr(spectrum, "MOST_FACTOR_COST", 0)
+        monkeypatch.setattr(graphs, "MOST_FACTOR_COST", 0)
     data = touching_groups(rows, columns)
     data[: rows // 10] += apart
-    graph = graph_of(data, Recipe(15, 1, 2))
-    found = spectrum.lowest_eigenpairs(graph, 5, np.random.default_rng(0), Monitor())
-    assert found.piece_count == (2 if apart else 1)
+    graph = graph_of(data, GraphParameters(15, 1, 2))
+    found = graphs.lowest_eigenpairs(graph, 5, np.random.default_rng(0), Monitor())
+    assert found.component_count == (2 if apart else 1)
     scaling = sparse.diags_array(graph.sum(axis=1) ** -0.5)
     moved = found.vectors - scaling @ graph @ scaling @ found.vectors
     np.testing.assert_allclose(moved, found.vectors * found.values, atol=1e-6)
@@ -123,7 +123,7 @@ def test_each_variant_ends_where_the_papers_loop_does(variant, guidance):
     found = fitted(rows, options={"tolerance": 1e-10}, variant=variant, guidance=guidance, **own)
     partition = found.partition
 
-    _, vectors = reference.spectrum(reference.graph(rows, *found.embedding.recipe), 3)
+    _, vectors = reference.spectrum(reference.graph(rows, *found.embedding.graph_parameters), 3)
     start = np.eye(3)[partition.assignment.labels]
     memberships, distance, mismatch = reference.fit(
         naive(rows), reference.unit_rows(vectors), start, guidance, 250
@@ -136,7 +136,7 @@ def test_each_variant_ends_where_the_papers_loop_does(variant, guidance):
     if variant == "projected":
         expected = reference.projection(rows, memberships, 2)
         np.testing.assert_allclose(
-            abs(found.model.guide.ruler.projection), abs(expected), atol=1e-4
+            abs(found.model.guide.metric.projection), abs(expected), atol=1e-4
         )
 
 
@@ -172,7 +172,7 @@ def test_the_projection_ignores_columns_that_repeat_others():
     padded = np.column_stack([rows, rows[:, 0] - rows[:, 1]])
     guide = np.eye(3)[np.arange(300) % 3]
     plain, found = (fitted(x, variant="projected", embedding=guide) for x in (rows, padded))
-    seen = padded @ found.model.guide.ruler.projection
+    seen = padded @ found.model.guide.metric.projection
     np.testing.assert_allclose(np.cov(seen.T, bias=True), np.eye(2), atol=1e-9)
     assert found.partition.objective == pytest.approx(plain.partition.objective)
 
@@ -180,8 +180,8 @@ def test_the_projection_ignores_columns_that_repeat_others():
 def test_few_anchors_stay_close_to_the_exact_kernel():
     rows = np.random.default_rng(0).normal(size=(6000, 3))
     found = fitted(rows, variant="kernel", kernel_width=1.5, landmarks=300)
-    ruler, pulls = found.model.guide.ruler, found.partition.assignment.memberships**2
-    assert len(ruler.anchors) <= 300
+    metric, pulls = found.model.guide.metric, found.partition.assignment.memberships**2
+    assert len(metric.anchors) <= 300
     gram = np.exp(-reference.squared_distances(rows[:200], rows) / (2 * 1.5**2))
     exact = gram @ (pulls / pulls.sum(axis=0))
-    np.testing.assert_allclose(ruler.lift(rows[:200]) @ ruler.mixes.T, exact, atol=1e-3)
+    np.testing.assert_allclose(metric.transform(rows[:200]) @ metric.mixes.T, exact, atol=1e-3)

@@ -14,8 +14,7 @@ from softmeans.errors import (
     TooLargeError,
 )
 from softmeans.jobs.records import Idempotency
-from softmeans_algorithms.core.errors import StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from tests.jobs.scripted import plan, table_of
 
 LARGE = 100_000

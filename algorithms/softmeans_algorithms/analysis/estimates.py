@@ -1,4 +1,4 @@
-"""The reach of a rule model's estimate when memberships are known only within bounds."""
+"""Bounds a rule model's estimate when memberships are known only within bounds."""
 
 import numpy as np
 

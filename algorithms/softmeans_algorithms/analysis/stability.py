@@ -1,4 +1,4 @@
-"""How well each cluster survives resampling: Hennig's clusterwise Jaccard similarity."""
+"""Measures how well each cluster survives resampling: clusterwise Jaccard (Hennig, 2007)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
-from softmeans_algorithms.core.errors import FitError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import sample_rows
-from softmeans_algorithms.core.results import Notice
+from softmeans_algorithms.core.results import FitError, Notice
 
 Refit: TypeAlias = Callable[[Indices, int], Codes]
 """Given some rows and a seed, the labels that a fresh fit of those rows alone gives them."""

@@ -1,28 +1,29 @@
-"""Validity indices: how compact and how separate the clusters of a fit are."""
+"""Computes validity indices: how compact and how separate the clusters of a fit are.
+
+They are the partition coefficient and entropy (Bezdek, 1981), Xie-Beni (1991), Fukuyama-Sugeno
+(1989), the fuzzy silhouette (Campello and Hruschka, 2006) and Calinski-Harabasz (1974).
+"""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from softmeans_algorithms.analysis.groups import Groups, axis_weights
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, kernel
-from softmeans_algorithms.core.distances import measure_euclidean, targets_at
-from softmeans_algorithms.core.geometry import survey
-from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, square_root
-from softmeans_algorithms.core.means import gather_sums, mass_position, weighted_means
-from softmeans_algorithms.core.memberships import add_to
+from softmeans_algorithms.core.distances import center_shift, measure_euclidean, targets_at
+from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, log2, power, square_root
 from softmeans_algorithms.core.points import Points, rows_by_weight
-from softmeans_algorithms.core.powers import log2, power
 from softmeans_algorithms.core.results import Assignment
 from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
+from softmeans_algorithms.core.updates import add_to, gather_sums, mass_position, weighted_means
 
-# Every index is a mean over rows, or a ratio of such means, so a sample this large settles it.
+# Every index is a mean over rows, or a ratio of such means, so a sample this large is enough.
 VALIDITY_ROWS = 20_000
 
-# Lines of the tally. A line for each cluster's pull, Σ w·u^m, comes after them.
-_WEIGHT, _SQUARES, _ENTROPY, _OBJECTIVE, _OWN_DISTANCE, _SILHOUETTE, _CLARITY, _PULLS = range(8)
+# Lines of the tally. A line for each cluster's mass, Σ w·u^m, comes after them.
+_WEIGHT, _SQUARES, _ENTROPY, _OBJECTIVE, _OWN_DISTANCE, _SILHOUETTE, _CLARITY, _MASSES = range(8)
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,19 @@ def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier:
         memberships, labels = memberships.take(rows, axis=0), labels[rows]
 
     sums = np.zeros((len(centers), mass_position(points) + 1))
-    tally = np.zeros((_PULLS + len(centers), LANES))
+    tally = np.zeros((_MASSES + len(centers), LANES))
     memberships, fuzzifier = np.ascontiguousarray(memberships), float(fuzzifier)
     means = _tally(points, centers, fuzzifier, memberships, labels, sums, tally)
     totals = tally.sum(axis=1)
     weight, squares, entropy, objective, own_distance, silhouette, clarity = totals[
-        :_PULLS
+        :_MASSES
     ].tolist()
 
     groups = Groups.from_sums(points, sums, means)
     mean = groups.mean()
     between, within = groups.scatter(mean), own_distance - groups.scatter(centers)
-    separation = float(totals[_PULLS:] @ (centers - mean) ** 2 @ axis_weights(points))
-    _, least_gap, _ = survey(points, centers, centers)
+    separation = float(totals[_MASSES:] @ (centers - mean) ** 2 @ axis_weights(points))
+    _, least_gap, _ = center_shift(points, centers, centers)
     several = len(centers) > 1
     return Validity(
         partition_coefficient=squares / weight,
@@ -107,64 +108,111 @@ def _tally(
 ) -> Floats:
     """Fill the tally and the sums of each cluster's own rows, and return those rows' means."""
     clusters, targets, scratch = len(centers), targets_at(points, centers), new_tile(points)
-    distances, shares, owned = new_lines(clusters), new_lines(clusters), new_lines(clusters)
+    distances, u, owned = new_lines(clusters), new_lines(clusters), new_lines(clusters)
     for start in range(0, len(labels), TILE_ROWS):
         tile = load_tile(points, start, scratch)
         measure_euclidean(points, targets, tile, distances)
-        _load_assignment(tile, memberships[start:], labels[start:], shares, owned)
-        _tally_memberships(tile, distances, shares, fuzzifier, tally)
-        _tally_silhouettes(tile, distances, shares, owned, tally)
+        _load_assignment(tile, memberships[start:], labels[start:], u, owned)
+        _tally_memberships(tile, distances, u, fuzzifier, tally)
+        _tally_silhouettes(tile, distances, u, owned, tally)
         gather_sums(points, targets, tile, owned, sums)
     return weighted_means(points, sums, centers)
 
 
 @inlined
 def _load_assignment(
-    tile: Tile, memberships: Floats, labels: Codes, shares: Floats, owned: Floats
+    tile: Tile, memberships: Floats, labels: Codes, u: Floats, owned: Floats
 ) -> None:
     """`owned` holds each row's weight on the line of its own cluster."""
-    for k in range(len(shares)):
+    for k in range(len(u)):
         for i in range(tile.rows):
-            shares[k, i] = memberships[i, k]
+            u[k, i] = memberships[i, k]
         for i in range(tile.rows):
             owned[k, i] = tile.weights[0, i] if labels[i] == k else 0.0
         for i in range(tile.rows, tile.padded):
-            shares[k, i] = owned[k, i] = 0.0
+            u[k, i] = owned[k, i] = 0.0
 
 
 @inlined
 def _tally_memberships(
-    tile: Tile, distances: Floats, shares: Floats, fuzzifier: float, tally: Floats
+    tile: Tile, distances: Floats, u: Floats, fuzzifier: float, tally: Floats
 ) -> None:
     for i in range(0, tile.padded, LANES):
         weight = load(tile.weights, 0, i)
         add_to(tally, _WEIGHT, weight)
-        for k in range(len(shares)):
-            share = load(shares, k, i)
-            pull = weight * power(share, fuzzifier)
-            add_to(tally, _SQUARES, weight * share * share)
-            add_to(tally, _ENTROPY, weight * if_less(1e-300, share, share * log2(share), 0.0))
-            add_to(tally, _OBJECTIVE, pull * load(distances, k, i))
-            add_to(tally, _PULLS + k, pull)
+        for k in range(len(u)):
+            membership = load(u, k, i)
+            fuzzy_weight = weight * power(membership, fuzzifier)
+            add_to(tally, _SQUARES, weight * membership * membership)
+            add_to(
+                tally,
+                _ENTROPY,
+                weight * if_less(1e-300, membership, membership * log2(membership), 0.0),
+            )
+            add_to(tally, _OBJECTIVE, fuzzy_weight * load(distances, k, i))
+            add_to(tally, _MASSES + k, fuzzy_weight)
 
 
 @inlined
 def _tally_silhouettes(
-    tile: Tile, distances: Floats, shares: Floats, owned: Floats, tally: Floats
+    tile: Tile, distances: Floats, u: Floats, owned: Floats, tally: Floats
 ) -> None:
     for i in range(0, tile.padded, LANES):
         weight, own, other = fill(0.0), fill(0.0), fill(np.inf)
         first, second = fill(0.0), fill(0.0)
-        for k in range(len(shares)):
-            distance, share, mine = load(distances, k, i), load(shares, k, i), load(owned, k, i)
+        for k in range(len(u)):
+            distance, membership, mine = load(distances, k, i), load(u, k, i), load(owned, k, i)
             weight += mine
             own = if_less(0.0, mine, distance, own)
             other = if_less(0.0, mine, other, if_less(distance, other, distance, other))
-            second = if_less(first, share, first, if_less(second, share, share, second))
-            first = if_less(first, share, share, first)
+            second = if_less(
+                first, membership, first, if_less(second, membership, membership, second)
+            )
+            first = if_less(first, membership, membership, first)
         near, far = square_root(own), square_root(other)
         longer = if_less(near, far, far, near)
         clarity = weight * (first - second)
         add_to(tally, _OWN_DISTANCE, weight * own)
         add_to(tally, _SILHOUETTE, clarity * if_less(0.0, longer, (far - near) / longer, 0.0))
         add_to(tally, _CLARITY, clarity)
+
+
+class Groups(NamedTuple):
+    """A line a group, laid out as centers are."""
+
+    means: Floats
+    # The weight of the rows that are not blank on each coordinate, times its axis weight.
+    masses: Floats
+
+    @classmethod
+    def from_sums(cls, points: Points, sums: Floats, means: Floats) -> Self:
+        """From the sums that a pass gathered, and the means that they give."""
+        dimensions, starts = points.dimensions, points.level_starts
+        masses = sums[:, -1:].repeat(points.width, axis=1)
+        if points.has_blanks:
+            masses[:, :dimensions] = sums[:, dimensions : 2 * dimensions]
+        if len(points.codes):
+            observed = np.add.reduceat(sums[:, -1 - starts[-1] : -1], starts[:-1], axis=1)
+            masses[:, dimensions:] = observed.repeat(np.diff(starts), axis=1)
+            masses *= axis_weights(points)
+        return cls(means, masses)
+
+    def mean(self) -> Floats:
+        """The mean of all the rows."""
+        total = self.masses.sum(axis=0)
+        mean: Floats = (self.masses * self.means).sum(axis=0) / np.where(total > 0, total, 1)
+        return mean
+
+    def scatter(self, centers: Floats) -> float:
+        """How much farther, squared and summed, the rows are from these than from their means."""
+        return float(np.vdot(self.masses, (self.means - centers) ** 2))
+
+
+def axis_weights(points: Points) -> Floats:
+    """What a squared gap along each coordinate of a center adds to the squared distance."""
+    weights = np.ones(points.width)
+    if len(points.codes):
+        weights[points.dimensions :] = (points.code_weights / 2).repeat(
+            np.diff(points.level_starts)
+        )
+    return weights

@@ -47,7 +47,7 @@ def _sources(file: str) -> frozenset[bytes]:
 
 
 class _Locator:
-    """Mends two habits of numba's cache.
+    """Corrects two faults of numba's cache.
 
     It watches only a kernel's own file, so a change to a subroutine or constant elsewhere would
     leave stale machine code; and it ignores a read-only cache, such as a container image's.

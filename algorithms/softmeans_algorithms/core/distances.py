@@ -1,15 +1,15 @@
-"""Squared distances from the rows of a tile to the centers."""
+"""Squared Euclidean distances: from the rows of a tile to the centers, and among centers."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.compiled import inlined, subroutine
+from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
 from softmeans_algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
-from softmeans_algorithms.core.memberships import least_distance
 from softmeans_algorithms.core.points import BLANK_CODE, Points
-from softmeans_algorithms.core.tiles import Tile, fetch_ahead
+from softmeans_algorithms.core.tiles import Tile, prefetch_next_tile
+from softmeans_algorithms.core.updates import least_distance
 
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 FEW_DIMENSIONS = 4
@@ -56,7 +56,7 @@ def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: F
             _measure_by_products(points, targets, tile, i, distances)
         else:
             for j in range(len(points.columns)):
-                fetch_ahead(points, tile, j, i)
+                prefetch_next_tile(points, tile, j, i)
             for k in range(len(targets.centers)):
                 store(distances, k, i, _squared_gaps(points, targets.centers[k], tile, i))
     _add_level_costs(points, targets, tile, distances)
@@ -82,7 +82,7 @@ def _measure_by_products(
     norms = fill(0.0)
     for j in range(len(points.columns)):
         norms += load(numbers, j, i) * load(numbers, j, i)
-        fetch_ahead(points, tile, j, i)
+        prefetch_next_tile(points, tile, j, i)
     # Two centers at a time, so that each load serves both. Three would not fit in the registers.
     for a in range(0, clusters, 2):
         b = min(a + 1, clusters - 1)
@@ -111,3 +111,29 @@ def _add_level_costs(points: Points, targets: Targets, tile: Tile, distances: Fl
             for i in range(tile.rows):
                 if codes[i] > BLANK_CODE:
                     line[i] += costs[codes[i]]
+
+
+@inlined
+def squared_gap(points: Points, a: Floats, b: Floats) -> float:
+    """The squared distance between two centers, in the metric of the points."""
+    dimensions, starts = len(points.columns), points.level_starts
+    gap = 0.0
+    for j in range(dimensions):
+        gap += (a[j] - b[j]) ** 2
+    for j in range(len(points.codes)):
+        for level in range(dimensions + starts[j], dimensions + starts[j + 1]):
+            gap += points.code_weights[j] / 2 * (a[level] - b[level]) ** 2
+    return gap
+
+
+@kernel
+def center_shift(points: Points, before: Floats, after: Floats) -> tuple[float, float, float]:
+    """The largest shift of a center; the least gap and least norm after it. All are squared."""
+    origin = np.zeros(after.shape[1])
+    move, gap, norm = 0.0, np.inf, np.inf
+    for k in range(len(after)):
+        move = max(move, squared_gap(points, before[k], after[k]))
+        norm = min(norm, squared_gap(points, origin, after[k]))
+        for other in range(k):
+            gap = min(gap, squared_gap(points, after[other], after[k]))
+    return move, gap, norm

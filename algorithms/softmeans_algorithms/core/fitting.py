@@ -1,22 +1,38 @@
-"""A whole fit in any space: sample, start, choose the fuzzifier, converge, number and assign."""
+"""Runs a whole fit in any space: sample, start, choose the fuzzifier, converge, number, assign.
 
+The automatic fuzzifier is the largest candidate at which the clusters do not collapse into one.
+"""
+
+import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.descent import descend
-from softmeans_algorithms.core.fuzzifier import rungs_to_try
-from softmeans_algorithms.core.loop import Ending, Run
+from softmeans_algorithms.core.kmeans import TooFewRowsError, best_start
+from softmeans_algorithms.core.loop import Anderson, Ending, Run, Step, iterate
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import Notice, Partition
 from softmeans_algorithms.core.space import Space
-from softmeans_algorithms.core.starts import TooFewRowsError, best_start
 
 # A sample's centers differ from the table's by more than this, so closer would be wasted.
 _SAMPLE_TOLERANCE = 2e-3
 _SAMPLE_ITERATIONS = 100
+
+# 1 / (m − 1) is whole for every candidate, which turns powers into multiplications.
+_EXPONENTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+FUZZIFIERS = tuple(1 + 1 / exponent for exponent in _EXPONENTS)
+LEAST_CRISPNESS_AT_START = 0.5
+LEAST_CRISPNESS_IN_FIT = 0.4
+
+# Two centers have merged when their squared gap is under this share of the clusters' mean squared
+# radius, and under this share of the least gap at the start, which a user may have made small.
+_MERGED_BY_RADIUS = 1e-2
+_MERGED_BY_START = 0.25
+# Keeps rounding error from counting as movement when every row sits on a center.
+_ROUNDING = 1e-16
 
 
 @dataclass(frozen=True)
@@ -39,7 +55,7 @@ class Solution:
 def fit_centers(space: Space, options: FitOptions, monitor: Monitor) -> Partition:
     solution = solve(space, find_start(space, options, monitor), options, monitor)
     centers = solution.run.state
-    return conclude(space, centers[options.numbering(centers)], solution, monitor)
+    return build_partition(space, centers[options.numbering(centers)], solution, monitor)
 
 
 def find_start(space: Space, options: FitOptions, monitor: Monitor) -> Start:
@@ -50,7 +66,7 @@ def find_start(space: Space, options: FitOptions, monitor: Monitor) -> Start:
 
     def start_on(rows: Space) -> Start:
         centers, restarts = best_start(
-            rows.points, rows.givens(), options.clusters, options.restarts, rng, monitor
+            rows.points, rows.constraints(), options.clusters, options.restarts, rng, monitor
         )
         return Start(space.constrain(centers), rows, restarts)
 
@@ -65,21 +81,25 @@ def find_start(space: Space, options: FitOptions, monitor: Monitor) -> Start:
 
 def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> Solution:
     """Converge from the start, going back to it with a smaller fuzzifier after each collapse."""
-    rungs = (options.fuzzifier,) if options.fuzzifier else rungs_to_try(start.sample, start.centers)
+    fuzzifiers = (
+        (options.fuzzifier,)
+        if options.fuzzifier
+        else candidate_fuzzifiers(start.sample, start.centers)
+    )
     stages = [(space, options, "iterating")]
     if start.sample.points is not space.points:
         rough = replace(options, tolerance=_SAMPLE_TOLERANCE, max_iterations=_SAMPLE_ITERATIONS)
         stages.insert(0, (start.sample, rough, "starting"))
-    for fuzzifier in rungs:
-        centers, may_retreat = start.centers, fuzzifier != rungs[-1]
+    for fuzzifier in fuzzifiers:
+        centers, may_retry = start.centers, fuzzifier != fuzzifiers[-1]
         for rows, limits, stage in stages:
-            run, merged = descend(
+            run, merged = converge(
                 rows,
                 centers,
                 fuzzifier,
                 limits,
                 monitor,
-                give_up_on_collapse=may_retreat,
+                give_up_on_collapse=may_retry,
                 stage=stage,
             )
             centers = run.state
@@ -91,7 +111,9 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
     return Solution(run, fuzzifier, start.restarts, notices)
 
 
-def conclude(space: Space, centers: Floats, solution: Solution, monitor: Monitor) -> Partition:
+def build_partition(
+    space: Space, centers: Floats, solution: Solution, monitor: Monitor
+) -> Partition:
     """Assign every row to `centers`: the solution's, in their final order."""
     monitor.report("assigning")
     assignment, objective = space.assign(centers, solution.fuzzifier)
@@ -114,3 +136,57 @@ def _merged_notice(options: FitOptions) -> Notice:
         "centers_merged",
         f"Some centers merged, and cannot be told apart. {remedy} for fewer clusters.",
     )
+
+
+def crispness(partition_coefficient: float, clusters: int) -> float:
+    """The normalised partition coefficient: 0 when all memberships are 1/c, 1 when all are hard."""
+    return (clusters * partition_coefficient - 1) / (clusters - 1) if clusters > 1 else 1.0
+
+
+def candidate_fuzzifiers(space: Space, start: Floats) -> tuple[float, ...]:
+    """The fuzzifiers to try, down from the largest that is crisp enough at the start."""
+    for index, fuzzifier in enumerate(FUZZIFIERS[:-1]):
+        if fuzzifier > space.largest_fuzzifier:
+            continue
+        coefficient = space.step(start, fuzzifier).partition_coefficient
+        if crispness(coefficient, len(start)) >= LEAST_CRISPNESS_AT_START:
+            return FUZZIFIERS[index:]
+    return FUZZIFIERS[-1:]
+
+
+class Convergence(NamedTuple):
+    run: Run[Floats]
+    merged: bool
+
+
+def converge(
+    space: Space,
+    start: Floats,
+    fuzzifier: float,
+    options: FitOptions,
+    monitor: Monitor,
+    *,
+    give_up_on_collapse: bool = False,
+    stage: str = "iterating",
+) -> Convergence:
+    """Iterate until no center moves by more than the tolerance, in mean cluster radii."""
+    _, start_gap, _ = space.center_shift(start, start)
+    merged = False
+
+    def step(centers: Floats) -> Step[Floats]:
+        nonlocal merged
+        found = space.step(centers, fuzzifier)
+        move, gap, norm = space.center_shift(centers, found.following)
+        radius = (found.objective / found.mass if found.mass else 0.0) + _ROUNDING * norm
+        merged = gap <= min(_MERGED_BY_RADIUS * radius, _MERGED_BY_START * start_gap)
+        collapsing = crispness(found.partition_coefficient, len(start)) < LEAST_CRISPNESS_IN_FIT
+        return Step(
+            found.objective,
+            found.following,
+            math.sqrt(move / radius) if radius else 0.0,
+            space.describe(found.following),
+            give_up=give_up_on_collapse and (merged or collapsing),
+        )
+
+    run = iterate(step, start, options, monitor, Anderson(start.size), stage)
+    return Convergence(run, merged)

@@ -1,4 +1,4 @@
-"""`Lanes`: one number from each of several rows, held in vector registers.
+"""SIMD for kernels: `Lanes` holds one number from each of several rows, in vector registers.
 
 Kernels use it like a float, with + − × ÷ and plain floats on either side. numba's own vectoriser
 keeps running sums in memory when the loop over columns is the inner one, and cannot vectorise
@@ -10,10 +10,14 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.polynomial import Chebyshev, Polynomial
+
+from softmeans_algorithms.core.compiled import inlined
 
 LANES = 16
 
@@ -23,6 +27,11 @@ _Emit: TypeAlias = Callable[..., ir.Value]
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)
 _MANTISSA_BITS = 52
+
+_LARGEST_WHOLE_EXPONENT = 256
+_WHOLE = 2.0**52  # From here up, a float's low bits are a whole number.
+_EXPONENT_BIAS = 1023.0
+_SMALLEST_LOG = -1000.0
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -168,7 +177,60 @@ def _flip_bits(builder: Any, left: ir.Value, right: ir.Value) -> ir.Value:
 fill = _unary(lambda _, lanes: lanes)
 square_root = _unary(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f64", _DOUBLES, x))
 
-# Raw bits, from which powers.py takes floats apart and builds them.
+# Raw bits, with which `log2` and `exp2` take floats apart and build them.
 exponent_to_low_bits = _unary(_shift("lshr"))
 low_bits_to_exponent = _unary(_shift("shl"))
 exclusive_or = intrinsic(lambda _, left, right: _typed(_flip_bits, left, right))
+
+
+def _coefficients(series: Chebyshev) -> tuple[float, ...]:
+    return tuple(series.convert(kind=Polynomial).coef[::-1].tolist())
+
+
+# log2((1 + s) / (1 − s)) / s as a polynomial in s², for mantissas from √½ to √2; 2^f on ±½.
+_LOG_SERIES = _coefficients(
+    Chebyshev.interpolate(lambda z: 2 * np.arctanh(z**0.5) / z**0.5 / np.log(2), 5, [0, 0.0295])
+)
+_EXP_SERIES = _coefficients(Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]))
+
+
+@inlined
+def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    value = fill(coefficients[0])
+    for index in range(1, len(coefficients)):
+        value = value * x + coefficients[index]
+    return value
+
+
+@inlined
+def log2(x: Lanes) -> Lanes:
+    biased = exponent_to_low_bits(x * 2.0**0.5)
+    nearest_power = low_bits_to_exponent(biased)
+    s = (x - nearest_power) / (x + nearest_power)
+    exponent = exclusive_or(biased, _WHOLE) - (_WHOLE + _EXPONENT_BIAS)
+    return exponent + s * _polynomial(_LOG_SERIES, s * s)
+
+
+@inlined
+def exp2(x: Lanes) -> Lanes:
+    biased = x + (_WHOLE + _EXPONENT_BIAS)
+    fraction = x - (biased - (_WHOLE + _EXPONENT_BIAS))
+    value = low_bits_to_exponent(biased) * _polynomial(_EXP_SERIES, fraction)
+    return if_less(_SMALLEST_LOG, x, value, 0.0)
+
+
+@inlined
+def power(base: Lanes, exponent: float) -> Lanes:
+    """base^exponent, to about 1e-13, for a base from 0 to 1 and a positive exponent."""
+    whole = int(exponent + 0.5)
+    # 1 / (m − 1) misses a whole number by rounding when m is 4/3, say.
+    if whole > _LARGEST_WHOLE_EXPONENT or abs(exponent - whole) > 1e-12:
+        return if_less(0.0, base, exp2(log2(base) * exponent), 0.0)
+    value = base
+    whole -= 1
+    while whole:
+        if whole & 1:
+            value *= base
+        base *= base
+        whole >>= 1
+    return value

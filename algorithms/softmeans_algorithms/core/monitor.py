@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from softmeans_algorithms.core.errors import StoppedError
+
+class StoppedError(Exception):
+    """Someone raised the monitor's stop flag."""
 
 
 class Progress(NamedTuple):

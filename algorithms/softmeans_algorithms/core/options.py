@@ -1,5 +1,6 @@
-"""The options that every method takes."""
+"""The options that every method takes, and the ways to number the fitted clusters."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -18,9 +19,9 @@ DEFAULT_TOLERANCE = 1e-5
 def ascending(centers: Floats) -> Indices:
     """Order centers by their first coordinate, then their second, and so on."""
     # Rounding keeps the last bits of a tie, such as two shares of 0, from deciding the order.
-    reach = np.abs(centers).max(axis=0)
-    reach[reach == 0] = 1
-    rounded = np.rint(centers / reach * 1e6).tolist()
+    extent = np.abs(centers).max(axis=0)
+    extent[extent == 0] = 1
+    rounded = np.rint(centers / extent * 1e6).tolist()
     return np.array(sorted(range(len(centers)), key=rounded.__getitem__))
 
 
@@ -40,3 +41,30 @@ class FitOptions:
     max_iterations: int = DEFAULT_MAX_ITERATIONS
     tolerance: float = DEFAULT_TOLERANCE
     numbering: Numbering = ascending
+
+
+def aligned_with(reference: Floats) -> Numbering:
+    """Give each center the number of the reference center that it is matched with.
+
+    The matching minimises the total squared distance: a linear assignment problem.
+    The reference is in the same scaled space, with NaN for coordinates that it does not know.
+    The counts may differ: a center left without a partner, or whose partner's number is beyond
+    the last cluster, takes the lowest free number.
+    """
+    return functools.partial(_matched_order, reference)
+
+
+def _matched_order(reference: Floats, centers: Floats) -> Indices:
+    # Imported here because scipy.optimize would slow every start of the server.
+    from scipy.optimize import linear_sum_assignment
+
+    default = ascending(centers)
+    ordered = centers[default]
+    gaps = [np.nansum((ordered - center) ** 2, axis=1) for center in reference]
+    numbers, partners = linear_sum_assignment(gaps)
+    in_range = numbers < len(centers)
+
+    order = np.full(len(centers), -1)
+    order[numbers[in_range]] = partners[in_range]
+    order[order < 0] = np.setdiff1d(np.arange(len(centers)), order)
+    return default.take(order)

@@ -1,4 +1,4 @@
-"""The rows to cluster, held as the kernels read them."""
+"""The rows to cluster, stored a column at a time as the kernels read them."""
 
 from collections.abc import Iterable
 from itertools import accumulate
@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
-from softmeans_algorithms.core.columns import as_columns
+from softmeans_algorithms.core.compiled import kernel
+from softmeans_algorithms.core.threads import run_split
 
 BLANK_CODE = -1
+
+_ROWS_AT_A_TIME = 256
+_MULTIPLY_ADDS_A_CELL = 16
 
 
 class Points(NamedTuple):
@@ -115,7 +119,7 @@ def sample_rows(rows: int, size: int, rng: np.random.Generator) -> Indices:
 
 
 def rows_by_weight(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
-    """One row from each of `count` equal stretches of the running total of the weights."""
+    """One row from each of `count` equal strata of the cumulative weight."""
     running = weights.cumsum()
     marks = (np.arange(count) + rng.random(count)) * (running[-1] / count)
     rows: Indices = np.minimum(running.searchsorted(marks, side="right"), len(weights) - 1)
@@ -126,3 +130,28 @@ def _native(array: ArrayLike, dtype: type[np.generic]) -> np.ndarray:
     # numba compiles a kernel anew for read-only or strided arrays.
     native = np.asarray(array, dtype, order="C")
     return native if native.flags.writeable else native.copy()
+
+
+def as_columns(matrix: ArrayLike) -> Floats:
+    """A (rows × columns) matrix as a C-contiguous (columns × rows) one, copied only if need be."""
+    rows = np.asarray(matrix)
+    if rows.dtype != np.float64 or rows.flags.f_contiguous or not rows.flags.carray:
+        return np.asarray(rows.T, np.float64, order="C")
+    columns = np.empty(rows.shape[::-1])
+    run_split(
+        lambda first, last: place_rows(rows[first:last], columns, first),
+        len(rows),
+        _MULTIPLY_ADDS_A_CELL * rows.size,
+    )
+    return columns
+
+
+@kernel
+def place_rows(rows: Floats, columns: Floats, start: int) -> None:
+    """`columns[:, start:] = rows.T`, in patches that stay in cache, as NumPy's copy does not."""
+    for top in range(0, len(rows), _ROWS_AT_A_TIME):
+        patch = rows[top : top + _ROWS_AT_A_TIME]
+        for j in range(len(columns)):
+            column = columns[j, start + top :]
+            for i in range(len(patch)):
+                column[i] = patch[i, j]

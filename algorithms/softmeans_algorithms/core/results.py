@@ -1,4 +1,4 @@
-"""What a fit returns."""
+"""What a fit returns, and the error that it raises when it cannot."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -43,3 +43,11 @@ class Partition:
     restarts: int
     trace: tuple[TraceEntry, ...]
     notices: tuple[Notice, ...]
+
+
+class FitError(Exception):
+    """The data and options cannot be fitted. The message tells a user what to change."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,22 +1,33 @@
-"""A space: the rows, and what a method means by distance and center."""
+"""`Space`: the rows, and what a method means by distance and center. Large ones give a coreset."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import kernel
-from softmeans_algorithms.core.coreset import coreset, coreset_size
-from softmeans_algorithms.core.geometry import survey
-from softmeans_algorithms.core.means import mass_position, weighted_means
-from softmeans_algorithms.core.memberships import OBJECTIVE, ROW_WEIGHT, SQUARED_MEMBERSHIPS
+from softmeans_algorithms.core.distances import center_shift
+from softmeans_algorithms.core.kmeans import StartConstraints
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment
-from softmeans_algorithms.core.seeding import Givens
 from softmeans_algorithms.core.sweep import SweepKernel, euclidean_sweep, run_sweep
+from softmeans_algorithms.core.updates import (
+    OBJECTIVE,
+    ROW_WEIGHT,
+    SQUARED_MEMBERSHIPS,
+    mass_position,
+    weighted_means,
+)
 
 _ROWS_FOR_A_ROUGH_MEAN = 512
+
+_LEAST_ROWS = 1024
+_MOST_ROWS = 16_384
+_ROWS_A_CLUSTER = 64
+_ROWS_A_COLUMN = 32
+_SHARE_OF_ROWS = 40
 
 
 class Pass(NamedTuple):
@@ -26,7 +37,7 @@ class Pass(NamedTuple):
     partition_coefficient: float
     mass: float  # Σ w·u^m
     following: Floats
-    sums: Floats  # As laid out in means.py.
+    sums: Floats  # As laid out in updates.py.
 
 
 @dataclass(frozen=True)
@@ -59,13 +70,13 @@ class Space:
         """What the trace should also record of these centers."""
         return {}
 
-    def survey(self, before: Floats, after: Floats) -> tuple[float, float, float]:
-        """Squared: the longest move, the least gap between centers after it, their least norm."""
-        return survey(self.points, before, after)
+    def center_shift(self, before: Floats, after: Floats) -> tuple[float, float, float]:
+        """The largest shift of a center; the least gap and least norm after it. All squared."""
+        return center_shift(self.points, before, after)
 
-    def givens(self) -> Givens:
+    def constraints(self) -> StartConstraints:
         none = np.empty((0, self.points.width))
-        return Givens(none, none, mean_center(self.points)[0])
+        return StartConstraints(none, none, mean_center(self.points)[0])
 
     def step(self, centers: Floats, fuzzifier: float) -> Pass:
         points, model = self.points, self.model(centers)
@@ -101,8 +112,8 @@ class Space:
         if size == points.rows:
             return self
         mean = mean_center(points.sample(_ROWS_FOR_A_ROUGH_MEAN, rng))
-        reaches = Space(points).assign(mean, 2.0)[0].distances
-        return replace(self, points=coreset(points, reaches, size, rng))
+        distances = Space(points).assign(mean, 2.0)[0].distances
+        return replace(self, points=coreset(points, distances, size, rng))
 
 
 def mean_center(points: Points) -> Floats:
@@ -115,3 +126,49 @@ def mean_center(points: Points) -> Floats:
 @kernel
 def _means_and_mass(points: Points, sums: Floats, centers: Floats) -> tuple[Floats, float]:
     return weighted_means(points, sums, centers), sums[:, mass_position(points)].sum()
+
+
+def coreset_size(points: Points, clusters: int) -> int:
+    """How many rows to draw, or all of them where a sample would save little."""
+    rows, columns = points.rows, points.dimensions + len(points.codes)
+    wanted = max(_LEAST_ROWS, rows // _SHARE_OF_ROWS, _ROWS_A_COLUMN * columns)
+    size = max(min(wanted, _MOST_ROWS), _ROWS_A_CLUSTER * clusters)
+    return size if 2 * size < rows else rows
+
+
+def coreset(
+    points: Points, distances: NDArray[np.float32], size: int, rng: np.random.Generator
+) -> Points:
+    """Draw half by weight and half by squared distance from the mean, with importance weights.
+
+    This is a lightweight coreset (Bachem, Lucic and Krause, 2018). A uniform sample would miss a
+    small, distant group that deserves a cluster of its own.
+    """
+    rows, weights = _draw(distances, points.weights, rng.random(size))
+    return points.take(rows)._replace(weights=weights)
+
+
+@kernel
+def _draw(distances: NDArray[np.float32], weights: Floats, draws: Floats) -> tuple[Indices, Floats]:
+    mass, inertia = 0.0, 0.0
+    for i in range(len(distances)):
+        weight = weights[i] if len(weights) else 1.0
+        mass += weight
+        inertia += weight * np.float64(distances[i]) ** 2
+    # One draw falls in each unit of the rows' running importance, which ends at len(draws).
+    by_weight = len(draws) / (2 * mass)
+    by_distance = len(draws) / (2 * inertia) if 0 < inertia < np.inf else 0.0
+    rows, row_weights = np.empty(len(draws), np.intp), np.empty(len(draws))
+    running, drawn, kept = 0.0, 0, 0
+    for i in range(len(distances)):
+        importance = by_weight + (
+            by_distance * np.float64(distances[i]) ** 2 if by_distance else by_weight
+        )
+        running += importance * (weights[i] if len(weights) else 1.0)
+        hits = 0
+        while drawn < len(draws) and drawn + draws[drawn] < running:
+            drawn, hits = drawn + 1, hits + 1
+        if hits:
+            rows[kept], row_weights[kept] = i, hits / importance
+            kept += 1
+    return rows[:kept], row_weights[:kept]

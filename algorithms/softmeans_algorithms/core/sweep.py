@@ -1,10 +1,13 @@
 """The fused pass: distances, memberships and center sums in one reading of the rows.
 
+It is one iteration of fuzzy c-means (Bezdek, 1981), without storing the membership matrix. Rows
+with blanks are measured by partial distances (Hathaway and Bezdek, 2001).
+
 A method with another distance, or with more to sum, compiles a kernel of its own around `sweep`,
 as `euclidean_sweep` does, and hands it these two subroutines:
 
-    measure(points, model, tile, distances)    fills a line of squared distances a cluster
-    gather(points, model, tile, pulls, sums)   adds the tile to a line of sums a cluster
+    measure(points, model, tile, distances)            fills in each cluster's squared distances
+    gather(points, model, tile, fuzzy_weights, sums)   adds the tile to each cluster's sums
 """
 
 from collections.abc import Callable
@@ -14,19 +17,22 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.blocks import block_count, block_range
 from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
 from softmeans_algorithms.core.distances import measure_euclidean, targets_at
 from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, store
-from softmeans_algorithms.core.means import gather_sums, mass_position
-from softmeans_algorithms.core.memberships import TALLY_LINES, WORK_LINES, share_out
 from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.results import Assignment
 from softmeans_algorithms.core.threads import run_split
 from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
+from softmeans_algorithms.core.updates import (
+    TALLY_LINES,
+    WORK_LINES,
+    gather_sums,
+    mass_position,
+    update_memberships,
+)
 
-# Each block of rows has its own sums, added in order at the end. Blocks depend on the data's shape
-# alone, so the thread count cannot change a bit.
-_MOST_BLOCKS = 64
 _LEAST_BLOCK_ROWS = 2 * TILE_ROWS
 _MOST_SUMS = 1 << 20
 
@@ -56,8 +62,7 @@ def run_sweep(
 ) -> tuple[Floats, Floats]:
     """Make one threaded pass, and return its sums and its tally."""
     line = mass_position(points) + 1 + extra_sums
-    most = min(_MOST_BLOCKS, max(2, _MOST_SUMS // (clusters * line)))
-    blocks = min(most, points.rows // _LEAST_BLOCK_ROWS) or 1
+    blocks = block_count(points.rows, _LEAST_BLOCK_ROWS, max(2, _MOST_SUMS // (clusters * line)))
     output = PassOutput(
         np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment
     )
@@ -88,21 +93,21 @@ def sweep(
     blocks, clusters, _ = output.sums.shape
     tiles = -(-points.values.shape[1] // TILE_ROWS)
     gathering = len(output.assignment.labels) == 0
-    scratch, distances, shares = new_tile(points), new_lines(clusters), new_lines(clusters)
+    scratch, distances, u = new_tile(points), new_lines(clusters), new_lines(clusters)
     work = new_lines(WORK_LINES)
     for block in range(first_block, last_block):
         sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
-        for index in range(tiles * block // blocks, tiles * (block + 1) // blocks):
+        for index in block_range(tiles, block, blocks):
             tile = load_tile(points, index * TILE_ROWS, scratch)
             measure(points, model, tile, distances)
             if gathering and fuzzifier == 2:  # Compiled apart, with its constants folded in.
-                share_out(distances, tile, 2.0, gathering, work, shares, tally)
+                update_memberships(distances, tile, 2.0, gathering, work, u, tally)
             else:
-                share_out(distances, tile, fuzzifier, gathering, work, shares, tally)
+                update_memberships(distances, tile, fuzzifier, gathering, work, u, tally)
             if gathering:
-                gather(points, model, tile, shares, sums)
+                gather(points, model, tile, u, sums)
             else:
-                _write_rows(points, tile, distances, shares, output.assignment)
+                _write_rows(points, tile, distances, u, output.assignment)
         for line in range(TALLY_LINES):
             output.tallies[block, line] = tally[line].sum()
 
@@ -117,13 +122,13 @@ def euclidean_sweep(
 
 @inlined
 def _write_rows(
-    points: Points, tile: Tile, distances: Floats, shares: Floats, assignment: Assignment
+    points: Points, tile: Tile, distances: Floats, u: Floats, assignment: Assignment
 ) -> None:
     memberships = assignment.memberships[tile.start :]
     for i in range(tile.rows):
-        for k in range(len(shares)):
-            memberships[i, k] = shares[k, i]
-    # Both arrays are spent by now, so their first lines take each row's nearest center.
+        for k in range(len(u)):
+            memberships[i, k] = u[k, i]
+    # Neither array is needed again, so their first lines take the least distance and the label.
     for i in range(0, tile.padded, LANES):
         nearest, label = load(distances, 0, i), fill(0.0)
         for k in range(1, len(distances)):
@@ -131,17 +136,17 @@ def _write_rows(
             label = if_less(distance, nearest, k, label)
             nearest = if_less(distance, nearest, distance, nearest)
         store(distances, 0, i, nearest)
-        store(shares, 0, i, label)
+        store(u, 0, i, label)
     if points.has_blanks or len(points.codes):
-        _make_up_for_blanks(points, tile, distances[0])
-    labels, reaches = assignment.labels[tile.start :], assignment.distances[tile.start :]
+        _rescale_partial_distances(points, tile, distances[0])
+    labels, row_distances = assignment.labels[tile.start :], assignment.distances[tile.start :]
     for i in range(tile.rows):
-        labels[i] = shares[0, i]
-        reaches[i] = np.sqrt(distances[0, i])
+        labels[i] = u[0, i]
+        row_distances[i] = np.sqrt(distances[0, i])
 
 
 @inlined
-def _make_up_for_blanks(points: Points, tile: Tile, distances: Floats) -> None:
+def _rescale_partial_distances(points: Points, tile: Tile, distances: Floats) -> None:
     """Scale distances up to all columns, so that blanks do not make a row look near."""
     dimensions = len(points.columns)
     columns = dimensions + len(points.codes)

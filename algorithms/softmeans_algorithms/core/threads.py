@@ -15,14 +15,14 @@ Result = TypeVar("Result")
 _WORTH_A_THREAD = 2_000_000
 
 _threads = os.cpu_count() or 1
-_helpers = ThreadPoolExecutor(_threads, thread_name_prefix="kernel")
+_pool = ThreadPoolExecutor(_threads, thread_name_prefix="kernel")
 
 
 def use_threads(count: int) -> None:
     """Set how many threads one pass may use, and keep BLAS from adding its own."""
-    global _threads, _helpers
+    global _threads, _pool
     _threads = count
-    _helpers = ThreadPoolExecutor(count, thread_name_prefix="kernel")
+    _pool = ThreadPoolExecutor(count, thread_name_prefix="kernel")
     threadpool_limits(1)
 
 
@@ -36,16 +36,16 @@ def run_split(work: Callable[[int, int], object], items: int, cost: float) -> No
     `cost` is roughly the whole job's multiply-adds. An item's result must not depend on the range
     that it falls in, so that the thread count cannot change a bit.
     """
-    shares = min(_threads, items, int(cost // _WORTH_A_THREAD))
-    if shares <= 1:
+    parts = min(_threads, items, int(cost // _WORTH_A_THREAD))
+    if parts <= 1:
         work(0, items)
         return
-    edges = [items * share // shares for share in range(shares + 1)]
+    edges = [items * part // parts for part in range(parts + 1)]
     ranges = list(pairwise(edges[1:]))
-    futures = [_helpers.submit(work, first, last) for first, last in ranges]
+    futures = [_pool.submit(work, first, last) for first, last in ranges]
     work(0, edges[1])
     for future, (first, last) in zip(futures, ranges, strict=True):
-        # Do what no helper has begun: a small fit must not queue behind a large one.
+        # Do what no pool thread has begun: a small fit must not queue behind a large one.
         if future.cancel():
             work(first, last)
         else:

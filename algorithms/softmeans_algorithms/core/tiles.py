@@ -50,7 +50,7 @@ def load_tile(points: Points, start: int, scratch: Tile) -> Tile:
 
 
 @inlined
-def fetch_ahead(points: Points, tile: Tile, j: int, i: int) -> None:
+def prefetch_next_tile(points: Points, tile: Tile, j: int, i: int) -> None:
     """Ask memory for the next tile's lanes at this place, so that they are there when it loads."""
     for part in range(0, LANES, _CACHE_LINE):
         prefetch(points.values, points.columns[j], tile.start + TILE_ROWS + i + part)

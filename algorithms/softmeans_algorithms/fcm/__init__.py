@@ -1,4 +1,4 @@
-"""Fuzzy c-means."""
+"""Fuzzy c-means (Dunn, 1973; Bezdek, 1981)."""
 
 from softmeans_algorithms.core.fitting import fit_centers
 from softmeans_algorithms.core.monitor import Monitor

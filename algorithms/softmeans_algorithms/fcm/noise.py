@@ -1,6 +1,6 @@
-"""Davé's noise cluster: one more cluster, at the same distance from every row.
+"""Noise clustering (Davé, 1991): one more cluster, at the same distance from every row.
 
-A row that is farther than that from every center belongs mostly to it, and pulls on no center.
+A row that is farther than that from every center belongs mostly to it, and barely moves a center.
 """
 
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ import numpy as np
 from softmeans_algorithms.core.arrays import Codes, Floats
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.distances import Targets, measure_euclidean, targets_at
-from softmeans_algorithms.core.means import gather_sums
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import NOISE_LABEL, Assignment
 from softmeans_algorithms.core.space import Pass, Space
 from softmeans_algorithms.core.sweep import PassOutput, SweepKernel, sweep
 from softmeans_algorithms.core.tiles import Tile
+from softmeans_algorithms.core.updates import gather_sums
 
 
 class _Spheres(NamedTuple):

@@ -1,4 +1,4 @@
-"""Fuzzy c-means with ellipsoids, a noise cluster, both or neither."""
+"""Fits fuzzy c-means with Gustafson-Kessel ellipsoids, a noise cluster, both or neither."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,27 +8,27 @@ import numpy as np
 
 from softmeans_algorithms import fcm
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.fitting import Start, conclude, find_start, solve
+from softmeans_algorithms.core.fitting import Start, build_partition, find_start, solve
+from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import Space
-from softmeans_algorithms.core.starts import TooFewRowsError
-from softmeans_algorithms.fcm.crowding import (
-    crowded,
-    far_from,
+from softmeans_algorithms.fcm.density import (
+    in_dense_region,
     mostly_complete,
-    reshaped,
-    sample_of,
+    outlier_threshold,
+    uniform_sample,
+    whitened,
 )
-from softmeans_algorithms.fcm.ellipsoid import EllipsoidSpace, joined, parted
+from softmeans_algorithms.fcm.gustafson_kessel import EllipsoidSpace, pack, unpack
 from softmeans_algorithms.fcm.noise import NoisySpace
-from softmeans_algorithms.fcm.variant_starts import (
+from softmeans_algorithms.fcm.starts import (
     ellipsoid_start,
     inliers,
     likely_shapes,
-    reaches_of,
+    nearest_distances,
     robust_start,
 )
 
@@ -48,7 +48,7 @@ def fit(points: Points, variant: Variant, options: FitOptions, monitor: Monitor)
     """Either variant needs the points to be numbers alone."""
     if not any(variant):
         return VariantFit(fcm.fit(points, options, monitor))
-    sample = sample_of(points, options.clusters, np.random.default_rng(options.seed))
+    sample = uniform_sample(points, options.clusters, np.random.default_rng(options.seed))
     try:
         space, start = _begin(points, sample, variant, options, monitor)
     except TooFewRowsError:
@@ -63,10 +63,10 @@ def fit(points: Points, variant: Variant, options: FitOptions, monitor: Monitor)
     solution = solve(space, start, options, monitor)
     state = solution.run.state
     state = state[options.numbering(state[:, : points.dimensions])]
-    partition = conclude(space, state, solution, monitor)
+    partition = build_partition(space, state, solution, monitor)
     if not variant.ellipsoids:
         return VariantFit(partition, None, space.noise)
-    centers, covariances = parted(state, points.dimensions)
+    centers, covariances = unpack(state, points.dimensions)
     return VariantFit(replace(partition, centers=centers), covariances, space.noise or None)
 
 
@@ -81,22 +81,22 @@ def assign(
     space = NoisySpace(points, noise) if noise else Space(points)
     if covariances is not None:
         space = EllipsoidSpace(points, noise or 0.0, prior=np.zeros_like(covariances[0]))
-        centers = joined(centers, covariances)
+        centers = pack(centers, covariances)
     return space.assign(centers, fuzzifier)[0]
 
 
-def round_views(points: Points, variant: Variant, options: FitOptions) -> Iterator[Points]:
-    """Samples in which the variant's clusters may be plain spheres, for counting them in."""
+def whitened_samples(points: Points, variant: Variant, options: FitOptions) -> Iterator[Points]:
+    """Samples in which the variant's clusters may be spheres, to choose their number on."""
     if not any(variant):
         return
     rng = np.random.default_rng(options.seed)
-    sample = sample_of(points, options.clusters, rng)
+    sample = uniform_sample(points, options.clusters, rng)
     if variant.noise:
-        sample = sample.take(np.flatnonzero(crowded(sample, rng)))
+        sample = sample.take(np.flatnonzero(in_dense_region(sample, rng)))
     yield sample
     if variant.ellipsoids:
         complete = mostly_complete(sample)
-        yield from (reshaped(complete, shape) for shape in likely_shapes(complete, rng))
+        yield from (whitened(complete, shape) for shape in likely_shapes(complete, rng))
 
 
 def _begin(
@@ -105,22 +105,24 @@ def _begin(
     noiseless: Space
     if variant.ellipsoids:
         rows = inliers(sample, options, monitor) if variant.noise else sample
-        start, begun = ellipsoid_start(rows, _row_weight(points), options, monitor)
-        noiseless = replace(begun, points=sample)
+        start, initial = ellipsoid_start(rows, _row_weight(points), options, monitor)
+        noiseless = replace(initial, points=sample)
     else:
         start, noiseless = robust_start(sample, options, monitor), Space(sample)
     chosen = variant.noise is True
     noise = (
-        far_from(reaches_of(noiseless, start.centers), sample) if chosen else float(variant.noise)
+        outlier_threshold(nearest_distances(noiseless, start.centers), sample)
+        if chosen
+        else float(variant.noise)
     )
     space = (
-        replace(begun, points=points, noise=noise)
+        replace(initial, points=points, noise=noise)
         if variant.ellipsoids
         else NoisySpace(points, noise)
     )
     # Given centers are a request to start there, on all the rows.
-    rehearsal = space if options.initial_centers is not None else replace(space, points=sample)
-    return space, replace(start, sample=rehearsal)
+    sample_space = space if options.initial_centers is not None else replace(space, points=sample)
+    return space, replace(start, sample=sample_space)
 
 
 def _row_weight(points: Points) -> float:

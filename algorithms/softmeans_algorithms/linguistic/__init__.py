@@ -1,1 +1,1 @@
-"""Fuzzy c-means on fuzzy numbers, each handled as nested intervals: its α-cuts."""
+"""Linguistic fuzzy c-means (Auephanwiriyakul and Keller, 2002), on fuzzy numbers' α-cuts."""

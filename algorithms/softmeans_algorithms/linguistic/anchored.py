@@ -8,10 +8,14 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import Space
-from softmeans_algorithms.linguistic.bounds import IntervalPass, bound_rows
+from softmeans_algorithms.linguistic.bounds import (
+    FuzzyPartition,
+    IntervalPass,
+    bound_rows,
+    objective_details,
+)
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, assign
 from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
-from softmeans_algorithms.linguistic.results import FuzzyPartition, objective_details
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One pass of interval arithmetic at every level: from centers to memberships to centers."""
+"""Makes one pass of interval arithmetic at every level: centers to memberships to centers."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -7,10 +7,18 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import Partition
 from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
 from softmeans_algorithms.linguistic.karnik_mendel import outermost_means
-from softmeans_algorithms.linguistic.memberships import NOT_KEPT, bound_memberships
-from softmeans_algorithms.linguistic.workspace import Workspace, cuts_from, new_workspace, outward
+from softmeans_algorithms.linguistic.memberships import (
+    NOT_KEPT,
+    Workspace,
+    bound_memberships,
+    cuts_from,
+    new_workspace,
+    outward,
+)
 
 
 class Bounds(NamedTuple):
@@ -68,3 +76,18 @@ def bound_rows(rows: FuzzyRows, levels: tuple[float, ...], centers: Cuts, fuzzif
     work = new_workspace(rows, centers.lower.shape[1], whole=False)
     run_pass = IntervalPass(rows, levels, fuzzifier, Monitor(), work)
     return run_pass(centers, keep_rows=True, move=False).memberships
+
+
+@dataclass(frozen=True)
+class FuzzyPartition:
+    partition: Partition  # The crisp answer, in the coordinates of `points`.
+    points: Points
+    positions: Floats  # clusters × columns: the crisp centers
+    centers: Cuts
+    bounds: Bounds
+
+
+def objective_details(bounds: Bounds) -> dict[str, float]:
+    """The trace follows the objective's widest bounds: those of the lowest level."""
+    lower, upper = bounds.objective[0].tolist()
+    return {"objective_lower": lower, "objective_upper": upper}

@@ -1,4 +1,4 @@
-"""Fuzzy numbers, and the intervals that they are cut into."""
+"""Fuzzy numbers, and their α-cuts: the nested intervals that the method computes with."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ DEVIATION = 4
 NO_DEVIATION = -1
 
 # A Gaussian never reaches 0, so its lowest cuts stop this many deviations from its mean.
-_GAUSSIAN_REACH = 3.0
+_GAUSSIAN_HALF_WIDTH = 3.0
 
 
 class Cuts(NamedTuple):
@@ -76,25 +76,29 @@ class FuzzyRows(NamedTuple):
         return any(a != b or c != d or sd != NO_DEVIATION for a, b, c, d, sd in self.parts.tolist())
 
     def ranges(self) -> Floats:
-        """How far each column stretches, scaled. Infinite if not at all, to make shares of it 0."""
+        """Each column's scaled range. Infinite for a constant one, to make shares of it 0."""
         ranges = np.empty(self.dimensions)
         for j, (a, _, _, d, deviation) in enumerate(self.parts.tolist()):
             lowest, highest = self.values[a], self.values[d]
             if deviation != NO_DEVIATION:
-                flank = _GAUSSIAN_REACH * self.values[deviation]
+                flank = _GAUSSIAN_HALF_WIDTH * self.values[deviation]
                 lowest, highest = lowest - flank, highest + flank
             ranges[j] = (np.fmax.reduce(highest) - np.fmin.reduce(lowest)) or math.inf
         return ranges * self.factor
 
 
-def gaussian_reach(level: float) -> float:
+def gaussian_half_width(level: float) -> float:
     """How many deviations a Gaussian's cut extends to either side of its mean."""
-    return min(_GAUSSIAN_REACH, math.sqrt(-2 * math.log(level))) if level else _GAUSSIAN_REACH
+    return (
+        min(_GAUSSIAN_HALF_WIDTH, math.sqrt(-2 * math.log(level)))
+        if level
+        else _GAUSSIAN_HALF_WIDTH
+    )
 
 
 def cut(numbers: Floats, levels: tuple[float, ...]) -> Cuts:
     """Cut a matrix of fuzzy numbers whose last axis holds their parts."""
     a, b, c, d, deviation = np.moveaxis(numbers, -1, 0)
     depth = 1 - np.array(levels)[:, None, None]
-    flank = np.array([gaussian_reach(level) for level in levels])[:, None, None] * deviation
+    flank = np.array([gaussian_half_width(level) for level in levels])[:, None, None] * deviation
     return Cuts(b - depth * (b - a) - flank, c + depth * (d - c) + flank)

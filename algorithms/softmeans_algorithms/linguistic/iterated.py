@@ -1,4 +1,4 @@
-"""The iterated method: Auephanwiriyakul and Keller's loop, with fuzzy centers fed back in."""
+"""The iterated method (Auephanwiriyakul and Keller, 2002): fuzzy centers are fed back in."""
 
 from dataclasses import replace
 
@@ -10,10 +10,14 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import DEFAULT_MAX_ITERATIONS, DEFAULT_TOLERANCE, FitOptions
 from softmeans_algorithms.core.results import Assignment, Notice
 from softmeans_algorithms.linguistic.anchored import fit_anchors
-from softmeans_algorithms.linguistic.bounds import IntervalPass, bound_rows
+from softmeans_algorithms.linguistic.bounds import (
+    FuzzyPartition,
+    IntervalPass,
+    bound_rows,
+    objective_details,
+)
 from softmeans_algorithms.linguistic.coordinates import Assigned, Embedded, Metric, assign
 from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
-from softmeans_algorithms.linguistic.results import FuzzyPartition, objective_details
 
 # A center has saturated once it has grown this far from its anchor's width to the data's range.
 _SATURATED = 0.5

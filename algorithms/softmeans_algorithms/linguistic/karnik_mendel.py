@@ -1,4 +1,4 @@
-"""How far out each end of each center can lie, when every row's weight is an interval.
+"""Bounds each center when the rows' weights are intervals: Karnik-Mendel (2001) iteration.
 
 A weighted mean is greatest when the values above it take their most weight and the others their
 least. Karnik and Mendel's iteration switches the weights at a probe, takes the mean, and moves the
@@ -6,17 +6,18 @@ probe there. That is Newton's method on a convex function, so it needs only a fe
 plain streams over the rows, and together cost far less than sorting the columns would.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.blocks import block_range, sum_blocks
 from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
-from softmeans_algorithms.core.threads import run_split
 from softmeans_algorithms.core.tiles import TILE_ROWS
-from softmeans_algorithms.linguistic.workspace import Workspace
+from softmeans_algorithms.linguistic.memberships import Workspace
 
-# Each probe lies this share of the column's reach beyond the best mean so far. Finding no greater
+# Each probe lies this share of the column's extent beyond the best mean so far. Finding no greater
 # mean from there proves the answer to that accuracy; it is exact unless a value lies in between.
 _MARGIN = 1e-7
 _SAMPLED_TILES = 16
@@ -25,13 +26,13 @@ _SAMPLED_TILES = 16
 class _Search(NamedTuple):
     """Each array is clusters × ends."""
 
-    probes: Floats  # NaN once settled
+    probes: Floats  # NaN once converged
     best: Floats  # The greatest mean met so far, or −∞.
     margins: Floats  # One for each end.
 
 
 def outermost_means(work: Workspace, centers: Floats, *, near: bool) -> Floats:
-    """The bounds, laid out like `centers`, which stand in wherever no row pulls.
+    """The bounds, laid out like `centers`, which stand in wherever no row has weight.
 
     Unless the centers are `near` the answer, a sample of the rows is searched first.
     """
@@ -40,7 +41,7 @@ def outermost_means(work: Workspace, centers: Floats, *, near: bool) -> Floats:
     start = centers
     if stride == 1 or not near:
         search = _new_search(centers, margins)
-        _settle(work, stride, search)
+        _search_tiles(work, stride, search)
         start = np.where(search.best > -np.inf, search.best, centers)
         if stride == 1:
             return start
@@ -55,23 +56,20 @@ def _new_search(start: Floats, margins: Floats) -> _Search:
 
 
 def _threaded_sums(work: Workspace, probes: Floats) -> Floats:
-    sums = np.zeros((work.blocks, *probes.shape, 2))
     cost = work.rows * int(np.count_nonzero(probes == probes))
-    run_split(lambda first, last: _sum_blocks(work, probes, sums, first, last), work.blocks, cost)
-    total: Floats = sums.sum(axis=0)
-    return total
+    return sum_blocks(partial(_sum_tiles, work, probes), work.blocks, (*probes.shape, 2), cost)
 
 
 @kernel
-def _sum_blocks(work: Workspace, probes: Floats, sums: Floats, first: int, last: int) -> None:
+def _sum_tiles(work: Workspace, probes: Floats, sums: Floats, first: int, last: int) -> None:
     tiles = len(work.ends)
     for block in range(first, last):
-        for tile in range(tiles * block // work.blocks, tiles * (block + 1) // work.blocks):
+        for tile in block_range(tiles, block, work.blocks):
             _sum_tile(work, tile, probes, sums[block])
 
 
 @kernel
-def _settle(work: Workspace, stride: int, search: _Search) -> None:
+def _search_tiles(work: Workspace, stride: int, search: _Search) -> None:
     """The whole search, on every `stride`-th tile."""
     while True:
         sums = np.zeros((len(search.probes), len(search.margins), 2))
@@ -83,7 +81,7 @@ def _settle(work: Workspace, stride: int, search: _Search) -> None:
 
 @subroutine
 def _sum_tile(work: Workspace, tile: int, probes: Floats, sums: Floats) -> None:
-    """Add to each unsettled probe's weighted sum and its sum of weights."""
+    """Add to each active probe's weighted sum and its sum of weights."""
     clusters, columns = len(probes), probes.shape[1] // 2
     count = min(TILE_ROWS, work.rows - tile * TILE_ROWS)
     for j in range(columns):
@@ -92,14 +90,14 @@ def _sum_tile(work: Workspace, tile: int, probes: Floats, sums: Floats) -> None:
             x_probe, y_probe = probes[k, j], probes[k, columns + j]
             if np.isnan(x_probe) and np.isnan(y_probe):
                 continue
-            least, most = work.pulls[tile, k], work.pulls[tile, clusters + k]
+            least, most = work.fuzzy_weights[tile, k], work.fuzzy_weights[tile, clusters + k]
             # A column's two ends go together, to share the loading of the weights.
             x_sum = x_mass = y_sum = y_mass = 0.0
             for i in range(count):
-                x_value, x_pull = _switch(x[i], x_probe, least[i], most[i], work.has_blanks)
-                y_value, y_pull = _switch(y[i], y_probe, least[i], most[i], work.has_blanks)
-                x_sum, x_mass = x_sum + x_pull * x_value, x_mass + x_pull
-                y_sum, y_mass = y_sum + y_pull * y_value, y_mass + y_pull
+                x_value, x_weight = _switch(x[i], x_probe, least[i], most[i], work.has_blanks)
+                y_value, y_weight = _switch(y[i], y_probe, least[i], most[i], work.has_blanks)
+                x_sum, x_mass = x_sum + x_weight * x_value, x_mass + x_weight
+                y_sum, y_mass = y_sum + y_weight * y_value, y_mass + y_weight
             sums[k, j, 0] += x_sum
             sums[k, j, 1] += x_mass
             sums[k, columns + j, 0] += y_sum
@@ -117,7 +115,7 @@ def _switch(
 
 @kernel
 def _advance(search: _Search, sums: Floats) -> bool:
-    """Move each probe past its mean, or settle it. Return whether any is left."""
+    """Move each probe past its mean, or mark it converged. Return whether any is left."""
     probes, best, searching = search.probes, search.best, False
     for k in range(len(probes)):
         for end in range(len(search.margins)):

@@ -1,25 +1,65 @@
-"""The least and the most that each membership can be at one level, in O(clusters) a row."""
+"""Bounds each membership at one α-level by interval arithmetic, in O(clusters) a row."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.blocks import block_count, block_range, sum_blocks
 from softmeans_algorithms.core.compiled import inlined, kernel
-from softmeans_algorithms.core.lanes import LANES, Lanes, fill, if_less, load, store
-from softmeans_algorithms.core.powers import power
-from softmeans_algorithms.core.threads import run_split
+from softmeans_algorithms.core.lanes import LANES, Lanes, fill, if_less, load, power, store
 from softmeans_algorithms.core.tiles import TILE_ROWS, new_lines
 from softmeans_algorithms.linguistic.cuts import (
     DEVIATION,
     NO_DEVIATION,
     Cuts,
     FuzzyRows,
-    gaussian_reach,
+    gaussian_half_width,
 )
-from softmeans_algorithms.linguistic.workspace import Workspace
+
+_LEAST_BLOCK_TILES = 4
 
 NOT_KEPT = Cuts(np.empty((0, 0, 0)), np.empty((0, 0, 0)))
+
+
+class Workspace(NamedTuple):
+    """One level's cuts and weights, which the membership pass writes and Karnik–Mendel reads.
+
+    Tiles follow one another, so that a pass reads memory in one stream. Lower ends are stored
+    negated: every end is then an upper end, and the same code treats both alike to the bit.
+    """
+
+    ends: Floats  # tiles × 2·columns × rows: minus each lower end, then each upper end
+    fuzzy_weights: Floats  # tiles × 2·clusters × rows: each least w·u^m, then each greatest
+    rows: int
+    blocks: int
+    has_blanks: bool
+
+
+def new_workspace(rows: FuzzyRows, clusters: int, *, whole: bool = True) -> Workspace:
+    """Unless `whole`, each block has a single tile, which it writes over and over."""
+    tiles = -(-rows.rows // TILE_ROWS)
+    blocks = block_count(tiles, _LEAST_BLOCK_TILES)
+    kept, length = tiles if whole else blocks, min(TILE_ROWS, -(-rows.rows // LANES) * LANES)
+    return Workspace(
+        np.empty((kept, 2 * rows.dimensions, length)),
+        np.empty((kept, 2 * clusters, length)),
+        rows.rows,
+        blocks,
+        rows.has_blanks,
+    )
+
+
+def outward(centers: Cuts) -> Floats:
+    """Centers as levels × clusters × 2·columns, in the order of a workspace's ends."""
+    return np.ascontiguousarray(np.concatenate([-centers.lower, centers.upper], axis=2))
+
+
+def cuts_from(ends: Floats) -> Cuts:
+    """The inverse of `outward`."""
+    columns = ends.shape[2] // 2
+    return Cuts(-ends[:, :, :columns], ends[:, :, columns:]).nested()
 
 
 class _Level(NamedTuple):
@@ -44,15 +84,9 @@ def bound_memberships(
     `centers` are the level's, as `outward` gives them. The levels below must be filled already.
     """
     alpha = levels[place]
-    level = _Level(place, 1.0 - alpha, gaussian_reach(alpha), centers, float(fuzzifier))
-    objectives = np.zeros((work.blocks, 2))
-    run_split(
-        lambda first, last: _sweep(rows, level, work, memberships, objectives, first, last),
-        work.blocks,
-        rows.rows * len(centers) * (4 * rows.dimensions + 40),
-    )
-    total: Floats = objectives.sum(axis=0)
-    return total
+    level = _Level(place, 1.0 - alpha, gaussian_half_width(alpha), centers, float(fuzzifier))
+    cost = rows.rows * len(centers) * (4 * rows.dimensions + 40)
+    return sum_blocks(partial(_sweep, rows, level, work, memberships), work.blocks, (2,), cost)
 
 
 @kernel
@@ -66,20 +100,24 @@ def _sweep(
     last_block: int,
 ) -> None:
     clusters, tiles = len(level.centers), -(-work.rows // TILE_ROWS)
-    distances, shares = new_lines(2 * clusters), new_lines(2 * clusters)
+    distances, u = new_lines(2 * clusters), new_lines(2 * clusters)
     distances.fill(0.0)  # The lanes past a tile's last row are worked on too.
     scratch = np.empty((4 * clusters, LANES))
     for block in range(first_block, last_block):
-        for tile in range(tiles * block // work.blocks, tiles * (block + 1) // work.blocks):
+        for tile in block_range(tiles, block, work.blocks):
             start, slot = tile * TILE_ROWS, tile if len(work.ends) == tiles else block
             count = min(TILE_ROWS, work.rows - start)
             _cut(rows, level, start, count, work.ends[slot])
             _measure(work.ends[slot], level.centers, count, distances)
             for i in range(0, count, LANES):
-                _share_out(distances, i, level.fuzzifier, scratch, shares, work.pulls[slot])
-            _weigh(rows.weights[start:], distances, count, work.pulls[slot], objectives[block])
+                _membership_bounds(
+                    distances, i, level.fuzzifier, scratch, u, work.fuzzy_weights[slot]
+                )
+            _weigh(
+                rows.weights[start:], distances, count, work.fuzzy_weights[slot], objectives[block]
+            )
             if len(memberships.lower):
-                _write_rows(shares, start, count, level.place, memberships)
+                _write_rows(u, start, count, level.place, memberships)
 
 
 @inlined
@@ -136,8 +174,8 @@ def _affinity(distance: Lanes, reference: Lanes, exponent: float) -> Lanes:
 
 
 @inlined
-def _share_out(
-    distances: Floats, i: int, fuzzifier: float, scratch: Floats, shares: Floats, pulls: Floats
+def _membership_bounds(
+    distances: Floats, i: int, fuzzifier: float, scratch: Floats, u: Floats, fuzzy_weights: Floats
 ) -> None:
     """A membership is least when its own center is far and all others near, and the reverse.
 
@@ -161,33 +199,35 @@ def _share_out(
         running = fill(0.0)
         for line in range(rivals + clusters - 1, rivals - 1, -1):
             own = load(scratch, (line + clusters) % lines, 0)
-            share = own / (own + (load(scratch, lines + line, 0) + running))
-            share = if_less(share, 1.0, share, 1.0)  # Also turns ∞/∞ into 1.
-            store(shares, line, i, share)
-            store(pulls, line, i, power(share, fuzzifier))
+            membership = own / (own + (load(scratch, lines + line, 0) + running))
+            membership = if_less(membership, 1.0, membership, 1.0)  # Also turns ∞/∞ into 1.
+            store(u, line, i, membership)
+            store(fuzzy_weights, line, i, power(membership, fuzzifier))
             running += load(scratch, line, 0)
 
 
 @inlined
-def _weigh(weights: Floats, distances: Floats, count: int, pulls: Floats, bounds: Floats) -> None:
-    for line in range(len(pulls)):
-        pull, distance, total = pulls[line], distances[line], 0.0
+def _weigh(
+    weights: Floats, distances: Floats, count: int, fuzzy_weights: Floats, bounds: Floats
+) -> None:
+    for line in range(len(fuzzy_weights)):
+        fuzzy_weight, distance, total = fuzzy_weights[line], distances[line], 0.0
         if len(weights):
             for i in range(count):
-                pull[i] *= weights[i]
+                fuzzy_weight[i] *= weights[i]
         for i in range(count):
-            total += pull[i] * distance[i]
-        bounds[2 * line // len(pulls)] += total
+            total += fuzzy_weight[i] * distance[i]
+        bounds[2 * line // len(fuzzy_weights)] += total
 
 
 @inlined
-def _write_rows(shares: Floats, start: int, count: int, place: int, memberships: Cuts) -> None:
-    clusters, below = len(shares) // 2, max(place - 1, 0)
+def _write_rows(u: Floats, start: int, count: int, place: int, memberships: Cuts) -> None:
+    clusters, below = len(u) // 2, max(place - 1, 0)
     lower, upper = memberships.lower[place, start:], memberships.upper[place, start:]
     floor, ceiling = memberships.lower[below, start:], memberships.upper[below, start:]
     for i in range(count):
         for k in range(clusters):
-            least, most = shares[k, i], shares[clusters + k, i]
+            least, most = u[k, i], u[clusters + k, i]
             # Rounding alone could cross the ends, or put them outside those of the level below.
             if place:
                 most = min(max(most, floor[i, k]), ceiling[i, k])

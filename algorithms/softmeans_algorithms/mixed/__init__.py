@@ -1,9 +1,8 @@
 """Weighted fuzzy c-centers, for tables of numbers and categories."""
 
-from softmeans_algorithms.mixed.fitting import MixedFit, assign, first_metric, fit
-from softmeans_algorithms.mixed.metric import Metric
-from softmeans_algorithms.mixed.options import MixedOptions
+from softmeans_algorithms.mixed.fitting import MixedFit, MixedOptions, assign, first_metric, fit
 from softmeans_algorithms.mixed.relevance import comparisons, is_crossed
+from softmeans_algorithms.mixed.space import Metric
 
 __all__ = [
     "Metric",

@@ -20,7 +20,7 @@ _MOST_LEVELS = 32
 _LEAST_LEVEL_ROWS = 3
 # Cells to compare in all. A table too wide for every pair gives each column fewer partners.
 _BUDGET = 200_000_000
-_LEAST_REACH = 16
+_FEWEST_PARTNERS = 16
 # Standard errors by which a single pair must exceed chance to be believed.
 _CONVINCING = 3.0
 
@@ -34,31 +34,31 @@ class Associations(NamedTuple):
     copies: Floats  # The sum of its squared strengths: about how many columns repeat it.
 
 
-def reach_for(rows: int, columns: int) -> int:
+def partner_count(rows: int, columns: int) -> int:
     """How many pairs to compare for each column; half the columns covers every pair."""
-    return min(columns // 2, max(_LEAST_REACH, _BUDGET // (rows * columns)))
+    return min(columns // 2, max(_FEWEST_PARTNERS, _BUDGET // (rows * columns)))
 
 
 def associations(sample: Points, rng: np.random.Generator) -> Associations:
     count = sample.dimensions + len(sample.codes)
-    reach = reach_for(sample.rows, count)
-    order = np.arange(count) if reach == count // 2 else rng.permutation(count)
+    partners = partner_count(sample.rows, count)
+    order = np.arange(count) if partners == count // 2 else rng.permutation(count)
     found = Associations(*np.zeros((4, count)))
-    _compare_columns(sample, order, reach, found)
+    _compare_columns(sample, order, partners, found)
     return found
 
 
 @kernel
-def _compare_columns(sample: Points, order: Indices, reach: int, found: Associations) -> None:
-    """Seat the columns in a ring, and compare each with the next `reach`."""
+def _compare_columns(sample: Points, order: Indices, partners: int, found: Associations) -> None:
+    """Put the columns in a ring, and compare each with the next `partners`."""
     numbers, count = len(sample.columns), len(order)
     scores, seen = _standard_scores(sample)
     codes, levels = _pooled_codes(sample)
     table = np.empty((_MOST_LEVELS + 1, _MOST_LEVELS + 1))
-    for step in range(1, reach + 1):
+    for step in range(1, partners + 1):
         # Half-way round the ring, each pair would come up twice.
-        for seat in range(step if 2 * step == count else count):
-            one, other = order[seat], order[(seat + step) % count]
+        for position in range(step if 2 * step == count else count):
+            one, other = order[position], order[(position + step) % count]
             a, b = min(one, other), max(one, other)
             if b < numbers:
                 pair = _two_numbers(scores[a], seen[a], scores[b], seen[b])

@@ -1,31 +1,50 @@
-"""A whole fit: weigh the columns, start, settle what is learned beforehand, and converge."""
+"""Runs a whole mixed fit: weigh the columns, start, learn attractors and balance, converge."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.errors import FitError
-from softmeans_algorithms.core.fitting import Start, conclude, find_start, solve
-from softmeans_algorithms.core.fuzzifier import rungs_to_try
+from softmeans_algorithms.core.fitting import (
+    Start,
+    build_partition,
+    candidate_fuzzifiers,
+    find_start,
+    solve,
+)
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.core.results import Assignment, Partition
-from softmeans_algorithms.mixed.metric import Metric
-from softmeans_algorithms.mixed.modes import distinct_modes
-from softmeans_algorithms.mixed.options import DEFAULT_BALANCE, MixedOptions
-from softmeans_algorithms.mixed.published import PublishedSpace
+from softmeans_algorithms.core.results import Assignment, FitError, Partition
+from softmeans_algorithms.mixed.learning import PublishedSpace, learn_attractors, learn_balance
 from softmeans_algorithms.mixed.relevance import relevance
-from softmeans_algorithms.mixed.settling import settle_attractors, settle_balance
-from softmeans_algorithms.mixed.space import MixedSpace
+from softmeans_algorithms.mixed.space import Metric, MixedSpace, distinct_modes
+
+DEFAULT_EXPONENT = 2.0
+# Splitting in two removes all the dispersion of a yes-or-no column but only 2/π of a bell-shaped
+# number's. Numbers compete on equal terms at about π/2 : 1.
+DEFAULT_BALANCE = 0.6
 
 _EQUAL_ATTRACTORS = np.empty(0)
 
 
 @dataclass(frozen=True)
+class MixedOptions:
+    # Given weights are the numbers', then the categories', in any proportion.
+    weights: Literal["auto", "equal", "published"] | Floats = "auto"
+    exponent: float = DEFAULT_EXPONENT
+    balance: float | None = DEFAULT_BALANCE  # None learns it.
+    attraction: float = 0.0  # The power to which learned attractors are raised.
+    attractors: Floats | None = None  # Fixed ones, in any proportion.
+    modes: bool = False
+    # The gap between two scaled numbers that counts as much as a mismatch of levels.
+    unit: float = 2.0
+
+
+@dataclass(frozen=True)
 class MixedFit:
-    partition: Partition  # Its centers are among the points as given, not the stretched ones.
+    partition: Partition  # Its centers are among the points as given, before column weights.
     metric: Metric
     attractors: Floats
     shares: Floats  # The centers with each level's share, even when the fit used modes.
@@ -59,13 +78,15 @@ def fit(
 ) -> MixedFit:
     """Fit from `metric`, the `first_metric` of these points and options."""
     if mixed.balance is None and _has_both_kinds(points):
-        metric = replace(metric, balance=_learn_balance(points, metric, mixed, options, monitor))
-    stretch = metric.stretch(options.clusters)
-    space = MixedSpace(stretch.points(points), mixed.modes)
+        metric = replace(
+            metric, balance=_balance_from_start(points, metric, mixed, options, monitor)
+        )
+    scaling = metric.scaling(options.clusters)
+    space = MixedSpace(scaling.points(points), mixed.modes)
     start = _start(space, metric, options, monitor)
     if mixed.attractors is not None:
         # Attractor k belongs to cluster k, so the clusters take their numbers now.
-        order = options.numbering(stretch.undo(start.centers))
+        order = options.numbering(scaling.undo(start.centers))
         start = replace(start, centers=start.centers[order])
         space = replace(space, attractors=_normalised(mixed.attractors))
     if isinstance(mixed.weights, str) and mixed.weights == "published":
@@ -78,15 +99,15 @@ def fit(
     state, attractors = solution.run.state, space.attractors
     if isinstance(space, PublishedSpace):
         metric = space.metric_at(state)
-    centers = stretch.undo(state[:, : points.width])
+    centers = scaling.undo(state[:, : points.width])
     if mixed.attractors is None:
         order = options.numbering(centers)
         centers, attractors = centers[order], attractors[order] if len(attractors) else attractors
-    stretch = metric.stretch(options.clusters)
-    space = MixedSpace(stretch.points(points), attractors=attractors)
-    stretched = stretch.centers(centers)
-    partition = replace(conclude(space, stretched, solution, monitor), centers=centers)
-    shares = space.step(stretched, partition.fuzzifier).following if mixed.modes else centers
+    scaling = metric.scaling(options.clusters)
+    space = MixedSpace(scaling.points(points), attractors=attractors)
+    scaled = scaling.centers(centers)
+    partition = replace(build_partition(space, scaled, solution, monitor), centers=centers)
+    shares = space.step(scaled, partition.fuzzifier).following if mixed.modes else centers
     if not len(attractors):
         attractors = np.full(options.clusters, 1 / options.clusters)
     return MixedFit(partition, metric, attractors, shares)
@@ -96,10 +117,10 @@ def assign(
     points: Points, metric: Metric, attractors: Floats, centers: Floats, fuzzifier: float
 ) -> Assignment:
     """Score rows against a finished fit."""
-    stretch = metric.stretch(len(centers))
+    scaling = metric.scaling(len(centers))
     unequal = attractors if attractors.min() < attractors.max() else _EQUAL_ATTRACTORS
-    space = MixedSpace(stretch.points(points), attractors=unequal)
-    return space.assign(stretch.centers(centers), fuzzifier)[0]
+    space = MixedSpace(scaling.points(points), attractors=unequal)
+    return space.assign(scaling.centers(centers), fuzzifier)[0]
 
 
 def _has_both_kinds(points: Points) -> bool:
@@ -116,7 +137,7 @@ def _normalised(proportions: Floats) -> Floats:
 
 def _start(space: MixedSpace, metric: Metric, options: FitOptions, monitor: Monitor) -> Start:
     if options.initial_centers is not None:
-        given = metric.stretch(options.clusters).centers(options.initial_centers)
+        given = metric.scaling(options.clusters).centers(options.initial_centers)
         options = replace(options, initial_centers=given)
     if not space.modes:
         return find_start(space, options, monitor)
@@ -126,28 +147,28 @@ def _start(space: MixedSpace, metric: Metric, options: FitOptions, monitor: Moni
 
 
 def _first_fuzzifier(start: Start, options: FitOptions) -> float:
-    return options.fuzzifier or rungs_to_try(start.sample, start.centers)[0]
+    return options.fuzzifier or candidate_fuzzifiers(start.sample, start.centers)[0]
 
 
-def _learn_balance(
+def _balance_from_start(
     points: Points, metric: Metric, mixed: MixedOptions, options: FitOptions, monitor: Monitor
 ) -> float:
-    stretch = metric.stretch(options.clusters)
-    start = _start(MixedSpace(stretch.points(points), mixed.modes), metric, options, monitor)
+    scaling = metric.scaling(options.clusters)
+    start = _start(MixedSpace(scaling.points(points), mixed.modes), metric, options, monitor)
     sample = start.sample.points._replace(factor=points.factor, code_weights=points.code_weights)
-    centers, fuzzifier = stretch.undo(start.centers), _first_fuzzifier(start, options)
-    return settle_balance(sample, metric, centers, fuzzifier, mixed.modes, monitor)
+    centers, fuzzifier = scaling.undo(start.centers), _first_fuzzifier(start, options)
+    return learn_balance(sample, metric, centers, fuzzifier, mixed.modes, monitor)
 
 
 def _prepare_learning(
     space: MixedSpace, start: Start, attraction: float, options: FitOptions, monitor: Monitor
 ) -> tuple[MixedSpace, Start]:
-    """Take the first published weights from the start, and settle the attractors."""
+    """Take the first published weights from the start, and learn the attractors."""
     fuzzifier, state = _first_fuzzifier(start, options), start.centers
     sample = replace(space, points=start.sample.points)
     if isinstance(sample, PublishedSpace):
         state = sample.first_state(state, fuzzifier)
     if attraction:
-        attractors, state = settle_attractors(sample, state, fuzzifier, attraction, monitor)
+        attractors, state = learn_attractors(sample, state, fuzzifier, attraction, monitor)
         space = replace(space, attractors=attractors)
     return space, replace(start, centers=state)

@@ -1,4 +1,4 @@
-"""The default weighting: how much each column is likely to say about the clusters.
+"""The default feature weights, from each column's associations and its multimodality.
 
 Columns that follow the same groups are related to each other, and noise is related to nothing.
 Relevance is measured before the fit and never sees a partition, so a column cannot take over the
@@ -8,9 +8,9 @@ clusters and then be rewarded for agreeing with them.
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.compiled import kernel, subroutine
 from softmeans_algorithms.core.points import Points, rows_by_weight
-from softmeans_algorithms.mixed.association import Associations, associations, reach_for
-from softmeans_algorithms.mixed.valleys import valleys
+from softmeans_algorithms.mixed.association import Associations, associations, partner_count
 
 _SAMPLE_ROWS = 3000
 # Differences between columns are trusted once their variance is this many times that of chance.
@@ -23,15 +23,21 @@ _DOUBT = 2.0
 _FIRM = 0.15
 # The share of a column's strongest tie, if firm, that is put down to one restating the other.
 _RESTATED = 0.85
-# Flooded shares at which a number begins to count as grouped, and counts in full.
+# The multimodality at which a number begins to count as grouped, and counts in full.
 _SHALLOW, _DEEP = 0.02, 0.27
-# What unconfirmed valleys keep of their credit beside confirmed ones.
+# What a multimodal column keeps of its credit when others are confirmed and it is not.
 _UNCONFIRMED_SHARE = 0.1
 # Categories are groups in themselves. They share this credit, until some tie reaches that strength.
 _CATEGORY_CREDIT = 0.2
 _NOTICEABLE = 0.02
 # Every column keeps this share of the greatest relevance.
 _FLOOR = 0.01
+
+# The share of rows left out at each end, so that outliers do not widen the histogram.
+_TAIL = 0.02
+_FEWEST_BINS, _MOST_BINS = 6, 32
+# The root of a count has a standard error of ½, so this lowers each peak by three of them.
+_PEAK_MARGIN = 1.5
 
 
 def relevance(points: Points, seed: int) -> Floats:
@@ -59,13 +65,13 @@ def is_crossed(points: Points, seed: int) -> bool:
     # Each pair is in two columns' totals, which doubles the variance of their sum.
     overall = found.total.sum() > _CLEAR * np.sqrt(2 * found.variance.sum())
     somewhere = (found.total > 2 * _CLEAR * np.sqrt(found.variance)).any()
-    return not (overall or somewhere or (valleys(sample) > _SHALLOW).any())
+    return not (overall or somewhere or (multimodality(sample) > _SHALLOW).any())
 
 
 def comparisons(points: Points) -> int:
     """How many pairs of cells `relevance` looks at."""
     rows, columns = min(points.rows, _SAMPLE_ROWS), points.dimensions + len(points.codes)
-    return rows * columns * reach_for(rows, columns)
+    return rows * columns * partner_count(rows, columns)
 
 
 def _shared_evidence(found: Associations, firmness: Floats) -> Floats:
@@ -91,7 +97,7 @@ def _own_evidence(sample: Points, found: Associations, firmness: Floats) -> Floa
     credit = np.empty(len(firmness))
     unrelated = max(1 - found.strongest.max() / _NOTICEABLE, 0)
     credit[numbers:] = _CATEGORY_CREDIT * unrelated / max(len(sample.codes), 1)
-    grouped = np.minimum(np.maximum(valleys(sample) - _SHALLOW, 0) / (_DEEP - _SHALLOW), 1)
+    grouped = np.minimum(np.maximum(multimodality(sample) - _SHALLOW, 0) / (_DEEP - _SHALLOW), 1)
     rival = (grouped * firmness[:numbers]).max(initial=0)
     unconfirmed = 1 - (1 - _UNCONFIRMED_SHARE) * rival
     credit[:numbers] = grouped * np.maximum(firmness[:numbers], unconfirmed)
@@ -109,3 +115,73 @@ def _unweighted_sample(points: Points, rng: np.random.Generator) -> Points:
         shares = weights / size
         size = min(_SAMPLE_ROWS, 1 / (shares @ shares))
     return points.take(rows_by_weight(weights, round(size), rng))._replace(weights=np.empty(0))
+
+
+def multimodality(sample: Points) -> Floats:
+    """For each number, the share of mass that must be added to make its histogram unimodal.
+
+    It is 0 for one peak, however skewed, and about 0.4 for two that lie eight deviations apart.
+    """
+    ordered = sample.values[sample.columns]
+    ordered.sort()
+    return _dip_shares(ordered)
+
+
+@kernel
+def _dip_shares(ordered: Floats) -> Floats:
+    shares = np.zeros(len(ordered))
+    for j, values in enumerate(ordered):
+        rows = len(values)
+        while rows and np.isnan(values[rows - 1]):
+            rows -= 1
+        if rows and values[0] < values[rows - 1]:
+            dips = _dip_mass(_histogram(values[:rows]))
+            shares[j] = dips / (dips + rows)
+    return shares
+
+
+@subroutine
+def _histogram(ordered: Floats) -> Floats:
+    """Counts in even bins. Tied rows are spread half-way to the next values on each side.
+
+    Otherwise whole numbers and rounded prices would show a dip between every two values.
+    """
+    rows = len(ordered)
+    knots, below = np.empty(rows + 1), np.empty(rows + 1)
+    last = 0
+    for i in range(1, rows):
+        if ordered[i] > ordered[i - 1]:
+            last += 1
+            knots[last], below[last] = ordered[i - 1] / 2 + ordered[i] / 2, i
+    knots[0], below[0] = ordered[0] - (knots[1] - ordered[0]), 0
+    knots[last + 1], below[last + 1] = ordered[-1] + (ordered[-1] - knots[last]), rows
+    knots, below = knots[: last + 2], below[: last + 2]
+    low = _interpolate(_TAIL * rows, below, knots)
+    high = _interpolate((1 - _TAIL) * rows, below, knots)
+    counts = np.empty(min(max(int(np.sqrt(rows)), _FEWEST_BINS), _MOST_BINS))
+    counted = _TAIL * rows
+    for b in range(len(counts)):
+        reached = _interpolate(low + (high - low) * (b + 1) / len(counts), knots, below)
+        counts[b], counted = max(reached - counted, 0.0), reached
+    return counts
+
+
+@subroutine
+def _interpolate(x: float, xs: Floats, ys: Floats) -> float:
+    """`np.interp` for one point; numba takes seconds to compile the original."""
+    left, right = 0, len(xs) - 1
+    while right - left > 1:
+        middle = (left + right) // 2
+        left, right = (middle, right) if xs[middle] <= x else (left, middle)
+    along = (x - xs[left]) / (xs[right] - xs[left]) if xs[right] > xs[left] else 0.0
+    return float(ys[left] + along * (ys[right] - ys[left]))
+
+
+@subroutine
+def _dip_mass(counts: Floats) -> float:
+    dips = 0.0
+    for b in range(1, len(counts) - 1):
+        rim = min(counts[:b].max(), counts[b + 1 :].max())
+        level = max(np.sqrt(rim) - _PEAK_MARGIN, 0.0)
+        dips += max(level * level - counts[b], 0.0)
+    return dips

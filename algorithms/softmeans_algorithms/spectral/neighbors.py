@@ -1,4 +1,4 @@
-"""Exact nearest neighbours: a k-d tree in few dimensions, matrix products in many."""
+"""Exact k-nearest-neighbour (kNN) search: a k-d tree in few dimensions, products in many."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats, Indices
+from softmeans_algorithms.core.blocks import map_blocks
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.lanes import LANES, any_less, fill, if_less, load, store
 from softmeans_algorithms.core.monitor import Monitor
-from softmeans_algorithms.spectral.blocks import map_blocks
 
 # Above this a tree visits most of its leaves, and a matrix product is faster.
 _TREE_DIMENSIONS = 6
@@ -149,3 +149,15 @@ def _measure(rows: Floats, nodes: Floats, nearest: Indices, squared: Floats) -> 
                 gap = rows[row, column] - nodes[node, column]
                 total += 0.0 if np.isnan(gap) else gap * gap
             squared[row, place] = total
+
+
+@kernel
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    squared = np.empty((len(rows), len(others)))
+    for row in range(len(rows)):
+        for other in range(len(others)):
+            total = 0.0
+            for column in range(rows.shape[1]):
+                total += (rows[row, column] - others[other, column]) ** 2
+            squared[row, other] = total
+    return squared

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from softmeans_algorithms.core.arrays import Floats, Indices
+from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import Points, sample_rows
-from softmeans_algorithms.core.starts import TooFewRowsError
 from softmeans_algorithms.spectral.neighbors import NeighborIndex
 
 MOST_NODES = 10_000
@@ -98,8 +98,8 @@ def _fill_blanks(rows: Floats, rng: np.random.Generator, monitor: Monitor) -> No
 def _landmarks(pool: Nodes, count: int, rng: np.random.Generator, monitor: Monitor) -> Nodes:
     """Random rows, each moved to the mean of the rows nearest to it.
 
-    One step evens out the gaps of a random sample. More would also even out its density, which is
-    what tells a shape from the noise around it.
+    One step of Lloyd's k-means evens out the gaps of a random sample. More would also even out its
+    density, which is what tells a shape from the noise around it.
     """
     size = len(pool.positions)
     index = NeighborIndex(pool.positions[sample_rows(size, count, rng)])

@@ -1,8 +1,17 @@
-"""Fuzzy c-means with viewpoints: centers of which an expert has fixed some coordinates."""
+"""Fuzzy clustering with viewpoints (Pedrycz, Loia and Senatore, 2010).
 
-from softmeans_algorithms.viewpoints.blending import Ends
-from softmeans_algorithms.viewpoints.evidence import Evidence, weigh_evidence
-from softmeans_algorithms.viewpoints.fitting import ViewpointFit, around_pins, assign, fit
+A viewpoint is a center of which an expert has fixed, or pinned, some coordinates.
+"""
+
+from softmeans_algorithms.viewpoints.fitting import (
+    Ends,
+    Evidence,
+    ViewpointFit,
+    around_pins,
+    assign,
+    fit,
+    weigh_evidence,
+)
 from softmeans_algorithms.viewpoints.spaces import Pins
 
 __all__ = [

@@ -16,7 +16,7 @@ from softmeans.api.job_answers import fit_response
 from softmeans.dispatch.submit import Submission
 from softmeans.jobs.records import JobRecord
 from softmeans.schemas.validation import validated
-from softmeans_algorithms.core.errors import StoppedError
+from softmeans_algorithms.core.monitor import StoppedError
 
 Body = TypeVar("Body")
 Value = TypeVar("Value")

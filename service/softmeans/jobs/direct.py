@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 from softmeans.jobs.memory import MemoryBudget
 from softmeans.work import Plan
-from softmeans_algorithms.core.errors import StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 
 # A fit that is guessed to be this quick needs no seat.
 _TINY_SECONDS = 0.05

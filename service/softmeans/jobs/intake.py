@@ -29,8 +29,7 @@ from softmeans.jobs.records import Idempotency, JobRecord
 from softmeans.schemas.job import Status
 from softmeans.settings import Settings
 from softmeans.work import Plan, Task
-from softmeans_algorithms.core.errors import StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 
 # A fit that is guessed to take longer than this is queued.
 _SMALL_SECONDS = 1.0

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from softmeans.errors import SoftmeansError
-from softmeans_algorithms.core.errors import StoppedError
+from softmeans_algorithms.core.monitor import StoppedError
 
 # Long enough for short retries to follow one another, and no longer, since it holds a worker.
 _TURN_SECONDS = 0.25

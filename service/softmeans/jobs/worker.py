@@ -11,8 +11,7 @@ from softmeans.jobs.memory import MemoryBudget, memory_errors
 from softmeans.jobs.retries import Retries
 from softmeans.schemas.job import Status
 from softmeans.work import Plan, Task
-from softmeans_algorithms.core.errors import StoppedError
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
 
 
 class Worker:

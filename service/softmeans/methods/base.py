@@ -15,11 +15,11 @@ from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.result import Result
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
+from softmeans_algorithms.core.kmeans import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Notice, Partition
-from softmeans_algorithms.core.starts import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.sweep import pass_cost
 
 Request = TypeVar("Request", bound=FitRequest)

@@ -18,7 +18,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import NOISE_LABEL, Notice
 from softmeans_algorithms.fcm import variants
-from softmeans_algorithms.fcm.crowding import ordinary_deviations
+from softmeans_algorithms.fcm.density import inlier_deviations
 
 _MOST_ELLIPSOID_COLUMNS = 128
 _SECONDS_FOR_VARIANT_STARTS = 0.05
@@ -56,7 +56,7 @@ class FcmFitter(Fitter[FcmRequest]):
         return Cost(seconds, memory)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        views = variants.round_views(self.encoded.points, self.variant, options)
+        views = variants.whitened_samples(self.encoded.points, self.variant, options)
         if found := choose_among(views, counts, options, monitor):
             return count_of(found)._replace(centers=None)
         return super().choose_count(counts, options, monitor)
@@ -94,7 +94,7 @@ def _mostly_noise(rows: int) -> Notice:
 
 def _standardised_without_outliers(encoded: Encoded) -> Encoded:
     """Outliers must not pull the centers by squashing the columns that they lie along, either."""
-    factor = encoded.points.factor / ordinary_deviations(encoded.points)
+    factor = encoded.points.factor / inlier_deviations(encoded.points)
     features = [
         feature.model_copy(update={"factor": each})
         for feature, each in zip(encoded.encoding.features, factor.tolist(), strict=True)

@@ -20,15 +20,15 @@ from softmeans.schemas.encoding import Feature
 from softmeans.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Codes, Indices
+from softmeans_algorithms.core.blocks import MOST_BLOCKS
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import mean_center
 from softmeans_algorithms.linguistic import anchored, iterated
+from softmeans_algorithms.linguistic.bounds import FuzzyPartition
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric
 from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
-from softmeans_algorithms.linguistic.results import FuzzyPartition
-from softmeans_algorithms.linguistic.workspace import MOST_BLOCKS
 
 
 class _Variant(NamedTuple):

@@ -58,14 +58,14 @@ class MixedFitter(Fitter[MixedRequest]):
         return Cost(seconds, memory + _BYTES_A_SHARE * clusters * points.width)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        points, stretch = self.encoded.points, self._first_metric().stretch()
+        points, scaling = self.encoded.points, self._first_metric().scaling()
         crossed = mixed.is_crossed(points, options.seed)
         if crossed and counts is None:
             counts = automatic_counts(points.rows)[:MODEST_COUNTS]
-        found = choose_count(stretch.points(points), counts, options, monitor)
+        found = choose_count(scaling.points(points), counts, options, monitor)
         if crossed:
             found = replace(found, clear_structure=False, notices=(_CROSSED,))
-        return count_of(replace(found, centers=stretch.undo(found.centers)))
+        return count_of(replace(found, centers=scaling.undo(found.centers)))
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points, encoding = self.encoded.points, self.encoded.encoding
@@ -77,13 +77,13 @@ class MixedFitter(Fitter[MixedRequest]):
             "balance": metric.balance,
             "attractors": found.attractors.tolist(),
         }
-        stretch = metric.stretch()
+        scaling = metric.scaling()
         return Fitted(
             found.partition,
             parameters={"balance": metric.balance},
             fields=learned | {"category_shares": _named_shares(encoding, found.shares)},
             model_fields=learned | {"weight_exponent": metric.exponent, "number_unit": metric.unit},
-            judged_in=(stretch.points(points), stretch.centers(found.partition.centers)),
+            judged_in=(scaling.points(points), scaling.centers(found.partition.centers)),
         )
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:

@@ -14,17 +14,21 @@ from softmeans.methods.counting import Count
 from softmeans.schemas.fit import ClusterRange
 from softmeans.schemas.spectral import SpectralModel, SpectralRequest, SpectralResult
 from softmeans.tables.table import Table
-from softmeans_algorithms.analysis.outliers import outlier_limits
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.spectral.counting import choose_count
+from softmeans_algorithms.spectral.eigengap import choose_count
+from softmeans_algorithms.spectral.embedding import unit_rows
 from softmeans_algorithms.spectral.fitting import SpectralFit, fit
 from softmeans_algorithms.spectral.nodes import most_nodes
-from softmeans_algorithms.spectral.options import MOST_CLUSTERS, SpectralOptions
-from softmeans_algorithms.spectral.rotation import unit_rows
-from softmeans_algorithms.spectral.rulers import CenterRuler, KernelRuler
+from softmeans_algorithms.spectral.variants import (
+    MOST_CLUSTERS,
+    EuclideanMetric,
+    KernelMetric,
+    SpectralOptions,
+)
 
 _TUNING = {"variant", "guidance", "neighbors", "landmarks", "dimensions", "kernel_width"}
 # Distances to the nearest rows have a longer tail than distances to a center.
@@ -75,16 +79,16 @@ class SpectralFitter(Fitter[SpectralRequest]):
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         found = fit(self.encoded.points, options, self._options, monitor)
-        (atlas, guide), recipe = found.model, found.embedding.recipe
-        ruler, points = guide.ruler, self.encoded.points
-        kernel = ruler if isinstance(ruler, KernelRuler) else None
-        projection = ruler.projection if isinstance(ruler, CenterRuler) else None
+        (extension, guide), graph_parameters = found.model, found.embedding.graph_parameters
+        metric, points = guide.metric, self.encoded.points
+        kernel = metric if isinstance(metric, KernelMetric) else None
+        projection = metric.projection if isinstance(metric, EuclideanMetric) else None
         return Fitted(
             found.partition,
             parameters={
                 "guidance": found.guidance,
-                "neighbors": recipe.neighbors if recipe else None,
-                "landmarks": len(atlas.nodes) if found.nodes.are_landmarks else None,
+                "neighbors": graph_parameters.neighbors if graph_parameters else None,
+                "landmarks": len(extension.nodes) if found.nodes.are_landmarks else None,
                 "dimensions": None if projection is None else projection.shape[1],
                 "kernel_width": kernel.width if kernel else None,
                 "embedding": "graph" if self._options.embedding is None else "given",
@@ -94,8 +98,8 @@ class SpectralFitter(Fitter[SpectralRequest]):
                 "projection": None if projection is None else projection * points.factor[:, None],
             },
             model_fields={
-                "nodes": atlas.nodes,
-                "embedding": atlas.embedding,
+                "nodes": extension.nodes,
+                "embedding": extension.embedding,
                 "rotation": guide.rotation,
                 "strength": guide.strength,
                 "projection": projection,
@@ -152,12 +156,12 @@ def _own_embedding(request: SpectralRequest, rows: int, max_clusters: int) -> Fl
 
 def _graph(found: SpectralFit) -> dict[str, Any] | None:
     embedding = found.embedding
-    if embedding.recipe is None:
+    if embedding.graph_parameters is None:
         return None
     return {
         "nodes": len(embedding.vectors),
-        **embedding.recipe._asdict(),
-        "components": embedding.pieces,
+        **embedding.graph_parameters._asdict(),
+        "components": embedding.components,
         "eigenvalues": embedding.eigenvalues,
         "misfit": embedding.alignment.misfit,
     }

@@ -19,9 +19,9 @@ from softmeans.schemas.rows import RowSource
 from softmeans.schemas.validation import validated
 from softmeans.tables.table import Table
 from softmeans.work import Outcome, Plan, Task
-from softmeans_algorithms.core.errors import FitError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.results import FitError
 
 
 def task_for(

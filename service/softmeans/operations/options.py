@@ -10,9 +10,14 @@ from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument
 from softmeans.wording import counted
-from softmeans_algorithms.analysis.alignment import aligned_with
 from softmeans_algorithms.analysis.selection import automatic_counts
-from softmeans_algorithms.core.options import FitOptions, Numbering, as_fitted, ascending
+from softmeans_algorithms.core.options import (
+    FitOptions,
+    Numbering,
+    aligned_with,
+    as_fitted,
+    ascending,
+)
 
 
 def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int | range | None:

@@ -15,8 +15,8 @@ from softmeans.schemas.fit import INCLUDED_ROWS, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import MODEL_FORMAT_VERSION
 from softmeans.schemas.rows import RowSource
 from softmeans.work import Outcome, Task
-from softmeans_algorithms.analysis.outliers import outlier_limits
 from softmeans_algorithms.analysis.validity import validity
+from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.results import Partition
 from softmeans_algorithms.core.sweep import pass_cost
 from softmeans_algorithms.core.threads import map_split

@@ -12,8 +12,7 @@ from softmeans.operations.descriptions import describe
 from softmeans.operations.rows import in_all_rows
 from softmeans.schemas.encoding import Feature, FeatureType
 from softmeans.tables.table import Column, Table
-from softmeans_algorithms.analysis.contrasts import SMALLEST_EFFECT, contrasts
-from softmeans_algorithms.analysis.members import members
+from softmeans_algorithms.analysis.profiles import SMALLEST_EFFECT, contrasts, members
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Partition

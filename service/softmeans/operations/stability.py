@@ -7,11 +7,10 @@ import numpy as np
 
 from softmeans.methods.base import Fitter
 from softmeans.schemas.fit import FitRequest
-from softmeans_algorithms.analysis.alignment import aligned_with
 from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, stability
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor
-from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.options import FitOptions, aligned_with
 from softmeans_algorithms.core.results import Notice, Partition
 
 

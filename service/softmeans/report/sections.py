@@ -9,7 +9,7 @@ from softmeans.schemas.model import ModelDocument
 from softmeans.tables.table import Table
 from softmeans.wording import short
 from softmeans.work import DROPPED_LABEL, Outcome
-from softmeans_algorithms.analysis.contrasts import SMALLEST_EFFECT
+from softmeans_algorithms.analysis.profiles import SMALLEST_EFFECT
 from softmeans_algorithms.core.arrays import Floats
 
 MOST_CLUSTERS = 24

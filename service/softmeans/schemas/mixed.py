@@ -10,8 +10,8 @@ from pydantic import Field, FiniteFloat, model_validator
 from softmeans.schemas.fit import Auto, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.result import Result
-from softmeans_algorithms.mixed.metric import Metric
-from softmeans_algorithms.mixed.options import DEFAULT_BALANCE, DEFAULT_EXPONENT
+from softmeans_algorithms.mixed.fitting import DEFAULT_BALANCE, DEFAULT_EXPONENT
+from softmeans_algorithms.mixed.space import Metric
 
 Share = Annotated[FiniteFloat, Field(ge=0, le=1)]
 WeightExponent = Annotated[FiniteFloat, Field(gt=1, le=10)]

@@ -9,12 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from softmeans.schemas.fit import Auto, FitRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
 from softmeans.schemas.result import Result
-from softmeans_algorithms.spectral.atlas import Atlas
-from softmeans_algorithms.spectral.model import Guide, Model
+from softmeans_algorithms.spectral.model import Guide, Model, OutOfSampleExtension
 from softmeans_algorithms.spectral.nodes import MOST_EXACT_NODES, MOST_NODES
-from softmeans_algorithms.spectral.options import VariantName
-from softmeans_algorithms.spectral.rulers import CenterRuler, KernelRuler, Ruler
-from softmeans_algorithms.spectral.variants import MOST_DIMENSIONS
+from softmeans_algorithms.spectral.variants import (
+    MOST_DIMENSIONS,
+    EuclideanMetric,
+    KernelMetric,
+    Metric,
+    VariantName,
+)
 
 _VARIANT_OF_OPTION = {"dimensions": "projected", "kernel_width": "kernel"}
 _ROUNDING = 1e-6
@@ -158,12 +161,12 @@ class SpectralModel(ModelDocument):
 
     @cached_property
     def fitted(self) -> Model:
-        atlas = Atlas(np.array(self.nodes), np.array(self.embedding))
-        return Model(atlas, Guide(self._ruler(), np.array(self.rotation), self.strength))
+        extension = OutOfSampleExtension(np.array(self.nodes), np.array(self.embedding))
+        return Model(extension, Guide(self._metric(), np.array(self.rotation), self.strength))
 
-    def _ruler(self) -> Ruler:
+    def _metric(self) -> Metric:
         if kernel := self.kernel:
             mixes, norms = np.array(kernel.mixes), np.array(kernel.squared_norms)
-            return KernelRuler(np.array(kernel.anchors), kernel.width, mixes, norms)
+            return KernelMetric(np.array(kernel.anchors), kernel.width, mixes, norms)
         projection = None if self.projection is None else np.array(self.projection)
-        return CenterRuler(self.centers, projection)
+        return EuclideanMetric(self.centers, projection)

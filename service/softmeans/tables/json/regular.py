@@ -11,7 +11,7 @@ from softmeans.tables.json.cells import Block, read_block
 from softmeans.tables.json.scanning import Body
 from softmeans.tables.json.skeleton import Skeleton
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.columns import place_rows
+from softmeans_algorithms.core.points import place_rows
 from softmeans_algorithms.core.threads import run_split
 
 # A slice stays in the processor's cache.

@@ -13,7 +13,7 @@ from softmeans.tables.checks import check_limits, check_names, check_size
 from softmeans.tables.reading.cells.columns import parse_columns
 from softmeans.tables.reading.refusals import damaged, not_a_table
 from softmeans.tables.reading.sheet import Records, Sheet
-from softmeans_algorithms.core.columns import as_columns
+from softmeans_algorithms.core.points import as_columns
 
 
 def read(path: Path, options: ReadOptions, limits: Limits) -> Sheet | Records:

@@ -1,11 +1,14 @@
-"""Which rows of a sample lie among others, and in what directions their neighbours lie."""
+"""Estimates from a sample's nearest neighbours: kNN density, and the covariance within clusters.
+
+The covariance follows Art, Gnanadesikan and Kettenring (1982).
+"""
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Flags, Floats, Indices
-from softmeans_algorithms.core.fences import FENCE_IN_IQRS, outer_fence
+from softmeans_algorithms.core.outliers import FENCE_IN_IQRS, outer_fence
 from softmeans_algorithms.core.points import Points, sample_rows
-from softmeans_algorithms.fcm.ellipsoid import whitening
+from softmeans_algorithms.fcm.gustafson_kessel import whitening
 
 _LEAST_SAMPLE_ROWS = 2048
 _ROWS_A_CLUSTER = 48
@@ -14,11 +17,11 @@ _DENSITY_NEIGHBOUR = 5
 _SHAPE_PROBES = 128
 _SHAPE_NEIGHBOURS = 50
 _SHAPE_ROUNDS = 12
-# Distances beyond this many medians take no part in the quartiles, however many there are.
-_WILD = 10
+# Distances beyond this many medians are left out of the quartiles.
+_EXTREME = 10
 
 
-def sample_of(points: Points, clusters: int, rng: np.random.Generator) -> Points:
+def uniform_sample(points: Points, clusters: int, rng: np.random.Generator) -> Points:
     """Rows drawn evenly, unlike a coreset, which favours outliers. They weigh as much as all."""
     size = max(_LEAST_SAMPLE_ROWS, _ROWS_A_CLUSTER * clusters)
     if len(points.weights):
@@ -33,10 +36,10 @@ def sample_of(points: Points, clusters: int, rng: np.random.Generator) -> Points
     return points.sample(size, rng)._replace(weights=np.full(size, points.rows / size))
 
 
-def far_from(distances: Floats, points: Points) -> float:
-    """The distance at which rows stop being ordinary, even if nearly half of them are not."""
+def outlier_threshold(distances: Floats, points: Points) -> float:
+    """The distance beyond which rows are outliers. It holds even if nearly half of them are."""
     weights, distances = points.row_weights(), np.nan_to_num(distances, nan=1e30, posinf=1e30)
-    ordinary = distances <= _WILD * _quartiles(distances, weights)[1]
+    ordinary = distances <= _EXTREME * _quartiles(distances, weights)[1]
     lower, _, upper = _quartiles(distances, weights * ordinary)
     fence = float(outer_fence(lower, upper))
     # When most rows sit exactly on their centers, any other row is far.
@@ -44,18 +47,18 @@ def far_from(distances: Floats, points: Points) -> float:
     return min(max(fence, 1e-30), 1e30)
 
 
-def central(points: Points) -> Flags:
+def within_fences(points: Points) -> Flags:
     """Whether each row is inside Tukey's outer fences on every column that has a spread."""
     rows = _filled(points)
     lower, _, upper = _quartiles(rows, points.row_weights())
-    reach = np.where(upper > lower, FENCE_IN_IQRS * (upper - lower), np.inf)
-    return np.asarray(((lower - reach <= rows) & (rows <= upper + reach)).all(axis=1))
+    margin = np.where(upper > lower, FENCE_IN_IQRS * (upper - lower), np.inf)
+    return np.asarray(((lower - margin <= rows) & (rows <= upper + margin)).all(axis=1))
 
 
-def ordinary_deviations(points: Points) -> Floats:
-    """For standardised points, each column's deviation among the central rows; else 1."""
-    sample = sample_of(points, 1, np.random.default_rng(0))
-    kept = central(sample)
+def inlier_deviations(points: Points) -> Floats:
+    """For standardised points, each column's deviation among the rows within the fences; else 1."""
+    sample = uniform_sample(points, 1, np.random.default_rng(0))
+    kept = within_fences(sample)
     if kept.all() or not kept.any():
         return np.ones(points.dimensions)
     rows = np.ma.masked_invalid(sample.numbers()[kept])
@@ -72,21 +75,21 @@ def mostly_complete(points: Points) -> Points:
     return points.take(complete) if 3 * len(complete) > points.rows else points
 
 
-def crowded(points: Points, rng: np.random.Generator) -> Flags:
-    """Whether each row has neighbours about as near as most rows have."""
+def in_dense_region(points: Points, rng: np.random.Generator) -> Flags:
+    """Whether each row's kNN distance is within the outlier threshold of all rows'."""
     rows = _filled(points)
     probes = rows[sample_rows(len(rows), _DENSITY_PROBES, rng)]
     neighbour = min(_DENSITY_NEIGHBOUR, len(probes) // 8)
     if not neighbour:
         return np.ones(len(rows), np.bool_)
-    reaches = np.linalg.norm(rows - probes[_nearest(rows, probes, neighbour)[:, -1]], axis=1)
-    return np.asarray(reaches <= far_from(reaches, points))
+    distances = np.linalg.norm(rows - probes[_nearest(rows, probes, neighbour)[:, -1]], axis=1)
+    return np.asarray(distances <= outlier_threshold(distances, points))
 
 
 def neighbourhood_shape(
     points: Points, shape: Floats, share: float, rng: np.random.Generator
 ) -> Floats:
-    """The covariance within clusters, without knowing them (Art, Gnanadesikan and Kettenring).
+    """The covariance within clusters, found without labels.
 
     The nearest `share` of the rows mostly lie in a row's own cluster, and the more so when
     nearness is measured by the shape that they were last found to have. `shape` is the first guess.
@@ -96,14 +99,14 @@ def neighbourhood_shape(
     neighbours = min(max(int(share * len(rows)), 4), len(rows) - 1)
     floor = np.diag(rows.var(axis=0)) * 1e-6
     for _ in range(_SHAPE_ROUNDS):
-        rounding = whitening(shape)
-        near = _nearest(probes @ rounding, rows @ rounding, neighbours)
+        whiten = whitening(shape)
+        near = _nearest(probes @ whiten, rows @ whiten, neighbours)
         steps = (rows[near] - probes[:, None]).reshape(-1, points.dimensions)
         shape = steps.T @ steps / len(steps) + floor
     return shape
 
 
-def reshaped(points: Points, shape: Floats) -> Points:
+def whitened(points: Points, shape: Floats) -> Points:
     """The rows, mapped so that clusters of this covariance are round."""
     return Points.from_rows(_filled(points) @ whitening(shape), points.weights)
 

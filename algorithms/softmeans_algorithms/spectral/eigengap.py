@@ -1,4 +1,4 @@
-"""The number of clusters, read from the gaps in the graphs' spectra."""
+"""Chooses the number of clusters by the eigengap heuristic (von Luxburg, 2007)."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,11 +9,10 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
-from softmeans_algorithms.spectral.embedding import adopt
+from softmeans_algorithms.spectral.embedding import embed_vectors
+from softmeans_algorithms.spectral.graphs import CandidateGraphs, Spectrum
 from softmeans_algorithms.spectral.nodes import Nodes, choose_nodes
-from softmeans_algorithms.spectral.options import MOST_CLUSTERS, SpectralOptions
-from softmeans_algorithms.spectral.spectrum import Spectrum
-from softmeans_algorithms.spectral.survey import Survey
+from softmeans_algorithms.spectral.variants import MOST_CLUSTERS, SpectralOptions
 
 _USUAL_MOST = 20
 _FEWEST_NODES_A_CLUSTER = 4
@@ -56,20 +55,22 @@ def choose_count(
     nodes.require(fewest)
     size = len(nodes.masses)
     room = size - 1 if counts else size // _FEWEST_NODES_A_CLUSTER
-    survey = Survey(nodes, max(fewest, min(most, room) // 2), spectral.neighbors, rng, monitor)
-    pieces = survey.piece_count()
+    graphs = CandidateGraphs(
+        nodes, max(fewest, min(most, room) // 2), spectral.neighbors, rng, monitor
+    )
+    components = graphs.component_count()
     if counts is None:
-        most = min(max(most + pieces - 1, size // _NODES_A_SMALL_CLUSTER), MOST_CLUSTERS)
+        most = min(max(most + components - 1, size // _NODES_A_SMALL_CLUSTER), MOST_CLUSTERS)
     counts = range(fewest, max(fewest, min(most, room)) + 1)
 
-    spectra = [each for _, each in survey.spectra(counts.stop)] if counts.stop <= size else []
+    spectra = [each for _, each in graphs.spectra(counts.stop)] if counts.stop <= size else []
     candidates = _judge(spectra, counts, nodes, replace(options, restarts=_RESTARTS), monitor)
     if not candidates:
-        clusters = min(max(pieces, fewest), counts[-1])
-        return CountChoice(clusters, counts, size, pieces > 1, notices=tuple(survey.notices))
+        clusters = min(max(components, fewest), counts[-1])
+        return CountChoice(clusters, counts, size, components > 1, notices=tuple(graphs.notices))
     best = max(candidates, key=_rank)
     clear = best.misfit < _MISFIT_OF_CLEAR_CLUSTERS
-    notices = (*survey.notices, *(() if clear else (_unclear_notice(best.clusters),)))
+    notices = (*graphs.notices, *(() if clear else (_unclear_notice(best.clusters),)))
     return CountChoice(best.clusters, counts, size, clear, candidates, notices)
 
 
@@ -82,15 +83,15 @@ def _judge(
         (float(np.diff(np.cbrt(spectrum.values))[clusters - 1]), clusters, spectrum)
         for spectrum in spectra
         for clusters in counts
-        if clusters >= spectrum.piece_count
+        if clusters >= spectrum.component_count
     ]
     found: dict[int, Candidate] = {}
     for gap, clusters, spectrum in sorted(gaps, key=lambda each: -each[0]):
-        hopeless = any(_rank(each) >= (True, gap / _MISFIT_FLOOR) for each in found.values())
-        if (hopeless and len(found) >= _FEWEST_TRIED) or (found and monitor.out_of_time):
+        beaten = any(_rank(each) >= (True, gap / _MISFIT_FLOOR) for each in found.values())
+        if (beaten and len(found) >= _FEWEST_TRIED) or (found and monitor.out_of_time):
             break
         vectors = spectrum.vectors[:, :clusters]
-        embedding = adopt(nodes, vectors, replace(options, clusters=clusters), monitor)
+        embedding = embed_vectors(nodes, vectors, replace(options, clusters=clusters), monitor)
         misfit = embedding.alignment.misfit
         score = gap / (misfit + _MISFIT_FLOOR)
         candidate = Candidate(clusters, gap, misfit, embedding.splinters > 0, score)

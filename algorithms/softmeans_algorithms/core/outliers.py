@@ -1,18 +1,27 @@
-"""How far from its cluster a row may lie before it is an outlier."""
+"""Says how far from its cluster a row may lie, by Tukey's outer fence (Tukey, 1977)."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from softmeans_algorithms.core.arrays import Codes, Floats
 from softmeans_algorithms.core.compiled import kernel
-from softmeans_algorithms.core.fences import outer_fence
 from softmeans_algorithms.core.results import Assignment
+
+FENCE_IN_IQRS = 3
+# In many dimensions all rows are about equally far, which puts Tukey's fence too close to be far.
+_LEAST_MULTIPLE = 1.5
 
 # Quartiles are read from at most this many rows of each cluster, evenly spaced.
 _QUARTILE_ROWS = 512
 # A cluster with fewer rows says little about its own spread.
 _FEW_ROWS = 20
 _FARTHEST = 1e30  # Stands in for a distance that overflowed.
+
+
+def outer_fence(lower: ArrayLike, upper: ArrayLike) -> Floats:
+    """Tukey's outer fence, for distances with these quartiles."""
+    fence = np.add(upper, FENCE_IN_IQRS * np.subtract(upper, lower))
+    return np.asarray(np.maximum(fence, np.multiply(upper, _LEAST_MULTIPLE)))
 
 
 def outlier_limits(assignment: Assignment) -> Floats:

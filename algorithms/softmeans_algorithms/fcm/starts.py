@@ -1,4 +1,4 @@
-"""Starts for when k-means++ would mislead: among outliers, and among long clusters."""
+"""Finds starts where plain k-means++ would mislead: among outliers, and among long clusters."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,21 +9,21 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.fitting import Start, find_start
-from softmeans_algorithms.core.memberships import HARD
+from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.space import Space, mean_center
-from softmeans_algorithms.core.starts import TooFewRowsError
-from softmeans_algorithms.fcm.crowding import (
-    central,
-    crowded,
-    far_from,
+from softmeans_algorithms.core.updates import HARD
+from softmeans_algorithms.fcm.density import (
+    in_dense_region,
     mostly_complete,
     neighbourhood_shape,
-    reshaped,
+    outlier_threshold,
+    whitened,
+    within_fences,
 )
-from softmeans_algorithms.fcm.ellipsoid import EllipsoidSpace, joined, whitening
+from softmeans_algorithms.fcm.gustafson_kessel import EllipsoidSpace, pack, whitening
 
 _TRIAL_ITERATIONS = 12
 _CROSSING_TRIALS = 3
@@ -36,32 +36,32 @@ class _Trial(NamedTuple):
     space: EllipsoidSpace
 
 
-def reaches_of(space: Space, centers: Floats) -> Floats:
+def nearest_distances(space: Space, centers: Floats) -> Floats:
     """How far each row is from its nearest center."""
     return space.assign(centers, HARD)[0].distances.astype(np.float64)
 
 
 def robust_start(sample: Points, options: FitOptions, monitor: Monitor) -> Start:
-    """Start on the rows with and without their outliers, and judge with far rows costing alike."""
+    """Start on the rows with and without their outliers, and compare by truncated distances."""
     space = Space(sample)
     starts = [find_start(space, options, monitor)]
     if options.initial_centers is None:
-        among_others = crowded(sample, np.random.default_rng(options.seed))
-        for kept in (among_others, among_others & central(sample)):
+        dense = in_dense_region(sample, np.random.default_rng(options.seed))
+        for kept in (dense, dense & within_fences(sample)):
             if kept.any() and not monitor.out_of_time:
                 with suppress(TooFewRowsError):
                     rows = Space(sample.take(np.flatnonzero(kept)))
                     starts.append(find_start(rows, options, monitor))
-    reaches = np.array([reaches_of(space, start.centers) for start in starts])
-    costs = np.minimum(reaches, min(far_from(each, sample) for each in reaches)) ** 2
+    distances = np.array([nearest_distances(space, start.centers) for start in starts])
+    costs = np.minimum(distances, min(outlier_threshold(each, sample) for each in distances)) ** 2
     return starts[int((costs @ sample.row_weights()).argmin())]
 
 
 def inliers(sample: Points, options: FitOptions, monitor: Monitor) -> Points:
     """The rows that are not far from a robust start, if they can hold the clusters."""
-    reaches = reaches_of(Space(sample), robust_start(sample, options, monitor).centers)
-    near = np.flatnonzero(reaches <= far_from(reaches, sample))
-    return sample.take(near) if len(np.unique(reaches[near])) >= options.clusters else sample
+    distances = nearest_distances(Space(sample), robust_start(sample, options, monitor).centers)
+    near = np.flatnonzero(distances <= outlier_threshold(distances, sample))
+    return sample.take(near) if len(np.unique(distances[near])) >= options.clusters else sample
 
 
 def likely_shapes(sample: Points, rng: np.random.Generator) -> Iterator[Floats]:
@@ -69,7 +69,7 @@ def likely_shapes(sample: Points, rng: np.random.Generator) -> Iterator[Floats]:
     ball = np.eye(sample.dimensions)
     overall = _scatter(sample, mean_center(sample), ball)
     yield overall
-    # A neighbourhood must be wider than a cluster is thin, yet reach no other: try several sizes.
+    # A neighbourhood must be wider than a cluster is thin, yet touch no other: try several sizes.
     for first_guess, shares in ((ball, (0.02, 0.08)), (overall, (0.03, 0.1, 0.25))):
         yield from (neighbourhood_shape(sample, first_guess, share, rng) for share in shares)
 
@@ -83,37 +83,37 @@ def ellipsoid_start(
     variances = _scatter(sample, mean, np.eye(sample.dimensions)).diagonal()
     floor = np.diag(_PRIOR_FLOOR * variances + 1e-12 * (variances.max() or 1))
 
-    def begun(centers: Floats, shape: Floats) -> tuple[EllipsoidSpace, Floats]:
+    def initial(centers: Floats, shape: Floats) -> tuple[EllipsoidSpace, Floats]:
         pooled = _scatter(sample, centers, shape) + floor
         space = EllipsoidSpace(sample, 0.0, pooled, sample.dimensions * row_weight)
-        return space, joined(centers, np.repeat(pooled[None], len(centers), axis=0))
+        return space, pack(centers, np.repeat(pooled[None], len(centers), axis=0))
 
-    def beginnings() -> Iterator[tuple[EllipsoidSpace, Floats]]:
+    def initial_states() -> Iterator[tuple[EllipsoidSpace, Floats]]:
         rng = np.random.default_rng(options.seed)
         complete = mostly_complete(sample)
         for shape in likely_shapes(complete, rng):
             with suppress(TooFewRowsError):  # Filling blanks in can make rows equal.
-                yield begun(_centers_under(shape, complete, options, monitor), shape)
+                yield initial(_centers_under(shape, complete, options, monitor), shape)
         # Clusters that cross share no shape, so let each begin pointing its own way.
         for draws in rng.standard_normal((_CROSSING_TRIALS, *round_start.centers.shape)):
-            ways = (draws * np.sqrt(variances))[..., None]
-            shapes = ways @ ways.mT + np.diag(variances / 10) + floor
-            yield plain[0], joined(mean.repeat(len(shapes), axis=0), shapes)
+            directions = (draws * np.sqrt(variances))[..., None]
+            shapes = directions @ directions.mT + np.diag(variances / 10) + floor
+            yield plain[0], pack(mean.repeat(len(shapes), axis=0), shapes)
 
-    plain = begun(round_start.centers, np.eye(sample.dimensions))
+    plain = initial(round_start.centers, np.eye(sample.dimensions))
     if options.initial_centers is not None:
         return replace(round_start, centers=plain[1]), plain[0]
     trials = [_tried(*plain, monitor)]
-    for beginning in beginnings():
+    for state in initial_states():
         if monitor.out_of_time:
             break
-        trials.append(_tried(*beginning, monitor))
+        trials.append(_tried(*state, monitor))
     best = min(trials, key=lambda trial: trial.objective)
     return replace(round_start, centers=best.ellipsoids), best.space
 
 
 def _tried(space: EllipsoidSpace, ellipsoids: Floats, monitor: Monitor) -> _Trial:
-    # Any fuzzier, and in many dimensions the clusters would melt together and seem to fit well.
+    # Any fuzzier, and in many dimensions the clusters would collapse and seem to fit well.
     fuzzifier = 1 + 1 / max(2, space.points.dimensions)
     for _ in range(_TRIAL_ITERATIONS):
         monitor.report("starting")
@@ -123,14 +123,14 @@ def _tried(space: EllipsoidSpace, ellipsoids: Floats, monitor: Monitor) -> _Tria
 
 
 def _centers_under(shape: Floats, sample: Points, options: FitOptions, monitor: Monitor) -> Floats:
-    rounded = reshaped(sample, shape)
-    centers = find_start(Space(rounded), options, monitor).centers - mean_center(rounded)
+    spherical = whitened(sample, shape)
+    centers = find_start(Space(spherical), options, monitor).centers - mean_center(spherical)
     return np.linalg.solve(whitening(shape).T, centers.T).T + mean_center(sample)
 
 
 def _scatter(sample: Points, centers: Floats, shape: Floats) -> Floats:
     """The covariance of the rows about the means of the nearest centers, as `shape` measures."""
     space = EllipsoidSpace(sample, 0.0, np.zeros_like(shape))
-    found = space.step(joined(centers, np.repeat(shape[None], len(centers), axis=0)), HARD)
+    found = space.step(pack(centers, np.repeat(shape[None], len(centers), axis=0)), HARD)
     pooled: Floats = space.moments(found.sums)[2].sum(axis=0) / found.mass
     return pooled

@@ -1,16 +1,22 @@
-"""How each cluster's rows differ from all the rows, a column at a time."""
+"""Describes each cluster: how its columns differ from the whole, and its most typical rows.
+
+Differences are effect sizes (Cohen, 1988).
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from softmeans_algorithms.core.arrays import Codes, Floats
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.results import Assignment
 from softmeans_algorithms.core.threads import run_split
 
 SMALLEST_EFFECT = 0.2
-"""The least that is worth telling of: Cohen's "small"."""
+"""The least effect size worth reporting: Cohen's "small"."""
+
+EXAMPLE_ROWS = 3
 
 
 class Contrasts(NamedTuple):
@@ -112,3 +118,57 @@ def _count_levels(
 @inlined
 def _cohens_h(share: float, overall: float) -> float:
     return float(2 * (np.arcsin(np.sqrt(min(share, 1.0))) - np.arcsin(np.sqrt(min(overall, 1.0)))))
+
+
+class Members(NamedTuple):
+    """A line a cluster. Lists of rows start with the best example and are padded with −1."""
+
+    sizes: Indices
+    typical: Indices  # The highest memberships; among memberships of 1, the nearest rows.
+    borderline: Indices  # The smallest leads over the next cluster.
+    overlap: Floats  # The mean membership of its rows in each cluster; 0 if it has no rows.
+
+
+def members(assignment: Assignment) -> Members:
+    clusters = assignment.memberships.shape[1]
+    typical, borderline = np.full((2, clusters, EXAMPLE_ROWS), -1)
+    found = Members(np.zeros(clusters, np.intp), typical, borderline, np.zeros((clusters,) * 2))
+    _scan_members(assignment, found, np.full((2, clusters, EXAMPLE_ROWS), -np.inf))
+    return found
+
+
+@kernel
+def _scan_members(assignment: Assignment, found: Members, scores: Floats) -> None:
+    memberships, labels, distances = assignment
+    sizes, typical, borderline, overlap = found
+    typicality, ambiguity, clusters = scores[0], scores[1], len(sizes)
+    for row in range(len(labels)):
+        label = labels[row]
+        if label < 0:
+            continue
+        sizes[label] += 1
+        for k in range(clusters):
+            overlap[label, k] += memberships[row, k]
+        own = memberships[row, label]
+        score = own if own < 1 else 1 + 1 / (1 + np.float64(distances[row]))
+        if score > typicality[label, -1]:
+            _insert(typicality, typical, label, score, row)
+        # No other membership exceeds 1 − own, which rules out most rows without a look.
+        if 1 - 2 * own > ambiguity[label, -1]:
+            runner_up = 0.0
+            for k in range(clusters):
+                runner_up = max(runner_up, 0.0 if k == label else memberships[row, k])
+            if runner_up - own > ambiguity[label, -1]:
+                _insert(ambiguity, borderline, label, runner_up - own, row)
+    for label in range(clusters):
+        for k in range(clusters):
+            overlap[label, k] /= max(sizes[label], 1)
+
+
+@inlined
+def _insert(scores: Floats, rows: Indices, label: int, score: float, row: int) -> None:
+    place = EXAMPLE_ROWS - 1
+    while place > 0 and score > scores[label, place - 1]:
+        scores[label, place], rows[label, place] = scores[label, place - 1], rows[label, place - 1]
+        place -= 1
+    scores[label, place], rows[label, place] = score, row

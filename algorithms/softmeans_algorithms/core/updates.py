@@ -1,0 +1,188 @@
+"""The two updates of fuzzy c-means (Bezdek, 1981) on one tile: memberships, then center sums.
+
+A row's fuzzy weight in a cluster is w·u^m. A cluster's sums are one line: its weighted coordinates;
+with blanks, the weight observed on each coordinate; the weight of each level; and its whole weight,
+or mass. A method's own sums come after.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.compiled import inlined, subroutine
+from softmeans_algorithms.core.lanes import (
+    LANES,
+    Lanes,
+    fill,
+    if_less,
+    load,
+    power,
+    square_root,
+    store,
+    sum_of,
+)
+from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.tiles import Tile
+
+HARD = 1.0
+"""The fuzzifier at which a row belongs to its nearest center alone: k-means."""
+
+# Lines of the tally, whose sums over all rows are these quantities.
+OBJECTIVE, SQUARED_MEMBERSHIPS, ROW_WEIGHT = range(3)
+TALLY_LINES = 3
+# Lines of working space: each row's least distance, and its sums of t and of t².
+_NEAREST, _TOTAL, _SQUARES = range(3)
+WORK_LINES = 3
+
+
+@inlined
+def least_distance(distances: Floats, i: int) -> Lanes:
+    nearest = fill(np.inf)
+    for k in range(len(distances)):
+        distance = load(distances, k, i)
+        nearest = if_less(distance, nearest, distance, nearest)
+    return nearest
+
+
+@inlined
+def update_memberships(
+    distances: Floats,
+    tile: Tile,
+    fuzzifier: float,
+    as_weights: bool,
+    work: Floats,
+    u: Floats,
+    tally: Floats,
+) -> None:
+    """Fill `u` with the memberships, or with the fuzzy weights w·u^m.
+
+    With r = nearest / D, which lies in [0, 1] whatever m is, and t = r^(1/(m−1)): u = t / Σt and
+    u^m = t·r / (Σt)^m, so one power for each distance serves both.
+
+    Running sums stay in `work`, since a power needs all the registers.
+    """
+    for i in range(0, tile.padded, LANES):
+        store(work, _NEAREST, i, least_distance(distances, i))
+        store(work, _TOTAL, i, fill(0.0))
+        store(work, _SQUARES, i, fill(0.0))
+    exponent = 1 / (fuzzifier - 1)
+    for k in range(len(distances)):
+        for i in range(0, tile.padded, LANES):
+            nearest, distance = load(work, _NEAREST, i), load(distances, k, i)
+            if fuzzifier == HARD:
+                affinity = ratio = if_less(nearest, distance, 0.0, 1.0)
+            else:
+                ratio = nearest / distance
+                ratio = if_less(ratio, 1.0, ratio, 1.0)  # Also turns the 0/0 on a center into 1.
+                affinity = ratio if fuzzifier == 2 else power(ratio, exponent)
+            store(work, _TOTAL, i, load(work, _TOTAL, i) + affinity)
+            store(work, _SQUARES, i, load(work, _SQUARES, i) + affinity * affinity)
+            store(u, k, i, affinity * ratio if as_weights else affinity)
+    for i in range(0, tile.padded, LANES):
+        weight, inverse = load(tile.weights, 0, i), 1.0 / load(work, _TOTAL, i)
+        if fuzzifier == 1.5:  # The automatic fuzzifier's commonest choice.
+            fuzzy_weight = weight * inverse * square_root(inverse)
+        else:
+            fuzzy_weight = weight * power(inverse, fuzzifier)
+        scale = fuzzy_weight if as_weights else inverse
+        for k in range(len(distances)):
+            store(u, k, i, load(u, k, i) * scale)
+        add_to(tally, OBJECTIVE, load(work, _NEAREST, i) * load(work, _TOTAL, i) * fuzzy_weight)
+        add_to(tally, SQUARED_MEMBERSHIPS, weight * load(work, _SQUARES, i) * inverse * inverse)
+        add_to(tally, ROW_WEIGHT, weight)
+
+
+@inlined
+def add_to(tally: Floats, line: int, amount: Lanes) -> None:
+    store(tally, line, 0, load(tally, line, 0) + amount)
+
+
+@inlined
+def mass_position(points: Points) -> int:
+    return len(points.columns) * (2 if points.has_blanks else 1) + int(points.level_starts[-1])
+
+
+@inlined
+def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
+    """sums[k, j] += left[k, :rows] · right[j, :rows], for every line of both. `rows` is padded."""
+    # Two lines by four keep eight independent sums in registers, each load serving several.
+    whole = len(right) - len(right) % 4
+    for j in range(0, whole, 4):
+        x0, x1, x2, x3 = right[j], right[j + 1], right[j + 2], right[j + 3]
+        for k in range(0, len(left), 2):
+            a, b = left[k], left[min(k + 1, len(left) - 1)]
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
+            for i in range(rows):
+                a0, b0 = a0 + a[i] * x0[i], b0 + b[i] * x0[i]
+                a1, b1 = a1 + a[i] * x1[i], b1 + b[i] * x1[i]
+                a2, b2 = a2 + a[i] * x2[i], b2 + b[i] * x2[i]
+                a3, b3 = a3 + a[i] * x3[i], b3 + b[i] * x3[i]
+            _add_four(sums[k], j, a0, a1, a2, a3)
+            if k + 1 < len(left):
+                _add_four(sums[k + 1], j, b0, b1, b2, b3)
+    for j in range(whole, len(right)):
+        for k in range(len(left)):
+            product = fill(0.0)
+            for i in range(0, rows, LANES):
+                product += load(left, k, i) * load(right, j, i)
+            sums[k, j] += sum_of(product)
+
+
+@inlined
+def _add_four(line: Floats, j: int, a: float, b: float, c: float, d: float) -> None:
+    line[j] += a
+    line[j + 1] += b
+    line[j + 2] += c
+    line[j + 3] += d
+
+
+@inlined
+def gather_sums(
+    points: Points, model: Any, tile: Tile, fuzzy_weights: Floats, sums: Floats
+) -> None:
+    add_products(fuzzy_weights, tile.numbers, tile.padded, sums)
+    if len(points.codes):
+        _add_levels(points, tile, fuzzy_weights, sums)
+    position = mass_position(points)
+    for k in range(len(fuzzy_weights)):
+        mass = fill(0.0)
+        for i in range(0, tile.padded, LANES):
+            mass += load(fuzzy_weights, k, i)
+        sums[k, position] += sum_of(mass)
+
+
+@inlined
+def _add_levels(points: Points, tile: Tile, fuzzy_weights: Floats, sums: Floats) -> None:
+    # Columns go innermost so that successive additions never wait for each other, and indices are
+    # unsigned to spare the test for negative ones.
+    for k in range(0, len(fuzzy_weights), 2):
+        other = min(k + 1, len(fuzzy_weights) - 1)
+        a, b = sums[k, len(tile.numbers) :], sums[other, len(tile.numbers) :]
+        for i in range(tile.rows):
+            weight_a, weight_b = fuzzy_weights[k, i], fuzzy_weights[other, i] if other > k else 0.0
+            for j in range(len(points.codes)):
+                code = points.codes[j, np.uintp(tile.start + i)]
+                if code > BLANK_CODE:
+                    level = np.uintp(points.level_starts[j] + code)
+                    a[level] += weight_a
+                    b[level] += weight_b
+
+
+@subroutine
+def weighted_means(points: Points, sums: Floats, centers: Floats) -> Floats:
+    """The next centers. A coordinate with no weight stays as it is in `centers`."""
+    means = centers.copy()
+    dimensions, starts, position = len(points.columns), points.level_starts, mass_position(points)
+    for k in range(len(centers)):
+        for j in range(dimensions):
+            mass = sums[k, dimensions + j if points.has_blanks else position]
+            if mass > 0:
+                means[k, j] = sums[k, j] / mass
+        levels = sums[k, position - starts[-1] :]
+        for j in range(len(points.codes)):
+            mass = levels[starts[j] : starts[j + 1]].sum()
+            if mass > 0:
+                for level in range(starts[j], starts[j + 1]):
+                    means[k, dimensions + level] = levels[level] / mass
+    return means
