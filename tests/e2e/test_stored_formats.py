@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from softmeans.jobs.container import FORMAT_VERSION
+from softmeans.jobs.failures import FORMAT_VERSION
 from tests.servers import Server
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from softmeans.tables.building.inline import table_from_rows
 from softmeans.work import Outcome, Plan, Task
 
 gates = defaultdict(threading.Event)
+calls = Counter()
 
 
 def table_of(rows=10):
@@ -27,8 +28,10 @@ def plan(table=None, **options):
 
 def prepare(task):
     options = task.options
+    calls[options.get("gate"), "prepare"] += 1
 
     def run(monitor):
+        calls[options.get("gate"), "run"] += 1
         until = time.monotonic() + options.get("lasts", 0)
         while time.monotonic() < until or (
             "gate" in options and not gates[options["gate"]].is_set()

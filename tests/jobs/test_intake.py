@@ -13,7 +13,7 @@ from softmeans.errors import (
     StorageFullError,
     TooLargeError,
 )
-from softmeans.jobs.records import Idempotency
+from softmeans.jobs.ledger import Idempotency
 from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from tests.jobs.scripted import plan, table_of
 
@@ -45,8 +45,8 @@ def test_a_small_job_that_fails_leaves_nothing(engine, stored_files, rows):
 
 @pytest.mark.parametrize(
     ("options", "wait", "workers"),
-    [({"guess": 5}, 30, 2), ({}, 0, 2), ({}, 30, 0), ({"gate": "never"}, 0.05, 2)],
-    ids=["large", "no wait", "no workers", "outlives its call"],
+    [({"guess": 5}, 30, 2), ({}, 0, 2), ({}, 30, 0)],
+    ids=["large", "no wait", "no workers"],
 )
 def test_other_jobs_are_queued(open_engine, options, wait, workers):
     engine = open_engine(workers=workers)

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from softmeans.errors import NotFoundError, TooLargeError
+from softmeans.jobs.database import new_id
 from softmeans.jobs.engine import Engine
-from softmeans.jobs.ids import new_id
 from softmeans.settings import Settings
 from softmeans_algorithms.core.threads import thread_count
-from tests.jobs.scripted import gates, plan, prepare, table_of
+from tests.jobs.scripted import calls, gates, plan, prepare, table_of
 from tests.servers import eventually
 
 
@@ -48,18 +48,32 @@ class TestOneNode:
         async def follow(job):
             async for record in running.watch("ann", job):
                 if record.progress:
-                    assert record.progress == {"stage": "fitting", "iteration": 1}
+                    assert record.progress == ("fitting", 1, None)
                     gates["watched"].set()
                     break
             return [record async for record in running.watch("ann", job)][-1]
 
         last = asyncio.run(follow(queue(running, gate="watched")))
-        assert (last.status, last.progress) == ("succeeded", {})
+        assert (last.status, last.progress) == ("succeeded", None)
         assert running.outcome(last).summary == {"sum": table_of().numbers.sum()}
 
     def test_a_failure_keeps_its_cause(self, running):
         error = ending(running, queue(running, ending="refusal")).error
         assert (error.status, error.code, error.errors[0].field) == (422, "too_few_rows", "data")
+
+    @pytest.mark.parametrize(("end", "final"), [(None, "succeeded"), ("refusal", "failed")])
+    def test_a_slow_inline_fit_carries_on_as_the_job(self, running, end, final):
+        name = f"slow {end}"
+        job = running.submit(plan(gate=name, ending=end), "ann", wait=0.02)
+        assert job.status == status(running, job.id) == "running"
+        gates[name].set()
+        assert ending(running, job.id).status == final
+        assert (calls[name, "prepare"], calls[name, "run"]) == (1, 1)
+
+    def test_a_queued_fit_is_prepared_once(self, running):
+        gates["once"].set()
+        assert ending(running, queue(running, gate="once")).status == "succeeded"
+        assert calls["once", "prepare"] == 1
 
     def test_running_out_of_memory_is_explained(self, running):
         assert ending(running, queue(running, ending="greed")).error.code == "not_enough_memory"
@@ -93,10 +107,11 @@ class TestOneNode:
         assert first.finished_at <= second.started_at
 
 
-def test_a_stopped_node_hands_its_jobs_back_without_blame(open_engine):
+@pytest.mark.parametrize("wait", [0, 0.02], ids=["queued", "inline"])
+def test_a_stopped_node_hands_its_jobs_back_without_blame(open_engine, wait):
     first = open_engine(max_attempts=1)
     first.start()
-    job = queue(first, gate="restarted")
+    job = first.submit(plan(gate="restarted"), "ann", wait=wait).id
     eventually(lambda: status(first, job) == "running")
     first.stop()
     second = open_engine(max_attempts=1)

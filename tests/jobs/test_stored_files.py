@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from softmeans.errors import SoftmeansError
-from softmeans.jobs.container import lay_out, map_arrays
+from softmeans.jobs.files import lay_out, map_arrays
 
 ARRAYS = {
     "odd": np.arange(3, dtype=np.uint8),

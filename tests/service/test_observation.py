@@ -6,8 +6,7 @@ import json
 import httpx
 import pytest
 
-from softmeans.api.metrics import Metrics
-from softmeans.api.observation import ObservationMiddleware
+from softmeans.api.observation import Metrics, ObservationMiddleware
 from softmeans.logs import JsonFormatter
 from tests.service.calling import problem
 

@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 
-from softmeans.api.serialisation import json_response
+from softmeans.api.answers import json_response
 from softmeans.json_text import json_bytes
 
 NUMBERS = np.arange(660_000.0)

@@ -9,7 +9,7 @@ from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from softmeans.api.node import Node
-from softmeans.jobs.records import JobRecord
+from softmeans.jobs.ledger import JobRecord
 from softmeans.schemas.validation import Model, validated
 
 Value = TypeVar("Value")

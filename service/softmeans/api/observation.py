@@ -1,27 +1,90 @@
-"""The outermost layer: each request gets an id, a log line and a place in the metrics."""
+"""Gives each request an id, a log line and a place in the metrics.
+
+No label of a metric holds anything that a user chose.
+"""
 
 import asyncio
 import logging
 import re
 import secrets
 import time
+from collections.abc import Mapping
 from http import HTTPMethod
-from typing import Any
 
 from fastapi import Request
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from softmeans.api.metrics import Metrics
 from softmeans.api.problems import problem_response
 from softmeans.errors import OverloadedError, SoftmeansError
+from softmeans.jobs.ledger import JobRecord
 from softmeans.logs import request_id
+from softmeans.schemas.job import Status
+
+_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 
 _log = logging.getLogger("softmeans.http")
 
 _USABLE_ID = re.compile(rb"[\w.:-]{1,64}")
 _POLLED_ROUTES = ("/healthz", "/readyz", "/metrics")
 _CALLER_LEFT = 499  # nginx's status for it; it is logged, never sent.
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._requests = Counter(
+            "softmeans_http_requests",
+            "Requests answered.",
+            ["method", "route", "status"],
+            registry=registry,
+        )
+        self._request_seconds = Histogram(
+            "softmeans_http_request_duration_seconds",
+            "Time from a request's headers to the end of its answer.",
+            ["method", "route"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._jobs = Gauge(
+            "softmeans_jobs", "Unfinished jobs, across all nodes.", ["status"], registry=registry
+        )
+        self._finished_jobs = Counter(
+            "softmeans_jobs_finished",
+            "Jobs that ended on this node.",
+            ["algorithm", "status"],
+            registry=registry,
+        )
+        self._job_seconds = Histogram(
+            "softmeans_job_duration_seconds",
+            "Time from a job's acceptance to its end.",
+            ["algorithm"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+
+    def count_request(self, method: str, route: str, status: int | str, seconds: float) -> None:
+        self._requests.labels(method, route, status).inc()
+        self._request_seconds.labels(method, route).observe(seconds)
+
+    def count_job(self, job: JobRecord) -> None:
+        self._finished_jobs.labels(job.algorithm, job.status).inc()
+        if job.finished_at is not None:
+            self._job_seconds.labels(job.algorithm).observe(job.finished_at - job.created_at)
+
+    def exposition(self, unfinished: Mapping[Status, int]) -> bytes:
+        for status, count in unfinished.items():
+            self._jobs.labels(status).set(count)
+        return generate_latest(self._registry)
 
 
 class ObservationMiddleware:
@@ -39,7 +102,7 @@ class ObservationMiddleware:
         began = time.perf_counter()
         identity = _identity(scope)
         request_id.set(identity.decode())
-        logged: dict[str, Any] = {"status": _CALLER_LEFT}
+        logged: dict[str, int | str] = {"status": _CALLER_LEFT}
         scope["state"]["logged"] = logged
 
         async def send_marked(message: Message) -> None:
@@ -60,7 +123,7 @@ class ObservationMiddleware:
         finally:
             self._record(scope, logged, time.perf_counter() - began)
 
-    def _record(self, scope: Scope, logged: dict[str, Any], seconds: float) -> None:
+    def _record(self, scope: Scope, logged: dict[str, int | str], seconds: float) -> None:
         # The route's template, since a path or a query may hold anything.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"

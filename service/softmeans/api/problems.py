@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
+from softmeans.api.declarations import OpenApi
 from softmeans.errors import OverloadedError, SoftmeansError, UnauthorizedError
 from softmeans.schemas.problem import MEDIA_TYPE, Problem
 from softmeans.schemas.validation import invalid_fields
@@ -40,7 +41,7 @@ class UnsupportedMediaError(SoftmeansError):
     status = HTTPStatus.UNSUPPORTED_MEDIA_TYPE
 
 
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def problems(*statuses: int) -> dict[int | str, OpenApi]:
     """Error responses for a route's declaration."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}

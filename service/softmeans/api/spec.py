@@ -10,7 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from softmeans.api.declarations import REFERENCE
+from softmeans.api.declarations import REFERENCE, OpenApi
 from softmeans.api.routes import ROUTERS
 from softmeans.methods.registry import METHODS
 from softmeans.schemas.forms import ClusterForm, DatasetForm
@@ -27,7 +27,7 @@ this page runs as it stands. Errors are RFC 9457 problems with a stable `code`.
 
 
 @cache
-def description(root_path: str = "") -> dict[str, Any]:
+def description(root_path: str = "") -> OpenApi:
     named = APIRouter(generate_unique_id_function=lambda route: route.name)
     for router in ROUTERS:
         named.include_router(router)
@@ -49,7 +49,7 @@ def description(root_path: str = "") -> dict[str, Any]:
     return described
 
 
-def _body_schemas() -> dict[str, Any]:
+def _body_schemas() -> OpenApi:
     """Routes read their own bodies, off the event loop, so FastAPI does not know these."""
     models: list[type[BaseModel]] = [PredictRequest, ClusterForm, DatasetForm]
     models += [method.request_type for method in METHODS.values()]

@@ -14,7 +14,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from softmeans.api.bodies import limited_chunks
 from softmeans.api.calls import Call
 from softmeans.api.problems import BadRequestError, UnsupportedMediaError
-from softmeans.dispatch.uploads import Upload
+from softmeans.dispatch import Upload
 from softmeans.errors import InvalidInputError
 from softmeans.jobs.failures import storage_errors
 
@@ -44,7 +44,7 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
         try:
             yield await _receive(call, form)
         finally:
-            await call.node.pools.brief(form.discard)
+            await call.node.pools.quick(form.discard)
     except FormParserError:
         raise BadRequestError(
             "malformed_form", f"The form is broken or cut short. {_HOW}"
@@ -65,11 +65,11 @@ async def _receive(call: Call, form: "_Form") -> Upload:
             if batched >= _BATCH_BYTES:
                 if writing:
                     await writing
-                writing, batch, batched = pools.brief(form.write, batch), [], 0
+                writing, batch, batched = pools.quick(form.write, batch), [], 0
     finally:
         if writing:
             await writing
-    return await pools.brief(form.finish, batch)
+    return await pools.quick(form.finish, batch)
 
 
 class _Form:

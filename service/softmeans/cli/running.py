@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from softmeans.cli.outputs import STANDARD_STREAM, Fit, Outputs
-from softmeans.cli.summary import print_summary
-from softmeans.cli.terminal import Bar, Terminal
+from softmeans.cli.terminal import Bar, Terminal, print_summary
 from softmeans.errors import SoftmeansError
 
 _ABOUT_THE_INPUT = (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)

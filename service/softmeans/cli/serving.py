@@ -51,7 +51,7 @@ def worker() -> None:
     if not settings.workers:
         _fail("SOFTMEANS_WORKERS is 0, so this worker would run nothing. Set it to 1 or more.")
 
-    from softmeans.dispatch.startup import open_engine, warm_kernels
+    from softmeans.api.node import open_engine, warm_kernels
 
     with _explaining_a_failed_start():
         engine = open_engine(settings)

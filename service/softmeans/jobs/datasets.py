@@ -6,12 +6,18 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from softmeans.errors import NotFoundError
-from softmeans.jobs.database import Database, Row
+from softmeans.jobs.database import (
+    Database,
+    Page,
+    Row,
+    datasets,
+    first_id_at,
+    is_id,
+    jobs,
+    new_id,
+    read_page,
+)
 from softmeans.jobs.files import Files, dataset_file, table_arrays
-from softmeans.jobs.ids import first_id_at, is_id, new_id
-from softmeans.jobs.paging import read_page
-from softmeans.jobs.records import Page
-from softmeans.jobs.schema import datasets, jobs
 from softmeans.schemas.dataset import Dataset
 from softmeans.schemas.result import Caution
 from softmeans.tables.table import Table

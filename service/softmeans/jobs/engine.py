@@ -1,28 +1,24 @@
-"""The job layer's front: one node's share of the work, and every owner's jobs and datasets."""
+"""Jobs and datasets as the rest of the service sees them, and this node's share of the work."""
 
+import asyncio
 import shutil
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from typing import Any
 
 from softmeans.errors import ConflictError, StorageFullError
-from softmeans.jobs.chores import Chores
-from softmeans.jobs.database import Database
+from softmeans.jobs.database import Database, Page, new_id
 from softmeans.jobs.datasets import Datasets
 from softmeans.jobs.failures import logger, storage_errors
 from softmeans.jobs.files import Files, result_file
-from softmeans.jobs.ids import new_id
-from softmeans.jobs.intake import Intake
-from softmeans.jobs.ledger import Ledger
+from softmeans.jobs.ledger import Idempotency, JobRecord, Ledger
 from softmeans.jobs.memory import MemoryBudget
-from softmeans.jobs.nodes import Nodes
 from softmeans.jobs.queue import Queue
-from softmeans.jobs.records import Idempotency, JobRecord, Page
-from softmeans.jobs.retries import Retries
+from softmeans.jobs.runner import Runner, queue_for
 from softmeans.jobs.storage import open_storage
-from softmeans.jobs.sweeping import Sweeper
-from softmeans.jobs.watching import Watchers
-from softmeans.jobs.worker import Worker
+from softmeans.jobs.upkeep import Nodes, PeriodicTasks, Sweeper
 from softmeans.schemas.job import Status
 from softmeans.settings import Settings
 from softmeans.tables.table import Table
@@ -35,6 +31,10 @@ _UPKEEP_SECONDS = 2.0
 _BEATS_BEFORE_TAKEOVER = 6
 _STOP_SECONDS = 3.0
 _EXPIRY_BATCH = 500
+
+# This node wakes a watcher when it ends a job. What other nodes do is found by asking.
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 0.25
 
 
 class Engine:
@@ -59,30 +59,30 @@ class Engine:
         self._files.bind(self._database.installation)
         self._ledger = Ledger(self._database, node)
         self.datasets = Datasets(self._database, self._files)
-        retries = Retries(settings.max_attempts, settings.takeover_after.total_seconds() / 2)
-        self._worker = Worker(self._ledger, self._files, self.memory, prepare, retries, self._ended)
-        self._queue = Queue(self._database, node, settings.workers, self._worker.run)
-        self._intake = Intake(settings, self._ledger, self._files, self.memory, self._queue)
+        self._runner = Runner(
+            settings, self._ledger, self._files, self.memory, prepare, self._ended
+        )
+        self._queue = Queue(self._database, node, settings.workers, self._runner.run_queued)
         self._sweeper = Sweeper(self._database, self._files, self._nodes, self.scratch_dir.parent)
-        self._chores = Chores()
+        self._tasks = PeriodicTasks()
         self._watchers = Watchers(self._ledger)
         self.wait = self._watchers.wait
         self.watch = self._watchers.watch
 
     def start(self) -> None:
         use_threads(self._settings.threads)
-        patience = self._settings.takeover_after.total_seconds()
-        self._chores.repeat(self._beat, patience / _BEATS_BEFORE_TAKEOVER)
+        timeout = self._settings.takeover_after.total_seconds()
+        self._tasks.repeat(self._beat, timeout / _BEATS_BEFORE_TAKEOVER)
         self._queue.start()
         self._recover()  # Before the first sweep, which goes by who is alive.
-        self._chores.repeat(self._worker.publish_progress, _PROGRESS_SECONDS)
-        self._chores.repeat(self._recover, min(_UPKEEP_SECONDS, patience / 2))
-        self._chores.repeat(self._clean, _UPKEEP_SECONDS)
+        self._tasks.repeat(self._runner.publish_progress, _PROGRESS_SECONDS)
+        self._tasks.repeat(self._recover, min(_UPKEEP_SECONDS, timeout / 2))
+        self._tasks.repeat(self._clean, _UPKEEP_SECONDS)
 
     def stop(self) -> None:
         """Running jobs go back to the queue, for another node or the next start."""
-        self._worker.stop(_STOP_SECONDS)
-        self._chores.stop(_STOP_SECONDS)
+        self._runner.stop(_STOP_SECONDS)
+        self._tasks.stop(_STOP_SECONDS)
         self._queue.stop()
         shutil.rmtree(self.scratch_dir, ignore_errors=True)
         self._nodes.leave()
@@ -101,19 +101,17 @@ class Engine:
         dataset: str | None = None,
         idempotency: Idempotency | None = None,
     ) -> JobRecord:
-        """A small job comes back finished, within `wait` seconds; any other, queued.
+        """A small job comes back finished if `wait` allows, or else running. Any other is queued.
 
         If a small job fails, its error is raised and nothing is kept.
         """
-        job, is_new = self._intake.submit(plan, owner, wait, dataset, idempotency)
-        if is_new and job.status.final:
-            self._on_finish(job)
+        job = self._runner.submit(plan, owner, wait, dataset, idempotency)
+        if job.status is Status.QUEUED:
+            self._queue.offer(job.id, queue_for(plan))
         return job
 
     def run_unstored(self, plan: Plan, monitor: Monitor) -> JobRecord:
-        job = self._intake.run_unstored(plan, monitor)
-        self._on_finish(job)
-        return job
+        return self._runner.run_unstored(plan, monitor)
 
     def replay(self, owner: str, idempotency: Idempotency) -> JobRecord | None:
         """The job that was first sent with this key."""
@@ -135,14 +133,14 @@ class Engine:
         """A job that has already ended is left as it is."""
         self.get(owner, job_id)
         if self._ledger.cancel(job_id):
-            self._worker.interrupt(job_id)
-            self._ended(job_id)
+            self._runner.interrupt(job_id)
+            self._ended(self.get(owner, job_id))
         return self.get(owner, job_id)
 
     def delete(self, owner: str, job_id: str) -> None:
         job = self.get(owner, job_id)
         self._remove(job_id)
-        self._worker.interrupt(job_id)
+        self._runner.interrupt(job_id)
         self._watchers.wake(job_id)
         if job.dataset is not None:
             self.datasets.purge(job.dataset)
@@ -164,10 +162,9 @@ class Engine:
             self._ledger.remove(job_id)
         self._files.delete_job(job_id)
 
-    def _ended(self, job_id: str) -> None:
-        self._watchers.wake(job_id)
-        if job := self._ledger.find(job_id):
-            self._on_finish(job)
+    def _ended(self, job: JobRecord) -> None:
+        self._watchers.wake(job.id)
+        self._on_finish(job)
 
     def _beat(self) -> None:
         self._nodes.beat()
@@ -175,11 +172,11 @@ class Engine:
         self.scratch_dir.mkdir(parents=True, exist_ok=True)
 
     def _recover(self) -> None:
-        for node in self._nodes.bury_dead():
+        for node in self._nodes.remove_dead():
             logger.warning("taking over from a dead node", extra={"node": node})
-        self._ledger.release_abandoned(self._worker.in_hand)
+        self._ledger.release_abandoned(self._runner.active)
         with storage_errors():
-            self._queue.reconcile(self._ledger, self._nodes, self._worker.in_hand)
+            self._queue.reconcile(self._ledger, self._nodes, self._runner.active)
 
     def _clean(self) -> None:
         if self._settings.retention is not None:
@@ -200,3 +197,55 @@ def _succeeded(job: JobRecord) -> JobRecord:
     raise ConflictError(
         "job_not_succeeded", f"Job {job.id} has no result: its status is {job.status}. {advice}"
     )
+
+
+class Watchers:
+    """Follows jobs from the event loop, without holding a thread."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._wakers: dict[Callable[[], object], str] = {}
+        self._lock = threading.Lock()
+
+    def wake(self, job_id: str) -> None:
+        """From any thread."""
+        with self._lock:
+            for waker, watched in self._wakers.items():
+                if watched == job_id:
+                    waker()
+
+    async def wait(self, owner: str, job_id: str, seconds: float) -> JobRecord:
+        """The job once it has ended, or as it is when the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds), aclosing(self.watch(owner, job_id)) as changes:
+                async for job in changes:
+                    if job.status.final:
+                        return job
+        return await asyncio.to_thread(self._ledger.get, owner, job_id)
+
+    async def watch(self, owner: str, job_id: str) -> AsyncGenerator[JobRecord, None]:
+        """The job as it is, then after each change of status or progress until it ends."""
+        loop = asyncio.get_running_loop()
+        woken = asyncio.Event()
+
+        def waker() -> None:
+            loop.call_soon_threadsafe(woken.set)
+
+        with self._lock:
+            self._wakers[waker] = job_id
+        try:
+            seen, pause = None, _FIRST_PAUSE
+            while True:
+                woken.clear()
+                job = await asyncio.to_thread(self._ledger.get, owner, job_id)
+                if seen != (job.status, job.progress):
+                    seen = (job.status, job.progress)
+                    yield job
+                if job.status.final:
+                    return
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), pause)
+                pause = min(pause * 1.5, _LONGEST_PAUSE)
+        finally:
+            with self._lock:
+                del self._wakers[waker]

@@ -1,17 +1,16 @@
-"""Failures of storage in users' terms, and the errors of failed jobs as JSON."""
+"""Turns failures of the database and the file store into errors for users."""
 
 import errno
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from http import HTTPStatus
-from typing import Any
 
 from obstore.exceptions import BaseError as BucketError
 from sqlalchemy import exc
 
-from softmeans.errors import Fault, OverloadedError, SoftmeansError, StorageFullError
+from softmeans.errors import OverloadedError, SoftmeansError, StorageFullError
+
+FORMAT_VERSION = 1
 
 logger = logging.getLogger("softmeans.jobs")
 
@@ -49,16 +48,10 @@ def storage_errors() -> Iterator[None]:
         ) from error
 
 
-def dump_error(error: SoftmeansError) -> dict[str, Any]:
-    return {
-        "status": int(error.status),
-        "code": error.code,
-        "detail": error.detail,
-        "errors": [asdict(fault) for fault in error.errors],
-    }
-
-
-def load_error(saved: dict[str, Any]) -> SoftmeansError:
-    error = SoftmeansError(saved["code"], saved["detail"], [Fault(**f) for f in saved["errors"]])
-    error.status = HTTPStatus(saved["status"])
-    return error
+def require_known_format(version: int, subject: str) -> None:
+    if version > FORMAT_VERSION:
+        raise SoftmeansError(
+            "newer_format",
+            f"{subject} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade softmeans.",
+        )

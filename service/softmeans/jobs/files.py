@@ -1,31 +1,88 @@
-"""Tables, tasks and outcomes as stored files.
+"""Tables, tasks and outcomes as stored files of named arrays, which are used where they lie.
 
 A file is named `<id>.<kind>` after the dataset or job that owns it, and is never changed.
+docs/deployment.md specifies the layout. A JSON document is an array of bytes, parsed on demand.
 """
 
+import math
+import mmap
+import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import orjson
 from cachetools import TTLCache
 
-from softmeans.errors import ConflictError, InvalidInputError, NotFoundError, StorageFullError
-from softmeans.jobs.container import Arrays, lay_out, map_arrays
-from softmeans.jobs.failures import storage_errors
-from softmeans.jobs.storage import Storage
+from softmeans.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    SoftmeansError,
+    StorageFullError,
+)
+from softmeans.jobs.failures import FORMAT_VERSION, require_known_format, storage_errors
+from softmeans.jobs.storage import Chunks, Storage
 from softmeans.json_text import json_bytes
 from softmeans.tables.stored import pack, unpack
 from softmeans.tables.table import Table
 from softmeans.work import Outcome, Task
 
+Arrays: TypeAlias = Mapping[str, np.ndarray]
+
+_MAGIC = b"SOFTMEAN"
+_PREAMBLE = struct.Struct("<8sII")
+_ALIGNMENT = 64
+
 _INSTALLATION_FILE = "installation"
 _MOST_OPEN = 64
 # Also how long a file that another node has deleted can go on taking up space here.
 _IDLE_SECONDS = 60
+
+
+def lay_out(arrays: Arrays) -> Chunks:
+    """The bytes of a file, in pieces. Contiguous arrays are not copied."""
+    index = {}
+    body: Chunks = []
+    offset = 0
+    for name, array in arrays.items():
+        index[name] = (array.dtype.str, array.shape, offset)
+        if array.size:
+            padding = bytes(-array.nbytes % _ALIGNMENT)
+            body += (np.ascontiguousarray(array).data.cast("B"), padding)
+            offset += array.nbytes + len(padding)
+    text = orjson.dumps(index)
+    text += b" " * (-(_PREAMBLE.size + len(text)) % _ALIGNMENT)
+    return [_PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(text)), text, *body]
+
+
+def map_arrays(file: IO[bytes]) -> Arrays:
+    """Map a file into memory. The arrays outlive both the open file and its deletion."""
+    try:
+        # Copy-on-write rather than read-only, for which numba would compile each kernel again.
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        magic, version, length = _PREAMBLE.unpack_from(memory)
+        if magic != _MAGIC:
+            raise damaged_file()
+        require_known_format(version, "A stored file")
+        start = _PREAMBLE.size + length
+        index = orjson.loads(memory[_PREAMBLE.size : start])
+        return {
+            name: np.frombuffer(memory, dtype, math.prod(shape), start + offset).reshape(shape)
+            for name, (dtype, shape, offset) in index.items()
+        }
+    except (ValueError, struct.error) as error:
+        raise damaged_file() from error
+
+
+def damaged_file() -> SoftmeansError:
+    return SoftmeansError(
+        "damaged_file",
+        "A stored file is damaged. Delete the job or dataset, and send it again.",
+    )
 
 
 def dataset_file(dataset_id: str) -> str:
@@ -55,7 +112,7 @@ def outcome_arrays(outcome: Outcome) -> Arrays:
     return {"summary": _document(outcome.summary), "model": _document(outcome.model)} | rows
 
 
-def _document(value: dict[str, Any]) -> np.ndarray:
+def _document(value: object) -> np.ndarray:
     return np.frombuffer(json_bytes(value), np.uint8)
 
 

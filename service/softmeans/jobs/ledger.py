@@ -8,18 +8,27 @@ Each move is one conditional statement, so of two nodes that race, exactly one w
 
 import time
 from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from softmeans.errors import InvalidInputError, NotFoundError, SoftmeansError
-from softmeans.jobs.database import Database, Row
-from softmeans.jobs.failures import dump_error, load_error
-from softmeans.jobs.ids import first_id_at, is_id
-from softmeans.jobs.paging import read_page
-from softmeans.jobs.records import Idempotency, JobRecord, Page
-from softmeans.jobs.schema import UNFINISHED, jobs, nodes
+from softmeans.errors import Fault, InvalidInputError, NotFoundError, SoftmeansError
+from softmeans.jobs.database import (
+    UNFINISHED,
+    Database,
+    Page,
+    Row,
+    first_id_at,
+    is_id,
+    jobs,
+    nodes,
+    read_page,
+)
 from softmeans.schemas.job import Status
+from softmeans.work import Outcome
+from softmeans_algorithms.core.monitor import Progress
 
 # Built once: building a statement takes longer than running it.
 _INSERT = jobs.insert()
@@ -30,7 +39,29 @@ _BY_KEY = jobs.select().where(
 _COUNTS = sa.select(jobs.c.status, sa.func.count()).where(UNFINISHED).group_by(jobs.c.status)
 
 
-class Ticket(NamedTuple):
+class Idempotency(NamedTuple):
+    key: str
+    fingerprint: str  # Of the request, to tell a retry from a key used twice.
+
+
+@dataclass(frozen=True, slots=True)
+class JobRecord:
+    id: str
+    owner: str
+    algorithm: str
+    status: Status
+    created_at: float
+    started_at: float | None = None
+    finished_at: float | None = None
+    dataset: str | None = None
+    table_file: str = ""  # Empty if the job is not stored.
+    progress: Progress | None = None
+    error: SoftmeansError | None = None
+    timings: dict[str, float] = field(default_factory=dict)  # Seconds, by stage.
+    outcome: Outcome | None = None  # Present only in the call that ran the job.
+
+
+class QueueEntry(NamedTuple):
     """What a worker must know of a queued job before it opens any file."""
 
     queue: str
@@ -44,10 +75,10 @@ class Ledger:
         self._node = node
 
     def add(
-        self, job: JobRecord, idempotency: Idempotency | None, ticket: Ticket | None = None
+        self, job: JobRecord, idempotency: Idempotency | None, entry: QueueEntry | None = None
     ) -> bool:
         """False if the idempotency key is taken or the job's dataset has gone."""
-        values: dict[str, Any] = {
+        values: dict[str, object] = {
             "id": job.id,
             "owner": job.owner,
             "algorithm": job.algorithm,
@@ -60,8 +91,10 @@ class Ledger:
         }
         if idempotency:
             values |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
-        if ticket:
-            values |= ticket._asdict()
+        if entry:
+            values |= entry._asdict()
+        if job.status is Status.RUNNING:
+            values["node"] = self._node
         try:
             self._database.write(_INSERT, values)
         except sa.exc.IntegrityError:
@@ -104,13 +137,13 @@ class Ledger:
         found = {Status(status): count for status, count in self._database.read(_COUNTS)}
         return {Status.QUEUED: 0, Status.RUNNING: 0} | found
 
-    def tickets(self, job_id: str | None = None) -> dict[str, Ticket]:
-        """Those of all queued jobs, oldest first, or of just one."""
+    def queued(self, job_id: str | None = None) -> dict[str, QueueEntry]:
+        """All queued jobs, oldest first, or just the one."""
         query = sa.select(jobs.c.id, jobs.c.queue, jobs.c.memory, jobs.c.attempts)
         query = query.where(UNFINISHED, jobs.c.status == Status.QUEUED.value)
         if job_id is not None:
             query = query.where(jobs.c.id == job_id)
-        return {row.id: Ticket(*row[1:]) for row in sorted(self._database.read(query))}
+        return {row.id: QueueEntry(*row[1:]) for row in sorted(self._database.read(query))}
 
     def claim(self, job_id: str) -> bool:
         return self._update(
@@ -121,18 +154,23 @@ class Ledger:
             started_at=time.time(),
         )
 
-    def report(self, job_id: str, progress: dict[str, Any]) -> bool:
+    def report(self, job_id: str, progress: Progress) -> bool:
         """False once the job has been cancelled, deleted or taken over."""
-        return self._update(self._running_here(job_id), progress=progress)
+        known = {key: value for key, value in progress._asdict().items() if value is not None}
+        return self._update(self._running_here(job_id), progress=known)
 
     def succeed(self, job_id: str, timings: dict[str, float]) -> bool:
         return self._end(self._running_here(job_id), Status.SUCCEEDED, timings=timings)
 
     def fail(self, job_id: str, error: SoftmeansError) -> bool:
         waiting = (jobs.c.id == job_id) & (jobs.c.status == Status.QUEUED.value)
-        return self._end(
-            waiting | self._running_here(job_id), Status.FAILED, error=dump_error(error)
-        )
+        saved = {
+            "status": int(error.status),
+            "code": error.code,
+            "detail": error.detail,
+            "errors": [asdict(fault) for fault in error.errors],
+        }
+        return self._end(waiting | self._running_here(job_id), Status.FAILED, error=saved)
 
     def cancel(self, job_id: str) -> bool:
         return self._end(sa.and_(jobs.c.id == job_id, UNFINISHED), Status.CANCELLED)
@@ -141,7 +179,7 @@ class Ledger:
         """Return a job to the queue without counting the attempt against it."""
         return self._release(self._running_here(job_id), attempts=jobs.c.attempts - 1)
 
-    def release_abandoned(self, in_hand: Collection[str]) -> None:
+    def release_abandoned(self, active: Collection[str]) -> None:
         """Queue again what dead nodes were running, and what this one has lost hold of."""
         running = sa.and_(UNFINISHED, jobs.c.status == Status.RUNNING.value)
         orphaned = jobs.c.node.not_in(sa.select(nodes.c.id))
@@ -149,7 +187,7 @@ class Ledger:
         for job in self._database.read(
             query.where(running, orphaned | (jobs.c.node == self._node))
         ):
-            if job.node != self._node or job.id not in in_hand:
+            if job.node != self._node or job.id not in active:
                 same_run = (jobs.c.node == job.node) & (jobs.c.attempts == job.attempts)
                 self._release(sa.and_(jobs.c.id == job.id, running, same_run))
 
@@ -179,6 +217,12 @@ class Ledger:
         return self._database.write(jobs.update().where(which).values(values)) > 0
 
 
+def _error(status: int, code: str, detail: str, errors: list[Any]) -> SoftmeansError:
+    error = SoftmeansError(code, detail, [Fault(**fault) for fault in errors])
+    error.status = HTTPStatus(status)
+    return error
+
+
 def _record(row: Row) -> JobRecord:
     return JobRecord(
         id=row.id,
@@ -190,7 +234,7 @@ def _record(row: Row) -> JobRecord:
         finished_at=row.finished_at,
         dataset=row.dataset,
         table_file=row.table_file,
-        progress=row.progress or {},
-        error=row.error and load_error(row.error),
+        progress=Progress(**row.progress) if row.progress else None,
+        error=row.error and _error(**row.error),
         timings=row.timings or {},
     )

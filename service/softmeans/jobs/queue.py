@@ -13,7 +13,7 @@ from softmeans.errors import SoftmeansError
 from softmeans.jobs.database import Database
 from softmeans.jobs.failures import storage_errors
 from softmeans.jobs.ledger import Ledger
-from softmeans.jobs.nodes import Nodes
+from softmeans.jobs.upkeep import Nodes
 
 # Two queues with workers of their own, so that a small job never waits behind a large one.
 SMALL = "small"
@@ -84,7 +84,7 @@ class Queue:
         if self._workers:
             DBOS.wake_queue(queue)
 
-    def reconcile(self, ledger: Ledger, nodes: Nodes, in_hand: Collection[str]) -> None:
+    def reconcile(self, ledger: Ledger, nodes: Nodes, active: Collection[str]) -> None:
         """Take back what dead nodes hold, forget what has ended, and add what is missing."""
         # Read first, so that a node that has only just started is not mistaken for dead.
         entries = DBOS.list_workflows(load_input=False, load_output=False)
@@ -93,12 +93,12 @@ class Queue:
             DBOS.recover_workflows(list(dead))
 
         # DBOS could not record the end of these, as on a full disk. Seen once, one may be starting.
-        idle = {job for job, node in holders.items() if node == self._node and job not in in_hand}
+        idle = {job for job, node in holders.items() if node == self._node and job not in active}
         stuck, self._idle = idle & self._idle, idle
         held = {e.workflow_id for e in entries if e.status == "ENQUEUED"} | (holders.keys() - stuck)
         if ended := [entry.workflow_id for entry in entries if entry.workflow_id not in held]:
             DBOS.delete_workflows(ended)
 
-        for job_id, ticket in ledger.tickets().items():
+        for job_id, entry in ledger.queued().items():
             if job_id not in held:
-                self.offer(job_id, ticket.queue)
+                self.offer(job_id, entry.queue)

@@ -1,4 +1,4 @@
-"""Where files lie: a folder, or an S3 bucket. In both, a file appears whole or not at all."""
+"""Stores files in a folder or an S3 bucket. In both, a file appears whole or not at all."""
 
 import io
 import os
@@ -13,10 +13,11 @@ from urllib.request import url2pathname
 
 from obstore.store import S3Store
 
-from softmeans.jobs.container import Chunks
+from softmeans.jobs.database import new_id
 from softmeans.jobs.failures import storage_full
-from softmeans.jobs.ids import new_id
 from softmeans.settings import Settings
+
+Chunks = list[bytes | memoryview]
 
 _BUFFER = 1 << 16
 _PART = 8 << 20

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
+from softmeans.api.answers import json_response
 from softmeans.api.calls import CurrentCall, NoQuery, PageQuery
 from softmeans.api.declarations import form_body
 from softmeans.api.problems import problems
-from softmeans.api.serialisation import json_response
 from softmeans.api.uploads import received_upload
-from softmeans.dispatch.uploads import store_dataset
+from softmeans.dispatch import store_dataset
 from softmeans.schemas.dataset import Dataset, DatasetPage
 from softmeans.schemas.forms import DatasetForm
 
@@ -33,7 +33,7 @@ async def upload_dataset(call: CurrentCall, _: NoQuery) -> Response:
             store_dataset, node.engine, node.settings, call.owner, upload
         )
     location = {"Location": call.path(f"{router.prefix}/{dataset.id}")}
-    return await node.pools.brief(lambda: json_response(dataset.model_dump(), 201, location))
+    return await node.pools.quick(lambda: json_response(dataset.model_dump(), 201, location))
 
 
 @router.get("", response_model=DatasetPage)

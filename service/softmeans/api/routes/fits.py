@@ -1,20 +1,34 @@
-"""Fitting: a route for each algorithm, and the front door, which takes a file and chooses."""
+"""Fitting: a route for each algorithm, and one that takes a file and chooses."""
 
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
+from starlette.requests import ClientDisconnect
 
-from softmeans.api.calls import Call
-from softmeans.api.declarations import form_body, json_body, parameters
-from softmeans.api.fit_calls import FitCall, FitHeaders, FitQuery
-from softmeans.api.job_answers import JOB_TYPES, AnyJob
+from softmeans.api.answers import JOB_TYPES, AnyJob, fit_response
+from softmeans.api.calls import Call, StrictQuery
+from softmeans.api.declarations import OpenApi, form_body, json_body, parameters
 from softmeans.api.problems import problems
 from softmeans.api.uploads import received_upload
-from softmeans.dispatch.submit import Submission
+from softmeans.dispatch import Submission
+from softmeans.jobs.ledger import JobRecord
 from softmeans.methods.base import Method
 from softmeans.methods.registry import METHODS
 from softmeans.schemas.forms import ClusterForm
+from softmeans.schemas.validation import validated
+from softmeans_algorithms.core.monitor import StoppedError
+
+Body = TypeVar("Body")
+Value = TypeVar("Value")
+
+_KEY_HEADER = "Idempotency-Key"
 
 router = APIRouter(
     prefix="/v1/cluster",
@@ -22,10 +36,77 @@ router = APIRouter(
     responses=problems(401, 403, 404, 408, 409, 413, 415, 422, 503, 507),
 )
 
+
+class FitQuery(StrictQuery):
+    wait: float = Field(30, ge=0, description="Seconds to hold the answer until the job ends.")
+
+
+class FitHeaders(BaseModel):
+    key: Annotated[str, Field(pattern=r"^[ -~]{1,255}$")] | SkipJsonSchema[None] = Field(
+        None,
+        alias=_KEY_HEADER,
+        description="A retry with the same key gets the first job.",
+    )
+
+
+class FitCall:
+    """A call that asks for a fit: receive, submit, wait, answer."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        wait = call.query(FitQuery).wait
+        key = validated(FitHeaders, {_KEY_HEADER: call.request.headers.get(_KEY_HEADER)}).key
+        self._submission = Submission(call.node.engine, call.node.settings, call.owner, wait, key)
+
+    async def answer(
+        self,
+        receiving: AbstractAsyncContextManager[Body],
+        submit: Callable[[Submission, Body], JobRecord],
+    ) -> Response:
+        async with receiving as body:
+            deadline = time.monotonic() + self._submission.wait
+            begun = await self._begin(submit, body)
+        if isinstance(begun, Response):
+            return begun
+        del body  # It may be large, and the wait long.
+        job = await self._call.waited_for(begun, deadline - time.monotonic())
+        return await self._call.node.pools.quick(self._response, job)
+
+    async def _begin(
+        self, submit: Callable[[Submission, Body], JobRecord], body: Body
+    ) -> Response | JobRecord:
+        """A small fit is parsed, awaited and serialised in this one hop off the event loop."""
+
+        def work() -> Response | JobRecord:
+            job = submit(self._submission, body)
+            return self._response(job) if job.status.final else job
+
+        running = await self._call.node.pools.fits.start(work)
+        try:
+            return running.result() if running.done() else await self._watched(running)
+        except StoppedError:
+            raise ClientDisconnect from None
+        finally:
+            del running  # Or an error's traceback would keep the request's body, in a cycle.
+
+    async def _watched(self, running: Awaitable[Value]) -> Value:
+        """Stop the fit if its caller hangs up."""
+        departure = asyncio.ensure_future(self._call.departure())
+        departure.add_done_callback(lambda _: self._submission.monitor.stop())
+        try:
+            return await running
+        finally:
+            departure.cancel()
+            del running
+
+    def _response(self, job: JobRecord) -> Response:
+        return fit_response(self._call, job, self._submission.stopwatch)
+
+
 _PARAMETERS = parameters(query=FitQuery, header=FitHeaders)
 
 
-def _answers(job_type: Any) -> dict[int | str, dict[str, Any]]:
+def _answers(job_type: Any) -> dict[int | str, OpenApi]:
     location = {"description": "The job's path.", "schema": {"type": "string"}}
     return {
         200: {"model": job_type, "description": "The job has ended."},

@@ -1,20 +1,19 @@
 """Routes for whoever operates the server."""
 
-from typing import Any
-
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from softmeans.api.answers import json_response
 from softmeans.api.calls import CurrentCall
+from softmeans.api.declarations import OpenApi
 from softmeans.api.problems import problems
-from softmeans.api.serialisation import json_response
 from softmeans.errors import OverloadedError
 from softmeans.schemas.health import Health
 
 router = APIRouter(tags=["Operations"])
 
-_NO_KEY_NEEDED: dict[str, Any] = {"security": [{}]}
+_NO_KEY_NEEDED: OpenApi = {"security": [{}]}
 
 
 @router.get("/healthz", response_model=Health, openapi_extra=_NO_KEY_NEEDED)
@@ -30,7 +29,7 @@ async def check_readiness(call: CurrentCall) -> Response:
         raise OverloadedError(
             "compiling", "The kernels are being loaded or, on the first start, compiled."
         )
-    await call.node.pools.brief(call.node.engine.check)
+    await call.node.pools.quick(call.node.engine.check)
     return json_response({"status": "ok"})
 
 
@@ -38,7 +37,7 @@ async def check_readiness(call: CurrentCall) -> Response:
 async def get_metrics(call: CurrentCall) -> Response:
     """This node's metrics, for Prometheus."""
     node = call.node
-    text = await node.pools.brief(lambda: node.metrics.exposition(node.engine.counts()))
+    text = await node.pools.quick(lambda: node.metrics.exposition(node.engine.counts()))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

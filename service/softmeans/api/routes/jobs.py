@@ -8,12 +8,11 @@ from fastapi import APIRouter, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
+from softmeans.api.answers import JOBS, AnyJob, job_response, job_summary, json_response
 from softmeans.api.calls import Call, CurrentCall, FoundJob, JobId, PageQuery, StrictQuery, unless
-from softmeans.api.job_answers import JOBS, AnyJob, job_response, job_summary
 from softmeans.api.problems import problems
-from softmeans.api.serialisation import json_response
 from softmeans.errors import NotFoundError
-from softmeans.jobs.records import JobRecord
+from softmeans.jobs.ledger import JobRecord
 from softmeans.json_text import json_bytes
 from softmeans.schemas.job import JobPage, JobSummary, Status
 
@@ -44,7 +43,7 @@ async def get_job(
 ) -> Response:
     """A job, with its `result` if it has succeeded or its `error` if it has failed."""
     job = await call.waited_for(job, query.wait)
-    return await call.node.pools.brief(job_response, call, job)
+    return await call.node.pools.quick(job_response, call, job)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=problems(404))
@@ -58,7 +57,7 @@ async def follow_job(call: CurrentCall, job: FoundJob) -> AsyncIterator[ServerSe
         while change := await unless(anext(changes, None), call.node.closing.wait()):
             yield _event(call, change)
     except NotFoundError:  # Deleting a job also stops it.
-        yield _event(call, replace(job, status=Status.CANCELLED, progress={}))
+        yield _event(call, replace(job, status=Status.CANCELLED, progress=None))
 
 
 def _event(call: Call, job: JobRecord) -> ServerSentEvent:

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
+from softmeans.api.answers import json_response
 from softmeans.api.calls import Call, StrictQuery
 from softmeans.api.declarations import json_body
 from softmeans.api.problems import problems
-from softmeans.api.serialisation import json_response
-from softmeans.dispatch.score import score
+from softmeans.dispatch import score
 from softmeans.schemas.predict import EXAMPLE, Prediction, PredictRequest
 
 router = APIRouter(tags=["Predict"])

@@ -8,10 +8,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import Field
 
+from softmeans.api.answers import JOBS, json_response
 from softmeans.api.calls import CurrentCall, FoundJob, JobId, NoQuery
-from softmeans.api.job_answers import JOBS
 from softmeans.api.problems import problems
-from softmeans.api.serialisation import json_response
 from softmeans.methods.registry import METHODS
 from softmeans.operations.downloads import download
 from softmeans.operations.report import render_report

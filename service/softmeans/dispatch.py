@@ -1,29 +1,96 @@
-"""From a fit request, in JSON or as a form, to a job."""
+"""Turns a request's body into a job, a dataset or a prediction. It knows no HTTP."""
 
 import hashlib
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from pathlib import Path, PureWindowsPath
+from typing import Any, TypeVar
 
-from softmeans.dispatch.sources import read_request
-from softmeans.dispatch.stopwatch import Stopwatch
-from softmeans.dispatch.uploads import Upload, read_upload
+import orjson
+
 from softmeans.errors import InvalidInputError
 from softmeans.jobs.engine import Engine
-from softmeans.jobs.records import Idempotency, JobRecord
+from softmeans.jobs.ledger import Idempotency, JobRecord
 from softmeans.limits import Limits
 from softmeans.methods.base import Method
 from softmeans.operations.fit import prepare, task_for
 from softmeans.operations.front_door import request_for, split_options
+from softmeans.operations.predict import predict
+from softmeans.schemas.dataset import Dataset
 from softmeans.schemas.fit import FitRequest, FuzzifiedRequest
-from softmeans.schemas.forms import ClusterForm
+from softmeans.schemas.forms import ClusterForm, DatasetForm
+from softmeans.schemas.predict import PredictRequest
+from softmeans.schemas.rows import RowSource
 from softmeans.schemas.upload import ReadOptions
 from softmeans.schemas.validation import validated
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables.building.load import load_file
 from softmeans.tables.json.body import parse_body
 from softmeans.tables.json.scanning import Body
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.monitor import Monitor
+
+# A file's text, its typed columns and the table made of them are in memory together.
+_READ_BYTES_A_BYTE = 4
+_LONGEST_NAME = 255
+
+Request = TypeVar("Request", bound=RowSource)
+
+# Short cells of JSON swell this much on their way through Python objects.
+_PARSED_BYTES_A_BYTE = 10
+
+
+class Stopwatch:
+    """Where a request's time went, by stage."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+        self.restart()
+
+    def restart(self) -> None:
+        """Count the time since the last lap for no stage."""
+        self._mark = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        """Count the time since the last lap for `stage`."""
+        now = time.perf_counter()
+        self.add({stage: now - self._mark})
+        self._mark = now
+
+    def add(self, stages: Mapping[str, float]) -> None:
+        for stage, seconds in stages.items():
+            self.seconds[stage] = self.seconds.get(stage, 0) + seconds
+
+
+@dataclass(frozen=True)
+class Upload:
+    path: Path
+    fields: dict[str, str]  # The form as sent, with the file's name under `file`.
+
+    @property
+    def name(self) -> str:
+        """Without its folders, whichever slash parts them."""
+        name = PureWindowsPath(self.fields["file"]).name[-_LONGEST_NAME:]
+        return "".join(filter(str.isprintable, name))
+
+    def digest(self) -> bytes:
+        """The same for a retry, whose multipart boundary and so whose bytes differ."""
+        with self.path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update(orjson.dumps(self.fields, option=orjson.OPT_SORT_KEYS))
+        return digest.digest()
+
+
+def read_upload(engine: Engine, limits: Limits, upload: Upload, options: ReadOptions) -> Table:
+    with engine.memory.take(upload.path.stat().st_size * _READ_BYTES_A_BYTE):
+        return load_file(upload.path, upload.name, options, limits)
+
+
+def store_dataset(engine: Engine, limits: Limits, owner: str, upload: Upload) -> Dataset:
+    table = read_upload(engine, limits, upload, validated(DatasetForm, upload.fields))
+    return engine.datasets.add(owner, table, upload.name)
 
 
 @dataclass(frozen=True)
@@ -100,3 +167,21 @@ def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, di
             detail = f"Send `{name}` as a field of the form or inside `options`, not both."
             raise InvalidInputError.at("invalid_request", detail, field=name)
     return split_options(options | fields)
+
+
+def score(engine: Engine, limits: Limits, owner: str, body: Body) -> dict[str, Any]:
+    request, table = read_request(engine, limits, owner, PredictRequest, body)
+    model = engine.model(owner, request.job) if request.job is not None else request.model or {}
+    return predict(request, model, table, engine.memory.take)
+
+
+def read_request(
+    engine: Engine, limits: Limits, owner: str, request_type: type[Request], body: Body
+) -> tuple[Request, Table]:
+    with engine.memory.take(len(body) * _PARSED_BYTES_A_BYTE):
+        request = validated(request_type, parse_body(body, limits))
+        if request.dataset is not None:
+            return request, engine.datasets.open(owner, request.dataset)
+        table = table_from_rows(request.data, request.columns, limits)
+        request.data = []  # The parsed rows can go, now that the table holds them.
+        return request, table

@@ -1,0 +1,403 @@
+"""Runs fits and stores their results: a small one within its request, and any other from the queue.
+
+A job is accepted only when its caller is answered. By then its files and its row are written, in
+that order, so a crash can leave a file without a row, which is swept up, but never the reverse.
+"""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+
+from cachetools import TTLCache
+
+from softmeans.errors import OverloadedError, SoftmeansError
+from softmeans.jobs.database import new_id
+from softmeans.jobs.failures import logger
+from softmeans.jobs.files import (
+    Files,
+    dataset_file,
+    input_file,
+    outcome_arrays,
+    result_file,
+    table_arrays,
+    task_arrays,
+)
+from softmeans.jobs.ledger import Idempotency, JobRecord, Ledger, QueueEntry
+from softmeans.jobs.memory import MemoryBudget, memory_errors
+from softmeans.jobs.queue import LARGE, SMALL
+from softmeans.schemas.job import Status
+from softmeans.settings import Settings
+from softmeans.work import Outcome, Plan, Task
+from softmeans_algorithms.core.monitor import Monitor, StoppedError
+
+# By their estimated times: a tiny fit needs no slot, and one that is not small is queued.
+_TINY_SECONDS = 0.05
+_SMALL_SECONDS = 1.0
+# An inline fit that takes longer than this is recorded, so that it can be cancelled or recovered.
+_UNRECORDED_SECONDS = 3.0
+_UNSTORED_SLOTS = 16
+_INLINE_THREADS = 64
+# From this size, a table is written while its fit runs rather than with the result.
+_WRITE_ALONGSIDE_BYTES = 1 << 20
+# A queued job's plan is kept this long for a worker here, while the plans' tables fit this share.
+_PLAN_SECONDS = 600
+_PLAN_SHARE = 0.25
+# Long enough for short retries to follow one another, and no longer, since it holds a worker.
+_RETRY_WAIT_SECONDS = 0.25
+
+
+@dataclass
+class _Run:
+    """A fit in progress on this node."""
+
+    job: JobRecord
+    idempotency: Idempotency | None = None
+    monitor: Monitor = field(default_factory=Monitor)
+    recorded: bool = False  # Whether the ledger has it as running here.
+    ended: bool = False
+    # Held while the job's input or row is written, so that it is recorded once.
+    recording: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Runner:
+    """`prepare` remakes the plan of a stored task. `on_end` hears of each job that ends here."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        files: Files,
+        memory: MemoryBudget,
+        prepare: Callable[[Task], Plan],
+        on_end: Callable[[JobRecord], None],
+    ) -> None:
+        self._settings = settings
+        self._ledger = ledger
+        self._files = files
+        self._memory = memory
+        self._prepare = prepare
+        self._on_end = on_end
+        self.active: dict[str, _Run] = {}
+        self._plans: TTLCache[str, Plan] = TTLCache(
+            settings.job_memory * _PLAN_SHARE, _PLAN_SECONDS, getsizeof=_table_bytes
+        )
+        self._plans_lock = threading.Lock()
+        self._threads = ThreadPoolExecutor(_INLINE_THREADS, thread_name_prefix="inline-fit")
+        self._inline_slots = threading.Semaphore(settings.workers)
+        self._unstored_slots = threading.Semaphore(_UNSTORED_SLOTS)
+        self._overrunning: set[Future[JobRecord]] = set()
+        self._admission = threading.Lock()
+        self._retrying = threading.Lock()
+        self._up_since = time.monotonic()
+        self._stopping = False
+
+    def submit(
+        self,
+        plan: Plan,
+        owner: str,
+        wait: float,
+        dataset: str | None,
+        idempotency: Idempotency | None,
+    ) -> JobRecord:
+        """Run a small fit for up to `wait` seconds, or record the job as queued."""
+        self._memory.require_possible(plan.memory)
+        job = JobRecord(new_id(), owner, plan.task.algorithm, Status.QUEUED, time.time())
+        if dataset is not None:
+            job = replace(job, dataset=dataset, table_file=dataset_file(dataset))
+        run = _Run(job, idempotency)
+        is_small = plan.seconds <= _SMALL_SECONDS and plan.seconds < wait
+        has_room = len(self._overrunning) < self._settings.workers
+        if is_small and has_room and (held := self._admit(plan, self._inline_slots)):
+            return self._run_inline(run, plan, held, min(wait, _UNRECORDED_SECONDS))
+        return self._enqueue(run, plan)
+
+    def run_unstored(self, plan: Plan, monitor: Monitor) -> JobRecord:
+        self._memory.require_possible(plan.memory + _table_bytes(plan))
+        if not (held := self._admit(plan, self._unstored_slots)):
+            raise OverloadedError(
+                "server_busy",
+                "There is no room for this fit now, and with `store: false` it cannot wait in "
+                "the queue. Try again shortly, or leave `store` out.",
+            )
+        job = JobRecord(new_id(), "", plan.task.algorithm, Status.QUEUED, time.time())
+        with held, memory_errors():
+            job = _succeeded(job, plan.run(monitor), monitor)
+        self._on_end(job)
+        return job
+
+    def run_queued(self, job_id: str) -> bool:
+        """Safe to call twice, or for a job that has ended. Returns whether more work is welcome."""
+        if (job := self._ledger.find(job_id)) is None:
+            return True
+        run = _Run(job)
+        # A node that was frozen can be dealt a job that it is still running.
+        if self.active.setdefault(job_id, run) is not run:
+            return False
+        with self._ending(run, in_request=False):
+            entry = self._still_queued(job_id)
+            with (
+                self._retry_turn(entry.attempts),
+                self._memory.wait_for(entry.memory, lambda: self._still_queued(job_id)),
+            ):
+                run.recorded = self._ledger.claim(job_id)
+                if run.recorded:
+                    self._fit_and_store(run, self._plan_of(job))
+        return not self._stopping
+
+    def interrupt(self, job_id: str) -> None:
+        with self._plans_lock:
+            self._plans.pop(job_id, None)
+        if run := self.active.get(job_id):
+            run.monitor.stop()
+
+    def publish_progress(self) -> None:
+        """The reply is also how a cancel or a delete on another node reaches this one."""
+        with self._plans_lock:
+            self._plans.expire()
+        for run in list(self.active.values()):
+            if run.recorded and not self._report(run):
+                run.monitor.stop()
+
+    def stop(self, seconds: float) -> None:
+        """Hand every job back to the queue."""
+        self._stopping = True
+        deadline = time.monotonic() + seconds
+        while self.active and time.monotonic() < deadline:
+            for job_id in list(self.active):
+                self.interrupt(job_id)
+            time.sleep(0.01)
+        for job_id in list(self.active):
+            self._ledger.hand_back(job_id)
+
+    def _fit_and_store(self, run: _Run, plan: Plan) -> JobRecord:
+        """The one place where a stored job runs, whether in its request or from the queue."""
+        outcome = plan.run(run.monitor)
+        with run.recording, run.monitor.timing("store"):
+            run.ended = True
+            run.monitor.report("storing")
+            if run.recorded and not self._report(run):
+                raise StoppedError
+            job, arrays = run.job, outcome_arrays(outcome)
+            if not job.table_file:
+                job = replace(job, table_file=result_file(job.id))
+                arrays = {**arrays, **table_arrays(plan.task.table)}
+            self._files.write(result_file(job.id), arrays)
+            job = _succeeded(job, outcome, run.monitor)
+            if not run.recorded:
+                job = self._record(job, plan.task, run.idempotency)
+        if not run.recorded:
+            if job.id == run.job.id:
+                self._on_end(job)
+        elif self._ledger.succeed(job.id, run.monitor.timings):
+            self._announce(job.id)
+        elif (now := self._ledger.find(job.id)) is None or now.status is Status.CANCELLED:
+            # Otherwise another node has taken the job over, and the result file is that node's.
+            self._files.delete(result_file(job.id))
+        return job
+
+    @contextmanager
+    def _ending(self, run: _Run, in_request: bool) -> Iterator[None]:
+        """Send a run's error to the request that still waits for it, or else to the ledger."""
+        job_id = run.job.id
+        try:
+            with memory_errors():
+                yield
+        except Exception as error:
+            with run.recording:
+                run.ended = True
+            if in_request and not run.recorded:
+                raise
+            if isinstance(error, StoppedError | OverloadedError):  # Storage may be out of reach.
+                self._ledger.hand_back(job_id)
+            elif self._ledger.fail(job_id, _as_told(error, job_id)):
+                self._announce(job_id)
+        finally:
+            self.active.pop(job_id, None)
+
+    def _admit(self, plan: Plan, slots: threading.Semaphore) -> ExitStack | None:
+        """Take a slot and memory for the plan if both are free now. Closing gives them back."""
+        with ExitStack() as held:
+            if plan.seconds > _TINY_SECONDS:
+                if not slots.acquire(blocking=False):
+                    return None
+                held.callback(slots.release)
+            size = plan.memory + _table_bytes(plan)
+            if not self._memory.try_take(size):
+                return None
+            held.callback(self._memory.give_back, size)
+            return held.pop_all()
+
+    def _run_inline(self, run: _Run, plan: Plan, held: ExitStack, seconds: float) -> JobRecord:
+        """A fit that is not done in time carries on, as a running job."""
+
+        def fit() -> JobRecord:
+            with held, self._ending(run, in_request=True):
+                return self._fit_and_store(run, plan)
+            return run.job
+
+        deadline = time.monotonic() + seconds
+        try:
+            with run.recording:
+                fitting = self._threads.submit(contextvars.copy_context().run, fit)
+                if not run.job.table_file and _table_bytes(plan) >= _WRITE_ALONGSIDE_BYTES:
+                    with _stopping_on_error(run):
+                        run.job = self._write_input(run.job, plan.task)
+            with suppress(TimeoutError):
+                return fitting.result(deadline - time.monotonic())
+            with run.recording, _stopping_on_error(run):
+                if not run.ended:
+                    self._overrunning.add(fitting)
+                    fitting.add_done_callback(self._overrunning.discard)
+                    return self._record_running(run, plan)
+            return fitting.result()
+        except Exception as error:
+            # After an outage the row may have been added all the same, so the sweep must judge.
+            if not isinstance(error, OverloadedError):
+                self._files.delete_job(run.job.id)
+            raise
+
+    def _record_running(self, run: _Run, plan: Plan) -> JobRecord:
+        job = run.job
+        if job.table_file != input_file(job.id):
+            job = self._write_input(job, plan.task)
+        job = replace(job, status=Status.RUNNING, started_at=job.created_at)
+        self.active[job.id] = run  # Before its row, or it would seem abandoned.
+        accepted = self._record(job, plan.task, run.idempotency, QueueEntry(LARGE, plan.memory, 1))
+        if accepted.id == job.id:
+            run.job, run.recorded = accepted, True
+        else:
+            run.monitor.stop()
+        return accepted
+
+    def _enqueue(self, run: _Run, plan: Plan) -> JobRecord:
+        self._require_room()  # Before writing what may be gigabytes.
+        job = self._write_input(run.job, plan.task)
+        with self._admission:
+            try:
+                self._require_room()
+            except OverloadedError:
+                self._files.delete_job(job.id)
+                raise
+            entry = QueueEntry(queue_for(plan), plan.memory)
+            accepted = self._record(job, plan.task, run.idempotency, entry)
+        if accepted.id == job.id and self._settings.workers:
+            with self._plans_lock, suppress(ValueError):  # It is too large to keep.
+                self._plans[job.id] = plan
+        return accepted
+
+    def _require_room(self) -> None:
+        if self._ledger.counts()[Status.QUEUED] >= self._settings.max_queued_jobs:
+            raise OverloadedError(
+                "queue_full",
+                f"The queue holds its limit of {self._settings.max_queued_jobs:,} jobs "
+                "(SOFTMEANS_MAX_QUEUED_JOBS). Try again shortly.",
+            )
+
+    def _write_input(self, job: JobRecord, task: Task) -> JobRecord:
+        """Store the task, with its table unless that is a dataset."""
+        table = {} if job.dataset else table_arrays(task.table)
+        self._files.write(input_file(job.id), {**task_arrays(task), **table})
+        return job if job.dataset else replace(job, table_file=input_file(job.id))
+
+    def _record(
+        self,
+        job: JobRecord,
+        task: Task,
+        idempotency: Idempotency | None,
+        entry: QueueEntry | None = None,
+    ) -> JobRecord:
+        """Add the row, or yield to the job that has just been given the same key."""
+        with self._files.deleted_if_refused(input_file(job.id), result_file(job.id)):
+            while not self._ledger.add(job, idempotency, entry):
+                if idempotency and (first := self._ledger.replay(job.owner, idempotency)):
+                    self._files.delete_job(job.id)
+                    return first
+                if job.dataset is not None:
+                    # It was deleted after it was opened, so the job needs a table of its own.
+                    job = self._write_input(replace(job, dataset=None), task)
+        return job
+
+    def _still_queued(self, job_id: str) -> QueueEntry:
+        entry = self._ledger.queued(job_id).get(job_id)
+        if entry is None or self._stopping:
+            raise StoppedError
+        return entry
+
+    def _plan_of(self, job: JobRecord) -> Plan:
+        with self._plans_lock:
+            if plan := self._plans.pop(job.id, None):
+                return plan
+        table = self._files.open(job.table_file).table
+        return self._prepare(self._files.open(input_file(job.id)).task(table))
+
+    @contextmanager
+    def _retry_turn(self, attempts: int) -> Iterator[None]:
+        """Raises StoppedError if a job that a crash cut short should stay in the queue for now.
+
+        Nothing says whether the job caused the crash, so retries run one at a time. From the second
+        on, they also wait until the node has stayed up for a while: a node that keeps dying for
+        some other reason then uses up no job's attempts.
+        """
+        if attempts >= self._settings.max_attempts:
+            raise SoftmeansError(
+                "worker_lost",
+                f"This job was cut short {attempts} times, most likely because its worker ran out "
+                "of memory. Use fewer rows or clusters, or a larger machine.",
+            )
+        with ExitStack() as held:
+            if attempts:
+                uptime = time.monotonic() - self._up_since
+                needed = (attempts - 1) * self._settings.takeover_after.total_seconds() / 2
+                if uptime < needed or not self._retrying.acquire(timeout=_RETRY_WAIT_SECONDS):
+                    raise StoppedError
+                held.callback(self._retrying.release)
+            yield
+
+    def _report(self, run: _Run) -> bool:
+        return self._ledger.report(run.job.id, run.monitor.progress)
+
+    def _announce(self, job_id: str) -> None:
+        if job := self._ledger.find(job_id):
+            self._on_end(job)
+
+
+def queue_for(plan: Plan) -> str:
+    return SMALL if plan.seconds <= _SMALL_SECONDS else LARGE
+
+
+def _table_bytes(plan: Plan) -> int:
+    return plan.task.table.numbers.nbytes
+
+
+def _succeeded(job: JobRecord, outcome: Outcome, monitor: Monitor) -> JobRecord:
+    return replace(
+        job,
+        status=Status.SUCCEEDED,
+        started_at=job.created_at,
+        finished_at=time.time(),
+        timings=monitor.timings,
+        outcome=outcome,
+    )
+
+
+@contextmanager
+def _stopping_on_error(run: _Run) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        run.monitor.stop()
+        raise
+
+
+def _as_told(error: Exception, job_id: str) -> SoftmeansError:
+    """The error as the job's owner may see it."""
+    if isinstance(error, SoftmeansError):
+        return error
+    logger.error("job crashed", extra={"job": job_id}, exc_info=error)
+    return SoftmeansError(
+        "internal_error", "The job met a fault in the server. Its log has the details."
+    )
