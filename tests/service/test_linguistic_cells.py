@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from softmeans.encoding.fuzzy.parsing import read_cells
-from softmeans.encoding.fuzzy.scales import SCALES, is_worded, scales_for, steps_of
+from softmeans.encoding.fuzzy_cells import read_cells
+from softmeans.encoding.terms import SCALES, is_worded, scales_for, steps_of
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.linguistic import ScaleName

@@ -1,23 +1,29 @@
 """From a Table to the points that a method fits or scores, and from its centers back."""
 
-from softmeans.encoding.blanks import rows_to_keep
 from softmeans.encoding.centers import (
     decode_centers,
     decode_value,
     encode_centers,
     encode_value,
     level_shares,
-    unscaled,
 )
-from softmeans.encoding.choice import Pick, choose_columns
-from softmeans.encoding.encoder import Encoded, apply_encoding, encode
-from softmeans.encoding.fuzzy.encode import encode_fuzzy
-from softmeans.encoding.fuzzy.matching import apply_fuzzy_encoding, fuzzy_positions
-from softmeans.encoding.fuzzy.scales import is_worded
-from softmeans.encoding.fuzzy.words import spelled_out
+from softmeans.encoding.choice import choose_columns
+from softmeans.encoding.encoder import (
+    Encoded,
+    FuzzyEncoded,
+    apply_encoding,
+    apply_fuzzy_encoding,
+    encode,
+    fuzzy_positions,
+)
+from softmeans.encoding.gathering import rows_to_keep
+from softmeans.encoding.kinds import Pick
+from softmeans.encoding.scaling import scaled, unscaled
+from softmeans.encoding.terms import is_worded, spelled_out
 
 __all__ = [
     "Encoded",
+    "FuzzyEncoded",
     "Pick",
     "apply_encoding",
     "apply_fuzzy_encoding",
@@ -26,12 +32,12 @@ __all__ = [
     "decode_value",
     "encode",
     "encode_centers",
-    "encode_fuzzy",
     "encode_value",
     "fuzzy_positions",
     "is_worded",
     "level_shares",
     "rows_to_keep",
+    "scaled",
     "spelled_out",
     "unscaled",
 ]

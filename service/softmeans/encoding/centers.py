@@ -1,4 +1,4 @@
-"""Centers between the scaled space of a fit and the columns' own units."""
+"""Centers between the scaled space of a fit and the values that users see and send."""
 
 import math
 from collections.abc import Sequence
@@ -6,21 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from softmeans.encoding.scaling import FARTHEST
+from softmeans.encoding.kinds import KINDS
+from softmeans.encoding.scaling import FARTHEST, scaled, unscaled
 from softmeans.errors import InvalidInputError
-from softmeans.schemas.columns import level_text
 from softmeans.schemas.encoding import Encoding, Feature
-from softmeans.tables.dates import day_of, day_text
 from softmeans.wording import counted, listed, quoted
 from softmeans_algorithms.core.arrays import Floats
-
-
-def unscaled(numeric: Sequence[Feature], centers: Floats) -> Floats:
-    """The numeric coordinates in their own units: a date in days, a level as its position."""
-    factor = np.array([feature.factor for feature in numeric])
-    offset = np.array([feature.offset for feature in numeric])
-    values: Floats = centers[..., : len(numeric)] / factor + offset
-    return values
 
 
 def level_shares(encoding: Encoding, centers: Floats) -> dict[str, Floats]:
@@ -51,11 +42,7 @@ def decode_centers(encoding: Encoding, centers: Floats) -> list[list[Any]]:
 
 def decode_value(feature: Feature, value: float) -> float | str:
     """An unscaled coordinate as users see it: a number, a date or the nearest ordered level."""
-    if feature.type == "number" or math.isnan(value):
-        return value
-    if feature.type == "ordered":
-        return feature.levels[min(max(round(value), 0), len(feature.levels) - 1)]
-    return day_text(value, with_time=feature.type == "datetime")
+    return value if math.isnan(value) else KINDS[feature.type].show(feature, value)
 
 
 def encode_centers(
@@ -77,34 +64,23 @@ def encode_centers(
             if feature.name in places:
                 centers[position, places[feature.name]] = encode_value(feature, value, field)
             else:
-                shares[feature.name][position, _level_position(feature, value, field)] = 1
+                shares[feature.name][position, int(_parsed(feature, value, field))] = 1
     return centers
 
 
 def encode_value(feature: Feature, value: object, field: str) -> float:
     """The scaled coordinate of a number, an ISO date or an ordered level."""
-    if feature.type == "ordered":
-        number = float(_level_position(feature, value, field))
-    elif feature.type != "number":
-        try:
-            number = day_of(str(value))
-        except ValueError:
-            raise _unfit(feature, value, field, "a date such as 2024-01-31") from None
-    elif isinstance(value, int | float) and not isinstance(value, bool):
-        number = value
-    else:
-        raise _unfit(feature, value, field, "a number")
-    scaled = (number - feature.offset) * feature.factor
-    if not abs(scaled) < FARTHEST:
+    coordinate = scaled(feature, _parsed(feature, value, field))
+    if not abs(coordinate) < FARTHEST:
         raise _unfit(feature, value, field, "a value nearer to the data")
-    return scaled
+    return coordinate
 
 
-def _level_position(feature: Feature, value: object, field: str) -> int:
-    level = str(level_text(value))
-    if level not in feature.levels:
-        raise _unfit(feature, value, field, f"one of {listed(feature.levels)}")
-    return feature.levels.index(level)
+def _parsed(feature: Feature, value: object, field: str) -> float:
+    try:
+        return KINDS[feature.type].parse(feature, value)
+    except ValueError as wanted:
+        raise _unfit(feature, value, field, str(wanted)) from None
 
 
 def _unfit(feature: Feature, value: object, field: str, wanted: str) -> InvalidInputError:

@@ -1,27 +1,18 @@
-"""Which columns a fit uses, and as what."""
+"""Which columns a fit uses, and where a model's features are among the columns of new rows."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from softmeans.errors import InvalidInputError
+from softmeans.encoding.kinds import Pick, pick_column
+from softmeans.errors import Fault, InvalidInputError
 from softmeans.schemas.columns import ColumnOptions, ColumnReport
-from softmeans.schemas.encoding import FeatureType
+from softmeans.schemas.encoding import Feature
 from softmeans.tables.building import roles
 from softmeans.tables.table import Column, Table
-from softmeans.wording import joined, quoted
+from softmeans.wording import counted, joined, listed, quoted
 from softmeans_algorithms.core.results import Notice
 
 _NEEDS_MIXED = "it is a category, which only the mixed algorithm uses"
-
-
-class Pick(NamedTuple):
-    column: Column
-    type: FeatureType  # A column of fuzzy cells is a "number".
-    levels: tuple[str, ...] = ()  # Those of an ordered column.
-
-    @property
-    def has_fuzzy_cells(self) -> bool:
-        return self.type == "number" and self.column.type == "fuzzy" and not self.column.is_numeric
 
 
 @dataclass(frozen=True)
@@ -29,14 +20,14 @@ class Choice:
     picks: list[Pick]  # In the order of `features`, or else of the table.
     columns: list[ColumnReport]
     id_column: str | None
-    notices: list[Notice]
+    notices: list[Notice]  # Those of reading the table too.
 
 
 def choose_columns(table: Table, options: ColumnOptions, *, categories: bool) -> Choice:
     """Apply a request's column options over the roles that were read from the table."""
     ruled_out = _ruled_out(table, options)
     candidates = {
-        column.name: _pick(table, column, options)
+        column.name: pick_column(table, column, options.column_types.get(column.name))
         for column in table.columns
         if column.name not in ruled_out
     }
@@ -62,7 +53,7 @@ def choose_columns(table: Table, options: ColumnOptions, *, categories: bool) ->
         picks,
         [_report(column, options, reasons.get(column.name)) for column in table.columns],
         _id_column(table, options, reasons),
-        left_out if passed_over else [],
+        [*table.notices, *(left_out if passed_over else [])],
     )
 
 
@@ -92,19 +83,6 @@ def _ruled_out(table: Table, options: ColumnOptions) -> dict[str, str]:
             )
     wanted = set(options.features)
     return {name: "it is not in `features`" for name in table.names if name not in wanted} | reasons
-
-
-def _pick(table: Table, column: Column, options: ColumnOptions) -> Pick:
-    declared = options.column_types.get(column.name)
-    if isinstance(declared, list):
-        return Pick(column, "ordered", tuple(declared))
-    if declared in ("number", "category"):
-        return Pick(column, declared)
-    if column.storage == "days":
-        return Pick(column, "datetime" if table.statistics.fractions[column.slot] else "date")
-    if "date" in (declared, column.type):
-        return Pick(column, "date")
-    return Pick(column, "number" if column.is_numeric or column.type == "fuzzy" else "category")
 
 
 def _reason_to_pass_over(pick: Pick, options: ColumnOptions, categories: bool) -> str | None:
@@ -168,3 +146,40 @@ def _nothing_to_cluster(reasons: dict[str, str]) -> InvalidInputError:
         "say how to read them in `column_types`.",
         field="features",
     )
+
+
+def match_columns(
+    table: Table, names: Sequence[str], absent: Collection[str] = ()
+) -> dict[str, Column]:
+    """The column for each name not in `absent`. Rows that came without names match by position."""
+    needed = [name for name in names if name not in absent]
+    lacking = [name for name in needed if name not in table]
+    if not lacking:
+        return {name: table.column(name) for name in needed}
+    if not table.named:
+        for expected in (needed, names):
+            if len(expected) == len(table.columns):
+                return dict(zip(expected, table.columns, strict=True))
+        advice = (
+            f"The rows have {counted(len(table.columns), 'unnamed cell')}: name them in `columns`, "
+            f"or send exactly {listed(needed)}, in that order."
+        )
+    else:
+        advice = f"Their columns are {listed(table.names)}. Send null where a value is unknown."
+    raise InvalidInputError(
+        "missing_feature",
+        f"The model needs {listed(lacking)}, which the rows lack. {advice}",
+        [Fault(f"Column {quoted(name)} is missing.", column=name) for name in lacking[:20]],
+    )
+
+
+def pick_feature(feature: Feature, columns: Mapping[str, Column], absent: Collection[str]) -> Pick:
+    """A model's feature among matched columns, to be read as the fit read it."""
+    is_absent = feature.name in absent
+    column = stand_in(feature.name) if is_absent else columns[feature.name]
+    return Pick(column, feature.type, tuple(feature.levels), None, is_absent)
+
+
+def stand_in(name: str, missing: int = 0, reason: str | None = None) -> Column:
+    """A column for a feature that the table does not hold as one."""
+    return Column(name, "fuzzy", missing, "text", reason=reason)

@@ -1,15 +1,23 @@
-"""Making number columns comparable."""
+"""Making numeric features comparable: fitting a scaling, applying it and undoing it.
 
-from typing import NamedTuple
+`Points` and `FuzzyRows` apply the same offsets and factors to whole columns, as they are read.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import Scale
-from softmeans.tables.statistics import UNWEIGHTED, Statistics
+from softmeans.schemas.encoding import Feature
+from softmeans.tables.statistics import Statistics
 from softmeans.wording import quoted
-from softmeans_algorithms.core.arrays import Floats, Indices
+from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
+from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, embed
+from softmeans_algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, FuzzyRows
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _SMALLEST_SPREAD = 1e-300
@@ -19,60 +27,75 @@ FARTHEST = 1e100
 _WORKABLE_SPAN = (1e-30, 1e30)
 _CELLS_AT_A_TIME = 1 << 18
 
+Values = TypeVar("Values", float, Floats)
+
 
 class Scaling(NamedTuple):
-    """A scaled value is (value − offset) × factor."""
+    """An offset and a factor for each numeric feature."""
 
     offset: Floats
     factor: Floats
     notices: tuple[Notice, ...] = ()
 
 
+def scaled(feature: Feature, values: Values) -> Values:
+    """From a feature's own units to those of the fit."""
+    return (values - feature.offset) * feature.factor
+
+
+def unscaled(numeric: Sequence[Feature], centers: Floats) -> Floats:
+    """The numeric coordinates in their own units: a date in days, a level as its position."""
+    offset, factor, _ = scaling_of(numeric)
+    values: Floats = centers[..., : len(numeric)] / factor + offset
+    return values
+
+
+def scaling_of(numeric: Sequence[Feature]) -> Scaling:
+    offset = np.array([feature.offset for feature in numeric])
+    return Scaling(offset, np.array([feature.factor for feature in numeric]))
+
+
 def fit_scaling(
-    scale: Scale,
-    statistics: Statistics,
-    values: Floats,
-    columns: Indices,
-    weights: Floats = UNWEIGHTED,
+    scale: Scale, names: list[str], points: Points, statistics: Statistics, fuzzy: Embedded | None
 ) -> Scaling:
-    """`statistics` are those of the given `columns` of a (columns × rows) matrix."""
+    """`points` are the unscaled coordinates of the named features, and `statistics` are theirs.
+
+    A fuzzy feature has several coordinates, which are scaled alike. Its spread joins theirs, so
+    variation in width counts too.
+    """
+    _check_scalable(scale, names, statistics.filled[fuzzy.leading] if fuzzy else statistics.filled)
+    offset, factor, notices = _fit_coordinates(scale, points, statistics)
+    if fuzzy is None:
+        _check_reach(names, offset, factor, statistics)
+        return Scaling(offset, factor, notices)
+    if scale in ("none", "rows"):
+        factor = factor[fuzzy.leading]
+    else:
+        spreads = np.hypot.reduceat((statistics.high > statistics.low) / factor, fuzzy.leading)
+        factor = 1 / np.where(spreads > 0, spreads, 1)
+    offset = offset[fuzzy.leading]
+    points = fuzzy.scaled(offset, factor).points
+    _check_reach([names[at] for at in fuzzy.owners], points.offset, points.factor, statistics)
+    return Scaling(offset, factor, notices)
+
+
+def _fit_coordinates(scale: Scale, points: Points, statistics: Statistics) -> Scaling:
     offset, spread = statistics.mean, statistics.deviation
     if scale == "rows":
-        return Scaling(np.zeros(len(columns)), np.ones(len(columns)))
+        return Scaling(np.zeros(points.dimensions), np.ones(points.dimensions))
     if scale == "none":
-        return _unscaled(statistics)
+        return _centered(statistics)
     if scale == "range":
         offset, spread = statistics.low, statistics.high - statistics.low
     if scale == "robust":
-        quartiles = np.array([_quartiles(values[column], weights) for column in columns])
-        lower, offset, upper = quartiles.reshape(-1, 3).T
+        quartiles = [_quartiles(points.values[line], points.weights) for line in points.columns]
+        lower, offset, upper = np.reshape(quartiles, (-1, 3)).T.copy()
         # Where most rows share one value, the rest must still count.
         spread = np.where(upper > lower, upper - lower, spread)
     return Scaling(offset, 1 / np.where(spread > _SMALLEST_SPREAD, spread, 1.0))
 
 
-def check_reach(names: list[str], offset: Floats, factor: Floats, statistics: Statistics) -> None:
-    """Refuse columns whose scaled cells are too far out, or all too close, to be squared."""
-    reach = np.maximum(statistics.high - offset, offset - statistics.low)
-    if (too_far := reach / FARTHEST > 1 / factor).any():
-        name = names[too_far.argmax()]
-        raise InvalidInputError.at(
-            "not_finite",
-            f"Column {quoted(name)} has a cell over {FARTHEST:g} times the column's spread. "
-            "Correct it, or leave it blank.",
-            column=name,
-        )
-    if 0 < reach.max(initial=0) < _SMALLEST_SPREAD / 2:
-        name = names[reach.argmax()]
-        raise InvalidInputError.at(
-            "not_finite",
-            f"The numbers in column {quoted(name)} differ by less than {_SMALLEST_SPREAD:g}. "
-            "Send them in a smaller unit.",
-            column=name,
-        )
-
-
-def _unscaled(statistics: Statistics) -> Scaling:
+def _centered(statistics: Statistics) -> Scaling:
     # Centering changes no distance, and keeps a large offset from costing digits.
     ones = np.ones(len(statistics.mean))
     span = float((statistics.high - statistics.low).max(initial=0))
@@ -99,16 +122,78 @@ def _quartiles(column: Floats, weights: Floats) -> Floats:
     return quartiles
 
 
-def standardise_rows(values: Floats, columns: Indices) -> Floats:
-    """A copy of the columns in which each row has mean 0 and deviation 1. A flat row is all 0."""
-    scaled: Floats = values[columns]
-    step = max(1, _CELLS_AT_A_TIME // len(columns))
-    for first in range(0, scaled.shape[1], step):
-        block = scaled[:, first : first + step]
+def _check_scalable(scale: Scale, names: list[str], filled: Floats) -> None:
+    if scale == "rows" and len(names) < 2:
+        raise InvalidInputError.at(
+            "too_few_columns",
+            '`scale: "rows"` compares the numbers within a row, so it needs at least two number '
+            "columns. Choose another scale.",
+            field="scale",
+        )
+    if not filled.all():
+        name = names[int(filled.argmin())]
+        raise InvalidInputError.at(
+            "empty_column",
+            f"Column {quoted(name)} is blank in every row that has a weight. Leave it out.",
+            column=name,
+        )
+
+
+def _check_reach(names: list[str], offset: Floats, factor: Floats, statistics: Statistics) -> None:
+    """Refuse columns whose scaled cells are too far out, or all too close, to be squared."""
+    reach = np.maximum(statistics.high - offset, offset - statistics.low)
+    if (too_far := reach / FARTHEST > 1 / factor).any():
+        name = names[too_far.argmax()]
+        raise InvalidInputError.at(
+            "not_finite",
+            f"Column {quoted(name)} has a cell over {FARTHEST:g} times the column's spread. "
+            "Correct it, or leave it blank.",
+            column=name,
+        )
+    if 0 < reach.max(initial=0) < _SMALLEST_SPREAD / 2:
+        name = names[reach.argmax()]
+        raise InvalidInputError.at(
+            "not_finite",
+            f"The numbers in column {quoted(name)} differ by less than {_SMALLEST_SPREAD:g}. "
+            "Send them in a smaller unit.",
+            column=name,
+        )
+
+
+def scale_rows(scale: Scale, points: Points) -> Points:
+    """Under "rows", a copy in which each row has mean 0 and deviation 1. A flat row is all 0."""
+    if scale != "rows" or not points.dimensions:
+        return points
+    values = points.values[points.columns]
+    step = max(1, _CELLS_AT_A_TIME // len(values))
+    for first in range(0, points.rows, step):
+        block = values[:, first : first + step]
         filled = np.maximum((block == block).sum(axis=0), 1)
         block -= np.fmin.reduce(block, axis=0)
         block /= np.fmax(np.fmax.reduce(block, axis=0), _SMALLEST_SPREAD)
         block -= np.nansum(block, axis=0) / filled
         deviation = np.sqrt(np.nansum(block * block, axis=0) / filled)
         block /= np.where(deviation > 0, deviation, 1.0)
-    return scaled
+    return points._replace(values=values, columns=np.arange(len(values)))
+
+
+def scale_fuzzy_rows(scale: Scale, rows: FuzzyRows, metric: Metric) -> FuzzyRows:
+    """Likewise: a row's positions get mean 0, and its cells a mean squared size of 1."""
+    if scale != "rows":
+        return rows
+    data = embed(rows, metric)
+    gaps = data.points.values
+    positions = gaps[data.leading]
+    filled = np.maximum((positions == positions).sum(axis=0), 1)
+    # Taken from the lowest, so that a flat row's mean is exact.
+    lowest = np.fmin.reduce(positions, axis=0)
+    mean = lowest + np.nansum(positions - lowest, axis=0) / filled
+    gaps[data.leading] -= mean
+    spread = np.hypot.reduce(np.nan_to_num(gaps, copy=False), axis=0) / np.sqrt(filled)
+
+    lines = np.unique(rows.parts[rows.parts != NO_DEVIATION])
+    values = rows.values[lines]
+    values[np.isin(lines, rows.parts[:, :DEVIATION])] -= mean
+    values /= np.where(spread > 0, spread, 1)
+    parts = np.where(rows.parts == NO_DEVIATION, NO_DEVIATION, lines.searchsorted(rows.parts))
+    return rows._replace(values=values, parts=parts)

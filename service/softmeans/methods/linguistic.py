@@ -8,13 +8,13 @@ import numpy as np
 
 from softmeans.encoding import (
     Encoded,
+    FuzzyEncoded,
     apply_fuzzy_encoding,
-    encode_fuzzy,
     fuzzy_positions,
     spelled_out,
     unscaled,
 )
-from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
+from softmeans.methods.base import Cost, Fitted, Fitter, Method, Scored
 from softmeans.methods.counting import Count, search_count
 from softmeans.schemas.encoding import Feature
 from softmeans.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
@@ -49,9 +49,10 @@ _COPIES_OF_THE_CUTS = 100  # Arrays, and the lists and text that they become.
 
 
 class LinguisticFitter(Fitter[LinguisticRequest]):
-    def encode(self, brief: Brief[LinguisticRequest]) -> Encoded:
-        self._fuzzy = encode_fuzzy(brief.table, brief.request)
-        return self._fuzzy.encoded
+    @property
+    def _fuzzy(self) -> FuzzyEncoded:
+        assert self.encoded.fuzzy is not None
+        return self.encoded.fuzzy
 
     def cost(self, clusters: int) -> Cost:
         data, passes = self._fuzzy.data, _VARIANTS[self.request.method].usual_interval_passes

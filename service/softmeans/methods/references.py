@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softmeans.encoding import level_shares, unscaled
+from softmeans.encoding import level_shares, scaled, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.encoding import Encoding, Feature
 from softmeans.schemas.model import ModelDocument
@@ -23,7 +23,7 @@ def shared_centers(model: ModelDocument, encoding: Encoding, field: str) -> Floa
     theirs = dict(zip(map(_meaning, model.encoding.numeric), columns, strict=True))
     for place, feature in enumerate(encoding.numeric):
         if _meaning(feature) in theirs:
-            centers[:, place] = (theirs[_meaning(feature)] - feature.offset) * feature.factor
+            centers[:, place] = scaled(feature, theirs[_meaning(feature)])
 
     their_levels = {feature.name: feature.levels for feature in model.encoding.categorical}
     their_shares = level_shares(model.encoding, model.centers)

@@ -1,8 +1,14 @@
-"""Ready-made scales of words. Step k of n is the triangle [k − 1, k, k + 1], kept within 1 to n."""
+"""What words mean as fuzzy numbers: a request's own terms, and the ready-made scales.
+
+Step k of a ready-made scale of n is the triangle [k − 1, k, k + 1], kept within 1 to n.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 
-from softmeans.tables.notation import plain
+from softmeans.errors import InvalidInputError
+from softmeans.schemas.linguistic import FuzzyColumns, Terms
+from softmeans.tables.notation import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
+from softmeans.wording import quoted
 
 
 def _bipolar(against: str, towards: str, strongest: str, middle: str) -> tuple[str, str]:
@@ -80,3 +86,34 @@ def is_worded(levels: Collection[str]) -> bool:
     """Whether a category's levels all belong to one ready-made scale."""
     name = nearest_scale(levels)
     return name is not None and all(plain(level) in SCALES[name] for level in levels)
+
+
+def spelled_out(terms: str | Terms) -> Terms:
+    return dict(SCALES[terms]) if isinstance(terms, str) else terms
+
+
+def shared_vocabulary(options: FuzzyColumns) -> Words:
+    words = _vocabulary(options.terms, "terms")
+    for word in words:
+        if parse_cell(word) and not looks_fuzzy(word):
+            raise InvalidInputError.at(
+                "number_as_term",
+                f"`terms` defines the number {quoted(word)}, which could occur in any column. "
+                "Define it for its own columns, in `column_terms`.",
+                field="terms",
+            )
+    return words
+
+
+def words_for(name: str, column_terms: Mapping[str, str | Terms], shared: Words) -> Words:
+    return _vocabulary(column_terms[name], "column_terms") if name in column_terms else shared
+
+
+def _vocabulary(terms: str | Terms | None, field: str) -> Words:
+    words: dict[str, Term] = {}
+    for word, cell in spelled_out(terms or {}).items():
+        parts = parts_of(cell)
+        if words.setdefault(plain(word), Term(word, parts)).parts != parts:
+            detail = f"`{field}` defines {quoted(word)} twice, whatever its letter case. Keep one."
+            raise InvalidInputError.at("repeated_term", detail, field=field)
+    return words

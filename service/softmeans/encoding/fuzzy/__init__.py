@@ -1,1 +1,0 @@
-"""Intervals, fuzzy numbers and words: from a table's cells and column groups to fuzzy rows."""
