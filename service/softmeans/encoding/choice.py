@@ -153,9 +153,10 @@ def match_columns(
 ) -> dict[str, Column]:
     """The column for each name not in `absent`. Rows that came without names match by position."""
     needed = [name for name in names if name not in absent]
-    lacking = [name for name in needed if name not in table]
+    columns = {column.name: column for column in table.columns}
+    lacking = [name for name in needed if name not in columns]
     if not lacking:
-        return {name: table.column(name) for name in needed}
+        return {name: columns[name] for name in needed}
     if not table.named:
         for expected in (needed, names):
             if len(expected) == len(table.columns):

@@ -90,7 +90,8 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
     kept, blank_notices = rows_to_keep(gathered.blanks, options.missing)
     if kept is not None:
         gathered = gathered.only_complete(kept)
-    gathered = gathered._replace(weights=read_weights(table, options.weight_column, kept))
+    if options.weight_column is not None:
+        gathered = gathered._replace(weights=read_weights(table, options.weight_column, kept))
 
     data = _embedded(gathered.fuzzy_rows(), request) if request else None
     points = data.points if data else scale_rows(options.scale, gathered.points())
@@ -113,7 +114,7 @@ def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = (
     columns = match_columns(table, encoding.names, absent)
     gathered = gather(table, [pick_feature(each, columns, absent) for each in encoding.features])
     offset, factor, _ = scaling_of(encoding.numeric)
-    points = scale_rows(encoding.scale, gathered.points())._replace(offset=offset, factor=factor)
+    points = scale_rows(encoding.scale, gathered.points(offset, factor))
     notices = (*table.notices, *_new_row_notices(table, gathered))
     return Encoded(points, encoding, None, [], None, notices, gathered.blanks)
 

@@ -78,7 +78,10 @@ def choose_fuzzy_columns(
     ascending = {name: _in_order(table, name, groups[name]) for name in fuzzy if name in groups}
     sources: dict[str, Group | Cells] = {**cells, **ascending}
     return FuzzyChoice(
-        [pick._replace(fuzzy=sources.get(pick.column.name)) for pick in choice.picks],
+        [
+            Pick(pick.column, pick.type, pick.levels, sources.get(pick.column.name))
+            for pick in choice.picks
+        ],
         [
             _unfolded(each, reports[owners.get(each.name, each.name)], owners)
             for each in table.columns
@@ -238,8 +241,10 @@ def _folded(
 
 
 def _unfolded(column: Column, report: ColumnReport, owners: Container[str]) -> ColumnReport:
+    if column.name not in owners:
+        return report
     own = {"name": column.name, "missing": column.missing, "note": column.note}
-    return report.model_copy(update=own) if column.name in owners else report
+    return report.model_copy(update=own)
 
 
 def _for_group(table: Table, name: str, group: Group) -> Column:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softmeans.encoding.kinds import Cells, Pick, Shape, read
+from softmeans.encoding.kinds import CRISP, Cells, Pick, Shape, read
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import Missing
 from softmeans.tables.statistics import UNWEIGHTED
@@ -49,11 +49,13 @@ class Gathered(NamedTuple):
             codes=self.codes.take(rows, axis=1),
         )
 
-    def points(self) -> Points:
+    def points(self, offset: Floats | None = None, factor: Floats | None = None) -> Points:
         return Points.from_columns(
             self.values,
             has_blanks=self.has_blank_numbers,
             columns=self.lines,
+            offset=offset,
+            factor=factor,
             codes=self.codes,
             level_counts=self.level_counts,
             weights=self.weights,
@@ -71,26 +73,34 @@ class Gathered(NamedTuple):
 
 def gather(table: Table, picks: Sequence[Pick]) -> Gathered:
     """Read each pick as its kind. Ordered and category picks bring their levels."""
+    # Complete number columns need no reading. Cells are slow to parse, so other faults come first.
+    unread = [
+        (isinstance(pick.fuzzy, Cells), at)
+        for at, pick in enumerate(picks)
+        if pick.type != "number" or pick.column.storage != "numbers" or pick.column.missing
+    ]
     readings, blanks, unknown_levels = {}, {}, {}
     notices: list[Notice] = []
-    # Parsing cells is slow, so any other column's fault is found first.
-    for at, pick in sorted(enumerate(picks), key=lambda each: isinstance(each[1].fuzzy, Cells)):
-        readings[at] = reading = read(table, pick)
+    for _, at in sorted(unread):
+        readings[at] = reading = read(table, picks[at])
         blanks.update(reading.blanks)
         notices += reading.notices
         if reading.unknown_row is not None:
-            unknown_levels[pick.column.name] = reading.unknown_row
+            unknown_levels[picks[at].column.name] = reading.unknown_row
 
-    numbers, shapes, categories, level_counts, has_blanks = [], [], [], [], False
+    numbers: list[int | Floats] = []
+    shapes, categories, level_counts, has_blanks = [], [], [], False
     for at, pick in enumerate(picks):
-        reading = readings[at]
-        if pick.type == "category":
-            categories += reading.lines
+        if at not in readings:
+            numbers.append(pick.column.slot)
+            shapes.append(CRISP)
+        elif pick.type == "category":
+            categories += readings[at].lines
             level_counts.append(len(pick.levels))
         else:
-            numbers += reading.lines
-            shapes.append(reading.shape)
-            has_blanks = has_blanks or pick.absent or bool(reading.blanks)
+            numbers += readings[at].lines
+            shapes.append(readings[at].shape)
+            has_blanks = has_blanks or pick.absent or bool(readings[at].blanks)
     values, lines = _matrix(table.numbers, numbers)
     codes, slots = _matrix(table.codes, categories)
     if slots != list(range(len(codes))):
@@ -153,10 +163,8 @@ def rows_to_keep(
     return np.flatnonzero(~incomplete), [Notice("rows_dropped", f"{found} Such rows were dropped.")]
 
 
-def read_weights(table: Table, name: str | None, kept: Indices | None = None) -> Floats:
-    """The checked `weight_column` for the kept rows; empty if there is none."""
-    if name is None:
-        return UNWEIGHTED
+def read_weights(table: Table, name: str, kept: Indices | None) -> Floats:
+    """The checked `weight_column` for the kept rows."""
     if table.column(name, "weight_column").storage != "numbers":
         raise _bad_weights(name, f"`weight_column` names {quoted(name)}, which is not numbers.")
     weights = table.values(name) if kept is None else table.values(name)[kept]

@@ -35,7 +35,7 @@ from softmeans_algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION
 Shape: TypeAlias = tuple[int, ...]
 """Which of a feature's lines each corner of its trapezoid is, and then its deviation."""
 
-_CRISP: Shape = (*CORNERS[1], NO_DEVIATION)
+CRISP: Shape = (*CORNERS[1], NO_DEVIATION)
 _BOOLEANS = {"false": "0", "true": "1", "no": "0", "yes": "1"}
 _A_DATE = "a date such as 2024-01-31"
 
@@ -67,25 +67,28 @@ class Reading(NamedTuple):
     lines: list[int | np.ndarray]  # An int is the slot of a line that the table already holds.
     blanks: dict[str, Flags]  # The blank rows of each column that has any.
     notices: Sequence[Notice] = ()
-    shape: Shape = _CRISP
+    shape: Shape = CRISP
     unknown_row: int | None = None  # The first with a level that the feature lacks.
 
 
 class Kind(NamedTuple):
-    recognises: Callable[[Table, Column], bool]  # Asked in order, unless a type is declared.
     read: Callable[[Table, Pick], Reading]
     show: Callable[[Feature, float], float | str]  # An unscaled value, as users see it.
     parse: Callable[[Feature, object], float]  # The reverse. Its ValueError says what is wanted.
+    recognises: Callable[[Table, Column], bool] = lambda table, column: False
 
 
 def pick_column(table: Table, column: Column, declared: DeclaredType | None) -> Pick:
-    """A column as its declared type, or else as the first kind that recognises it."""
+    """As its declared type, else as the first kind that recognises it, else as a category."""
     if isinstance(declared, list):
         return Pick(column, "ordered", tuple(declared))
-    found = next(name for name, kind in KINDS.items() if kind.recognises(table, column))
-    if declared is None or declared == "id" or (declared, found) == ("date", "datetime"):
-        return Pick(column, found)
-    return Pick(column, declared)
+    if declared is not None and declared != "id":
+        is_timed = declared == "date" and _has_times(table, column)
+        return Pick(column, "datetime" if is_timed else declared)
+    for name, kind in KINDS.items():
+        if kind.recognises(table, column):
+            return Pick(column, name)
+    return Pick(column, "category")
 
 
 def read(table: Table, pick: Pick) -> Reading:
@@ -145,6 +148,10 @@ def _read_fuzzy_cells(table: Table, name: str, cells: Cells) -> Reading:
     if (parts[DEVIATION] > 0).any():
         return Reading([*lines, parts[DEVIATION]], blanks, shape=(*shape, len(lines)))
     return Reading(lines, blanks, shape=(*shape, NO_DEVIATION))
+
+
+def _is_date(table: Table, column: Column) -> bool:
+    return column.storage == "days" or column.type == "date"
 
 
 def _has_times(table: Table, column: Column) -> bool:
@@ -232,16 +239,11 @@ def _parse_level(feature: Feature, value: object) -> float:
 
 
 KINDS: dict[FeatureType, Kind] = {
-    "number": Kind(_is_number, _read_number, lambda _, value: value, _parse_number),
-    "datetime": Kind(_has_times, _read_date, _show_date, _parse_date),
-    "date": Kind(
-        lambda _, column: column.storage == "days" or column.type == "date",
-        _read_date,
-        _show_date,
-        _parse_date,
-    ),
-    "ordered": Kind(lambda *_: False, _read_ordered, _show_level, _parse_level),
-    "category": Kind(lambda *_: True, _read_category, _show_level, _parse_level),
+    "number": Kind(_read_number, lambda _, value: value, _parse_number, _is_number),
+    "datetime": Kind(_read_date, _show_date, _parse_date, _has_times),
+    "date": Kind(_read_date, _show_date, _parse_date, _is_date),
+    "ordered": Kind(_read_ordered, _show_level, _parse_level),
+    "category": Kind(_read_category, _show_level, _parse_level),
 }
 
 
