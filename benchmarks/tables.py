@@ -19,7 +19,7 @@ import polars as pl
 from benchmarks.in_process import fit_table
 from benchmarks.measuring import blobs, median_seconds, print_table
 from softmeans.limits import Limits
-from softmeans.operations.report import render_report
+from softmeans.operations.downloads import render_report
 from softmeans.tables.building.inline import table_from_rows
 from softmeans.tables.json.body import parse_body
 
@@ -85,7 +85,7 @@ def parsing(rows: int, rng: np.random.Generator) -> Iterator[list[object]]:
 def reporting(rows: int, rng: np.random.Generator) -> list[object]:
     table = table_from_rows(blobs(rows, COLUMNS, 8, rng)[0], None, LIMITS)
     outcome = fit_table("fcm", table, clusters=8)
-    render = partial(render_report, outcome, table)
+    render = partial(render_report, outcome, outcome.model, table)
     size = len(render().encode())
     gc.freeze()
     return [f"{rows:,}", size / 1e6, 1e3 * median_seconds(render, 3), 1e3 * longest_stall(render)]

@@ -15,15 +15,13 @@ from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import Idempotency, JobRecord
 from softmeans.limits import Limits
 from softmeans.methods.base import Method
+from softmeans.operations.choice import request_for, split_options
 from softmeans.operations.fit import prepare, task_for
-from softmeans.operations.front_door import request_for, split_options
 from softmeans.operations.predict import predict
-from softmeans.schemas.dataset import Dataset
 from softmeans.schemas.fit import FitRequest, FuzzifiedRequest
-from softmeans.schemas.forms import ClusterForm, DatasetForm
-from softmeans.schemas.predict import PredictRequest
+from softmeans.schemas.predict import Prediction, PredictRequest
 from softmeans.schemas.rows import RowSource
-from softmeans.schemas.upload import ReadOptions
+from softmeans.schemas.upload import ClusterForm, Dataset, DatasetForm, ReadOptions
 from softmeans.schemas.validation import validated
 from softmeans.tables.building.inline import table_from_rows
 from softmeans.tables.building.load import load_file
@@ -110,10 +108,8 @@ class Submission:
         idempotency = self._idempotency(method.name, lambda: hashlib.sha256(body).digest())
         if first := idempotency and self.engine.replay(self.owner, idempotency):
             return first
-        request, table = read_request(
-            self.engine, self.limits, self.owner, method.request_type, body
-        )
-        return self._submit(method.name, request, table, idempotency)
+        request, table = read_request(self.engine, self.limits, self.owner, method.body_type, body)
+        return self._submit(method.name, request, table, idempotency, dataset=request.dataset)
 
     def of_upload(self, upload: Upload) -> JobRecord:
         self.stopwatch.restart()
@@ -137,6 +133,7 @@ class Submission:
         table: Table,
         idempotency: Idempotency | None,
         reason: str | None = None,
+        dataset: str | None = None,
     ) -> JobRecord:
         self.stopwatch.lap("parse")
         find_model = partial(self.engine.model, self.owner)
@@ -145,7 +142,7 @@ class Submission:
         if not request.store:
             return self.engine.run_unstored(plan, self.monitor)
         return self.engine.submit(
-            plan, self.owner, wait=self.wait, dataset=request.dataset, idempotency=idempotency
+            plan, self.owner, wait=self.wait, dataset=dataset, idempotency=idempotency
         )
 
 
@@ -169,7 +166,7 @@ def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, di
     return split_options(options | fields)
 
 
-def score(engine: Engine, limits: Limits, owner: str, body: Body) -> dict[str, Any]:
+def score(engine: Engine, limits: Limits, owner: str, body: Body) -> Prediction:
     request, table = read_request(engine, limits, owner, PredictRequest, body)
     model = engine.model(owner, request.job) if request.job is not None else request.model or {}
     return predict(request, model, table, engine.memory.take)
@@ -183,5 +180,5 @@ def read_request(
         if request.dataset is not None:
             return request, engine.datasets.open(owner, request.dataset)
         table = table_from_rows(request.data, request.columns, limits)
-        request.data = []  # The parsed rows can go, now that the table holds them.
+        request.data = None  # The parsed rows can go, now that the table holds them.
         return request, table

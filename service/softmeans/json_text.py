@@ -11,12 +11,6 @@ def json_bytes(value: Any) -> bytes:
     return orjson.dumps(value, _listed, _OPTIONS)
 
 
-def as_json(document: dict[str, Any]) -> dict[str, Any]:
-    """The document as it would be read back from storage, with lists in place of arrays."""
-    plain: dict[str, Any] = orjson.loads(json_bytes(document))
-    return plain
-
-
 def _listed(array: Any) -> Any:
     """orjson hands over the arrays that it cannot read in place, such as transposed ones."""
     return array.tolist()

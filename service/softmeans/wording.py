@@ -1,10 +1,13 @@
-"""Users' names, cells and numbers, cut to a size that suits a message."""
+"""Users' names, cells and numbers, shortened for messages and reports."""
 
+import math
 from collections.abc import Sequence
 
 _LONGEST_QUOTE = 60
 _LONGEST_TEXT = 48
 _MOST_LISTED = 12
+_DIGITS = 3
+_MOST_DIGITS = 15
 
 
 def quoted(value: object) -> str:
@@ -32,6 +35,29 @@ def figure(value: float | str) -> str:
     if isinstance(value, str):
         return value
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def number(value: float | str | None, gap: float | None = None) -> str:
+    """Three digits, or as many as it takes to show a difference of `gap`."""
+    if value is None:
+        return "–"
+    if isinstance(value, str):
+        return short(value)
+    reach = max(abs(value), gap or 0)
+    if not value or not 1e-4 <= reach < 10**_MOST_DIGITS:
+        return f"{value:z.{_DIGITS}g}".replace("-", "−")
+    places = _DIGITS - 1 - math.floor(math.log10(reach))
+    if gap:
+        places = min(max(places, 1 - math.floor(math.log10(gap))), places + _MOST_DIGITS - _DIGITS)
+    places = 0 if isinstance(value, int) else max(places, 0)
+    return f"{value:z,.{places}f}".replace("-", "−")
+
+
+def exact(value: float | str | list[float | str]) -> str:
+    """A value or a range that the user gave, with all its digits."""
+    if isinstance(value, list):
+        return " to ".join(map(exact, value))
+    return short(value) if isinstance(value, str) else f"{value:,.12g}".replace("-", "−")
 
 
 def percent(share: float | None) -> str:

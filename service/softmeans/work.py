@@ -2,37 +2,68 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypedDict
 
 import numpy as np
+from typing_extensions import TypeVar
 
+from softmeans.schemas.fit import FitRequest
+from softmeans.schemas.model import ModelDocument, ModelJson
+from softmeans.schemas.result import Summary
 from softmeans.tables.table import Table
+from softmeans_algorithms.core.arrays import Indices
 from softmeans_algorithms.core.monitor import Monitor
 
 DROPPED_LABEL = -2
 """The stored label of a row left out by `missing: "drop"`. Users see null."""
 
 
-@dataclass(frozen=True)
-class Task:
-    """All that a fit needs, wherever and whenever it runs. Apart from the table, plain JSON."""
+Request = TypeVar("Request", bound=FitRequest, default=FitRequest, covariant=True)
+
+
+class StoredTask(TypedDict):
+    """A task as JSON, for the queue. Its table is stored beside it."""
 
     algorithm: str
-    options: dict[str, Any]  # The request as sent, without `data`, `columns` and `dataset`.
-    references: dict[str, dict[str, Any]]  # The models of the jobs that the options name, by id.
+    options: dict[str, Any]
+    references: dict[str, ModelJson]
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Task(Generic[Request]):
+    """All that a fit needs, wherever and whenever it runs."""
+
+    algorithm: str
+    request: Request
+    references: dict[str, ModelDocument]  # The models of the jobs that the request names, by id.
     table: Table
     reason: str | None = None  # Why this algorithm, when the service chose it.
 
+    def stored(self) -> StoredTask:
+        return StoredTask(
+            algorithm=self.algorithm,
+            options=self.request.options_json(exclude_unset=True),
+            references={job: model.as_json() for job, model in self.references.items()},
+            reason=self.reason,
+        )
+
 
 @dataclass(frozen=True)
-class Outcome:
-    """A finished fit. `summary` and `model` are JSON once orjson has turned arrays into lists."""
+class Clustering:
+    """A fit's result, with the per-row fields kept as arrays."""
 
-    summary: dict[str, Any]  # The result without its per-row fields.
+    summary: Summary
     # Per-row fields by their path in the result, such as "labels" or "membership_bounds.lower".
     # Rows run along the only axis, or the last but one; a dropped row is NaN or DROPPED_LABEL.
     row_arrays: dict[str, np.ndarray]
-    model: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome(Clustering):
+    """What a fit leaves: its result, and the model that scores new rows."""
+
+    model: ModelDocument
 
 
 @dataclass(frozen=True)
@@ -43,3 +74,12 @@ class Plan:
     seconds: float  # A rough guess at the running time.
     memory: int  # An upper estimate of the bytes needed beyond the table.
     run: Callable[[Monitor], Outcome]  # Raises SoftmeansError or StoppedError.
+
+
+def in_all_rows(array: np.ndarray, kept: Indices, rows: int) -> np.ndarray:
+    """Put back the dropped rows, as blanks. Rows run along the only axis, or the last but one."""
+    axis = max(array.ndim - 2, 0)
+    blank = {"f": np.nan, "i": DROPPED_LABEL, "b": False}[array.dtype.kind]
+    whole = np.full((*array.shape[:axis], rows, *array.shape[axis + 1 :]), blank, array.dtype)
+    np.moveaxis(whole, axis, 0)[kept] = np.moveaxis(array, axis, 0)
+    return whole

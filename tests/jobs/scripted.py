@@ -5,11 +5,13 @@ import signal
 import threading
 import time
 from collections import Counter, defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 
 from softmeans.errors import InvalidInputError
 from softmeans.jobs.engine import Engine
+from softmeans.schemas.fit import FitRequest
 from softmeans.settings import Settings
 from softmeans.tables.building.inline import table_from_rows
 from softmeans.work import Outcome, Plan, Task
@@ -22,12 +24,17 @@ def table_of(rows=10):
     return table_from_rows(np.random.default_rng(0).normal(size=(rows, 2)), None, Settings())
 
 
+class Script(FitRequest, extra="allow"):
+    pass
+
+
 def plan(table=None, **options):
-    return prepare(Task("scripted", options, {}, table or table_of()))
+    return prepare({"options": options}, table or table_of())
 
 
-def prepare(task):
-    options = task.options
+def prepare(stored, table):
+    options = stored["options"]
+    task = Task("scripted", Script(**options), {}, table)
     calls[options.get("gate"), "prepare"] += 1
 
     def run(monitor):
@@ -49,7 +56,9 @@ def prepare(task):
                 os.kill(os.getpid(), signal.SIGKILL)
         numbers = task.table.numbers
         return Outcome(
-            {"sum": numbers.sum()}, {"doubled": 2 * numbers.T}, {"rows": task.table.rows}
+            {"sum": numbers.sum()},
+            {"doubled": 2 * numbers.T},
+            SimpleNamespace(as_json=lambda: {"rows": table.rows}),
         )
 
     return Plan(task, options.get("guess", 0.001), options.get("memory", 0), run)

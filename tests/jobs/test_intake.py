@@ -152,7 +152,7 @@ def test_a_write_that_finds_no_room_is_a_clear_error_and_harms_nothing(
 
 
 def test_an_unstored_fit_writes_nothing_and_can_be_stopped(engine, stored_files):
-    assert engine.run_unstored(plan(), Monitor()).outcome.model == {"rows": 10}
+    assert engine.run_unstored(plan(), Monitor()).outcome.model.as_json() == {"rows": 10}
     monitor = Monitor()
     monitor.stop()
     with pytest.raises(StoppedError):

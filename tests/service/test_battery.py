@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pydantic import TypeAdapter
 
 from softmeans.methods.registry import METHODS
 from tests.samples import same_groups, three_groups
@@ -43,7 +44,7 @@ def assert_sound(result):
 
 def test_the_result_is_whole_and_agrees_with_itself(fit, algorithm):
     result = fit(ROWS)
-    METHODS[algorithm].result_type.model_validate(result)
+    TypeAdapter(METHODS[algorithm].result_type).validate_python(result)
     assert_sound(result)
     assert same_groups(result["labels"], TRUTH)
     assert result["labels"] == np.argmax(result["memberships"], axis=1).tolist()
@@ -52,7 +53,7 @@ def test_the_result_is_whole_and_agrees_with_itself(fit, algorithm):
         assert_allclose(center, ROWS[np.equal(result["labels"], cluster)].mean(axis=0), atol=0.2)
     assert result["converged"]
     assert result["warnings"] == []
-    options = set(METHODS[algorithm].request_type.model_fields) - {"data", "columns", "dataset"}
+    options = set(METHODS[algorithm].request_type.model_fields)
     assert options <= set(result["parameters"])
 
 
@@ -92,7 +93,7 @@ def test_a_dropped_row_is_listed_and_null(fit, algorithm):
     rows = ROWS.tolist()
     rows[7][1] = None
     result = fit(rows, missing="drop")
-    METHODS[algorithm].result_type.model_validate(result)
+    TypeAdapter(METHODS[algorithm].result_type).validate_python(result)
     assert result["dropped_rows"] == [7]
     assert result["labels"].pop(7) is result["memberships"].pop(7) is None
     assert same_groups(result["labels"], np.delete(TRUTH, 7))

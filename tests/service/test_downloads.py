@@ -11,7 +11,7 @@ from softmeans.limits import Limits
 from softmeans.operations.downloads import download
 from softmeans.schemas.downloads import DownloadOptions
 from softmeans.tables.building.inline import table_from_rows
-from softmeans.work import Outcome
+from softmeans.work import Clustering
 from tests.service.calling import succeeded
 
 READERS = {
@@ -139,7 +139,7 @@ def test_bounds_on_the_memberships_come_with_them(client):
 def test_a_large_download_is_the_same_table_in_many_chunks(format):
     memberships = np.random.default_rng(0).dirichlet([0.02] * 100, size=12_000)
     arrays = {"labels": memberships.argmax(axis=1), "memberships": memberships}
-    outcome = Outcome({"parameters": {"id_column": None}}, arrays, {})
+    outcome = Clustering({"parameters": {"id_column": None}}, arrays)
     table = table_from_rows(np.arange(12_000.0)[:, None], None, Limits())
     options = DownloadOptions(format=format, threshold=0.5, offset=7, join=True)
     chunks = list(download(outcome, table, options).chunks)

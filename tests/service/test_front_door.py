@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from softmeans.errors import InvalidInputError
-from softmeans.operations.front_door import choose_algorithm
+from softmeans.operations.choice import request_for
 from tests.service.calling import succeeded
 from tests.service.tabulating import table_of
 
@@ -41,11 +41,10 @@ SPAN = {"t_min": X, "t_max": X + 1}
         (NUMBERS, {"viewpoints": []}, "viewpoints", "`viewpoints`"),
         (NUMBERS, {"neighbors": 5}, "spectral", "`neighbors`"),
         (NUMBERS, {"fuzzifier": 2, "balance": 0.5}, "mixed", "`balance`"),
-        (NUMBERS, {"fuzzifier": 2, "misspelled": 1}, "fcm", "number"),
     ],
 )
 def test_the_columns_and_options_choose_the_algorithm(columns, options, algorithm, because):
-    chosen, reason = choose_algorithm(table_of(**columns), options)
+    chosen, _, reason = request_for(table_of(**columns), options)
     assert chosen == algorithm
     assert because in reason
 
@@ -58,9 +57,14 @@ def test_flags_do_not_multiply_the_clusters(client):
     assert succeeded(job)["result"]["sizes"] == [100, 100, 100]
 
 
+def test_an_option_of_no_algorithm_is_left_for_validation():
+    with pytest.raises(InvalidInputError, match="Did you mean `exclude`"):
+        request_for(table_of(**NUMBERS), {"fuzzifier": 2, "exclud": ["a"]})
+
+
 def test_options_of_two_algorithms_are_refused_by_name():
     with pytest.raises(InvalidInputError, match=r"`neighbors`.*`balance`"):
-        choose_algorithm(table_of(**NUMBERS), {"neighbors": 5, "balance": 0.5})
+        request_for(table_of(**NUMBERS), {"neighbors": 5, "balance": 0.5})
 
 
 def test_a_table_gives_one_result_through_every_door(client):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pydantic import TypeAdapter
 
-from softmeans.operations.descriptions import describe
+from softmeans.operations.profiles import describe
 from softmeans.schemas.fcm import FcmResult
 from tests.samples import parallel_groups, same_groups, three_groups, with_far_rows
 from tests.service.calling import FCM, post_rows, problem, succeeded
@@ -43,7 +44,7 @@ def test_profiles_are_the_labelled_rows_in_their_own_units(fit):
     rows = customers()
     rows[0]["income"] = None
     result = fit(rows, features=["income", "age"], clusters=3, missing="drop")["result"]
-    FcmResult.model_validate(result)
+    TypeAdapter(FcmResult).validate_python(result)
     labels = np.array(result["labels"][1:])
     memberships = np.array(result["memberships"][1:])
     for cluster, profile in enumerate(result["profiles"]):
@@ -110,7 +111,7 @@ def test_the_sentence_rounds_to_the_gap_and_names_the_three_strongest_traits():
 
 def test_a_search_reports_what_it_tried(fit):
     result = fit(ROWS, clusters={"min": 2, "max": 6})["result"]
-    FcmResult.model_validate(result)
+    TypeAdapter(FcmResult).validate_python(result)
     selection = result["selection"]
     assert (selection["clusters"], selection["min"], selection["max"]) == (3, 2, 6)
     assert [candidate["clusters"] for candidate in selection["candidates"]] == [2, 3, 4, 5, 6]
@@ -136,7 +137,7 @@ def test_far_rows_in_one_column_change_neither_the_count_nor_the_groups(fit):
     rows = ROWS.copy()
     rows[:30, 0] += np.random.default_rng(0).uniform(1e3, 1e5, 30)
     result = fit(rows, noise=True)["result"]
-    FcmResult.model_validate(result)
+    TypeAdapter(FcmResult).validate_python(result)
     assert same_groups(result["labels"], [-1] * 30 + TRUTH[30:].tolist())
     assert (result["noise_rows"], sum(result["sizes"])) == (30, 270)
     assert result["outliers"] == [True] * 30 + [False] * 270

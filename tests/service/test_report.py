@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from softmeans.methods.registry import METHODS
-from softmeans.report.formats import number
+from softmeans.wording import number
 from tests.service.calling import FCM, succeeded
 
 G = np.random.default_rng(0)

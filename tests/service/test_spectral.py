@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 from sklearn.metrics import adjusted_rand_score as agreement
 
 from benchmarks import shapes
@@ -40,7 +41,7 @@ def test_the_example_finds_its_two_rings(client):
 def test_a_result_fits_its_schema_and_its_model_repeats_it(client, variant):
     job, model = model_of(client, variant=variant)
     result = job["result"]
-    SpectralResult.model_validate(result)
+    TypeAdapter(SpectralResult).validate_python(result)
     assert agreement(RING, result["labels"]) == 1
     assert result["warnings"] == []
     assert result["validity"]["fuzzy_silhouette"] > 0.9
@@ -97,9 +98,9 @@ def test_a_blank_gets_an_answer_and_a_warning(client):
 
 def test_the_count_is_chosen_and_reported(client):
     job = succeeded(send(client, GROUPS))
-    selection = SpectralResult.model_validate(job["result"]).selection
-    assert (selection.clusters, selection.clear_structure) == (3, True)
-    assert max(selection.candidates, key=lambda each: each.score).clusters == 3
+    selection = TypeAdapter(SpectralResult).validate_python(job["result"])["selection"]
+    assert (selection["clusters"], selection["clear_structure"]) == (3, True)
+    assert max(selection["candidates"], key=lambda each: each["score"])["clusters"] == 3
     assert job["result"]["memberships"] == result_of(client, GROUPS, clusters=3)["memberships"]
     assert client.get(f"/v1/jobs/{job['id']}/report").status_code == 200
 

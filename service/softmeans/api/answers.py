@@ -18,7 +18,7 @@ from softmeans.dispatch import Stopwatch
 from softmeans.jobs.ledger import JobRecord
 from softmeans.json_text import json_bytes
 from softmeans.methods.registry import METHODS
-from softmeans.operations.render import result_document
+from softmeans.operations.results import result_document
 from softmeans.schemas.job import Job, JobProgress, JobSummary, Status
 from softmeans.schemas.problem import Problem
 

@@ -16,7 +16,7 @@ from softmeans.api.bodies import JsonBodies
 from softmeans.api.observation import Metrics
 from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import JobRecord
-from softmeans.operations.fit import prepare
+from softmeans.operations.fit import prepare_stored
 from softmeans.operations.warm_up import on_compiling, warm_up
 from softmeans.settings import Settings
 from softmeans.tables import reading
@@ -107,7 +107,7 @@ def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = 
             fields = {"job": job.id, "algorithm": job.algorithm, "status": job.status}
             _log.info("job ended", extra=fields | {"code": job.error and job.error.code})
 
-    return Engine(settings, partial(prepare, limits=settings), ended)
+    return Engine(settings, partial(prepare_stored, limits=settings), ended)
 
 
 def warm_kernels() -> None:

@@ -10,13 +10,13 @@ from softmeans.cli.configuration import read_settings
 from softmeans.cli.terminal import Bar
 from softmeans.errors import InvalidInputError
 from softmeans.json_text import json_bytes
-from softmeans.operations.downloads import download
+from softmeans.operations.choice import request_for, split_options
+from softmeans.operations.downloads import download, render_report
 from softmeans.operations.fit import prepare, task_for
-from softmeans.operations.front_door import request_for, split_options
-from softmeans.operations.render import result_document
-from softmeans.operations.report import render_report
+from softmeans.operations.results import result_document
 from softmeans.operations.warm_up import on_compiling
 from softmeans.schemas.downloads import DownloadOptions
+from softmeans.schemas.result import Result
 from softmeans.tables.building.load import load_file
 from softmeans.tables.table import Table
 from softmeans.work import Outcome
@@ -31,17 +31,17 @@ class LocalFit:
     table: Table
 
     @cached_property
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Result:
         return result_document(self.outcome)
 
     def memberships(self, options: DownloadOptions) -> Iterator[bytes]:
         return download(self.outcome, self.table, options).chunks
 
     def report(self) -> bytes:
-        return render_report(self.outcome, self.table).encode()
+        return render_report(self.outcome, self.outcome.model, self.table).encode()
 
     def model(self) -> bytes:
-        return json_bytes(self.outcome.model)
+        return json_bytes(self.outcome.model.as_json())
 
 
 class _ShownMonitor(Monitor):

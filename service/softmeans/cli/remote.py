@@ -16,6 +16,7 @@ from softmeans.cli.terminal import Bar
 from softmeans.errors import SoftmeansError
 from softmeans.schemas.downloads import DownloadOptions
 from softmeans.schemas.job import Status
+from softmeans.schemas.result import Result
 
 # Reading a large upload takes the server a while, and it says nothing meanwhile.
 _TIMEOUT = httpx.Timeout(900, connect=10)
@@ -76,7 +77,7 @@ def _refusal(response: httpx.Response) -> ServerError:
 @dataclass(frozen=True)
 class RemoteFit:
     algorithm: str
-    result: dict[str, Any]
+    result: Result
     server: _Server
     path: str
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -13,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from softmeans.cli.outputs import Fit
+from softmeans.schemas.result import Result
 from softmeans.wording import counted, figure
 
 _MOST_FEATURES = 20
@@ -98,7 +98,7 @@ def _headline(fit: Fit) -> str:
     )
 
 
-def _quality(result: dict[str, Any]) -> str:
+def _quality(result: Result) -> str:
     ending = "Converged" if result["converged"] else "Stopped short of converging"
     figures = {
         "fuzzifier": result["parameters"].get("fuzzifier"),
@@ -109,7 +109,7 @@ def _quality(result: dict[str, Any]) -> str:
     return f"{ending} after {counted(result['iterations'], 'iteration')}: {shown}."
 
 
-def _centers(result: dict[str, Any]) -> Table:
+def _centers(result: Result) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("Center of", overflow="fold")
     for cluster in range(len(result["sizes"])):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -18,8 +19,8 @@ from softmeans.jobs.database import (
     read_page,
 )
 from softmeans.jobs.files import Files, dataset_file, table_arrays
-from softmeans.schemas.dataset import Dataset
-from softmeans.schemas.result import Caution
+from softmeans.schemas.result import WarningEntry
+from softmeans.schemas.upload import Dataset
 from softmeans.tables.table import Table
 
 _VISIBLE = (datasets.c.owner == sa.bindparam("owner")) & ~datasets.c.deleted
@@ -40,7 +41,7 @@ class Datasets:
             created_at=datetime.now(UTC),
             rows=table.rows,
             columns=[column.report() for column in table.columns],
-            warnings=[Caution(**vars(notice)) for notice in table.notices],
+            warnings=[cast(WarningEntry, vars(notice)) for notice in table.notices],
         )
         row = {"id": dataset.id, "owner": owner, "description": dataset.model_dump(mode="json")}
         self._files.write(dataset_file(dataset.id), table_arrays(table))

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from typing import Any
 
 from softmeans.errors import ConflictError, StorageFullError
 from softmeans.jobs.database import Database, Page, new_id
@@ -20,9 +19,10 @@ from softmeans.jobs.runner import Runner, queue_for
 from softmeans.jobs.storage import open_storage
 from softmeans.jobs.upkeep import Nodes, PeriodicTasks, Sweeper
 from softmeans.schemas.job import Status
+from softmeans.schemas.model import ModelJson
 from softmeans.settings import Settings
 from softmeans.tables.table import Table
-from softmeans.work import Outcome, Plan, Task
+from softmeans.work import Clustering, Plan, StoredTask
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.threads import use_threads
 
@@ -43,7 +43,7 @@ class Engine:
     def __init__(
         self,
         settings: Settings,
-        prepare: Callable[[Task], Plan],
+        prepare: Callable[[StoredTask, Table], Plan],
         on_finish: Callable[[JobRecord], None] = lambda job: None,
     ) -> None:
         node = new_id()
@@ -145,13 +145,13 @@ class Engine:
         if job.dataset is not None:
             self.datasets.purge(job.dataset)
 
-    def outcome(self, job: JobRecord) -> Outcome:
+    def outcome(self, job: JobRecord) -> Clustering:
         return job.outcome or self._files.open(result_file(_succeeded(job).id)).outcome()
 
     def table(self, job: JobRecord) -> Table:
         return self._files.open(_succeeded(job).table_file).table
 
-    def model(self, owner: str, job_id: str) -> dict[str, Any]:
+    def model(self, owner: str, job_id: str) -> ModelJson:
         return self._files.open(result_file(_succeeded(self.get(owner, job_id)).id)).model
 
     def _remove(self, job_id: str) -> None:

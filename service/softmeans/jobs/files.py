@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 import numpy as np
 import orjson
@@ -27,9 +27,11 @@ from softmeans.errors import (
 from softmeans.jobs.failures import FORMAT_VERSION, require_known_format, storage_errors
 from softmeans.jobs.storage import Chunks, Storage
 from softmeans.json_text import json_bytes
+from softmeans.schemas.model import ModelJson
+from softmeans.schemas.result import Summary
 from softmeans.tables.stored import pack, unpack
 from softmeans.tables.table import Table
-from softmeans.work import Outcome, Task
+from softmeans.work import Clustering, Outcome, StoredTask, Task
 
 Arrays: TypeAlias = Mapping[str, np.ndarray]
 
@@ -104,12 +106,15 @@ def table_arrays(table: Table) -> Arrays:
 
 def task_arrays(task: Task) -> Arrays:
     """All but the table, which may lie in another file."""
-    return {"task": _document({key: value for key, value in vars(task).items() if key != "table"})}
+    return {"task": _document(task.stored())}
 
 
 def outcome_arrays(outcome: Outcome) -> Arrays:
     rows = {f"rows/{name}": array for name, array in outcome.row_arrays.items()}
-    return {"summary": _document(outcome.summary), "model": _document(outcome.model)} | rows
+    return {
+        "summary": _document(outcome.summary),
+        "model": _document(outcome.model.as_json()),
+    } | rows
 
 
 def _document(value: object) -> np.ndarray:
@@ -127,14 +132,14 @@ class StoredFile:
         return unpack(self.parsed("table"), self._under("table/"))
 
     @cached_property
-    def model(self) -> dict[str, Any]:
+    def model(self) -> ModelJson:
         return self.parsed("model")
 
-    def task(self, table: Table) -> Task:
-        return Task(**self.parsed("task"), table=table)
+    def task(self) -> StoredTask:
+        return cast(StoredTask, self.parsed("task"))
 
-    def outcome(self) -> Outcome:
-        return Outcome(self.parsed("summary"), self._under("rows/"), self.model)
+    def outcome(self) -> Clustering:
+        return Clustering(cast(Summary, self.parsed("summary")), self._under("rows/"))
 
     def parsed(self, name: str) -> dict[str, Any]:
         document: dict[str, Any] = orjson.loads(self._arrays[name].data)

@@ -31,7 +31,8 @@ from softmeans.jobs.memory import MemoryBudget, memory_errors
 from softmeans.jobs.queue import LARGE, SMALL
 from softmeans.schemas.job import Status
 from softmeans.settings import Settings
-from softmeans.work import Outcome, Plan, Task
+from softmeans.tables.table import Table
+from softmeans.work import Outcome, Plan, StoredTask, Task
 from softmeans_algorithms.core.monitor import Monitor, StoppedError
 
 # By their estimated times: a tiny fit needs no slot, and one that is not small is queued.
@@ -72,7 +73,7 @@ class Runner:
         ledger: Ledger,
         files: Files,
         memory: MemoryBudget,
-        prepare: Callable[[Task], Plan],
+        prepare: Callable[[StoredTask, Table], Plan],
         on_end: Callable[[JobRecord], None],
     ) -> None:
         self._settings = settings
@@ -332,7 +333,7 @@ class Runner:
             if plan := self._plans.pop(job.id, None):
                 return plan
         table = self._files.open(job.table_file).table
-        return self._prepare(self._files.open(input_file(job.id)).task(table))
+        return self._prepare(self._files.open(input_file(job.id)).task(), table)
 
     @contextmanager
     def _retry_turn(self, attempts: int) -> Iterator[None]:

@@ -1,26 +1,38 @@
-"""What an algorithm provides in order to be served."""
+"""What an algorithm provides in order to be served, and the defaults that it may keep."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from softmeans.encoding import Encoded, apply_encoding, encode
 from softmeans.limits import Limits
-from softmeans.methods.counting import Count, search_count
-from softmeans.schemas.fit import FitRequest
-from softmeans.schemas.model import ModelDocument
-from softmeans.schemas.result import Result
+from softmeans.schemas.fit import FitBody, FitRequest
+from softmeans.schemas.model import MODEL_FORMAT_VERSION, ModelDocument, SharedModelFields
+from softmeans.schemas.result import (
+    Candidate,
+    CenterRows,
+    MethodFields,
+    Selection,
+    Validity,
+)
+from softmeans.schemas.spectral import SpectralSelection
 from softmeans.tables.table import Table
+from softmeans.work import Task
+from softmeans_algorithms.analysis import selection, validity
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
 from softmeans_algorithms.core.kmeans import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Notice, Partition
 from softmeans_algorithms.core.sweep import pass_cost
+
+_USUAL_SEARCH_SIZE = 20
 
 Request = TypeVar("Request", bound=FitRequest)
 Model = TypeVar("Model", bound=ModelDocument)
@@ -33,14 +45,59 @@ _COPIES_OF_THE_CENTERS = 40
 _BYTES_A_ROW = 32
 
 
-@dataclass(frozen=True)
-class Brief(Generic[Request]):
-    """What a fitter is given."""
+class Count(NamedTuple):
+    """The number of clusters to fit, and how it was chosen."""
 
-    request: Request
-    table: Table
-    references: Mapping[str, ModelDocument]  # By job id.
-    limits: Limits
+    clusters: int
+    centers: Floats | None = None  # To start the fit from.
+    selection: Selection | SpectralSelection | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+def search_size(counts: range | None) -> int:
+    """The number of clusters at which one fit costs about what the search and its fit will."""
+    return _USUAL_SEARCH_SIZE if counts is None else counts[-1]
+
+
+def search_count(
+    points: Points, counts: range | None, options: FitOptions, monitor: Monitor
+) -> Count:
+    return count_of(selection.choose_count(points, counts, options, monitor))
+
+
+def validity_of(indices: validity.Validity) -> Validity:
+    return Validity(
+        partition_coefficient=indices.partition_coefficient,
+        partition_entropy=indices.partition_entropy,
+        xie_beni=indices.xie_beni,
+        fukuyama_sugeno=indices.fukuyama_sugeno,
+        fuzzy_silhouette=indices.fuzzy_silhouette,
+        calinski_harabasz=indices.calinski_harabasz,
+        least_center_distance=indices.least_center_distance,
+    )
+
+
+def count_of(found: selection.Selection) -> Count:
+    chosen: Selection = {
+        "clusters": found.clusters,
+        "min": found.counts[0],
+        "max": found.counts[-1],
+        "elbows": found.elbows,
+        "rows": found.rows,
+        "fuzzifier": found.fuzzifier,
+        "clear_structure": found.clear_structure,
+        "candidates": [
+            Candidate(
+                **validity_of(each),
+                clusters=each.clusters,
+                elbow=each.elbow,
+                separation=each.separation,
+                score=each.score,
+            )
+            for each in found.candidates
+        ],
+    }
+    return Count(found.clusters, found.centers, chosen, found.notices)
 
 
 @dataclass(frozen=True)
@@ -48,14 +105,14 @@ class Fitted:
     """A partition of the encoded points, and what the method adds to the shared result."""
 
     partition: Partition
-    parameters: dict[str, Any] = field(default_factory=dict)  # Its own options, as resolved.
-    fields: dict[str, Any] = field(default_factory=dict)  # In the user's units.
-    row_arrays: dict[str, np.ndarray] = field(default_factory=dict)  # See work.Outcome.
-    model_fields: dict[str, Any] = field(default_factory=dict)
+    model: ModelDocument
+    parameters: MethodFields = field(default_factory=MethodFields)  # Its own options, as resolved.
+    fields: MethodFields = field(default_factory=MethodFields)  # In the user's units.
+    row_arrays: dict[str, np.ndarray] = field(default_factory=dict)  # See work.Clustering.
+    centers: CenterRows | None = None  # In the user's units, where unscaling would round them.
     # The points and centers to measure validity on, where they are not the encoded ones.
     judged_in: tuple[Points, Floats] | None = None
     profiled: Encoded | None = None  # The columns for profiles, where there are more to describe.
-    outlier_limits: Floats | None = None  # Where the usual fence does not suit its distances.
 
 
 @dataclass(frozen=True)
@@ -79,13 +136,13 @@ class Cost(NamedTuple):
 class Fitter(ABC, Generic[Request]):
     """One request's fit. Making one checks all that can be checked cheaply, and computes little."""
 
-    def __init__(self, brief: Brief[Request]) -> None:
-        self.request = brief.request
-        self.encoded = self.encode(brief)
+    def __init__(self, task: Task[Request], limits: Limits) -> None:
+        self.request = task.request
+        self.encoded = self.encode(task, limits)
 
-    def encode(self, brief: Brief[Request]) -> Encoded:
+    def encode(self, task: Task[Request], limits: Limits) -> Encoded:
         """The columns as `features`, `centers` and `profiles` show them."""
-        return encode(brief.table, brief.request, categories=False, limits=brief.limits)
+        return encode(task.table, task.request, categories=False, limits=limits)
 
     def cost(self, clusters: int) -> Cost:
         points = self.encoded.points
@@ -102,6 +159,19 @@ class Fitter(ABC, Generic[Request]):
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
         """Pick the number of clusters from `counts`, or from any that suit the data."""
         return search_count(self.encoded.points, counts, options, monitor)
+
+    def shared_model_fields(self, partition: Partition, fence: float = 1) -> SharedModelFields:
+        """For `model_construct`: a fit's own model needs no validation.
+
+        `fence` widens the limits beyond which a row is an outlier.
+        """
+        return SharedModelFields(
+            format_version=MODEL_FORMAT_VERSION,
+            encoding=self.encoded.encoding,
+            fuzzifier=partition.fuzzifier,
+            scaled_centers=partition.centers.tolist(),
+            outlier_limits=(fence * outlier_limits(partition.assignment)).tolist(),
+        )
 
     @abstractmethod
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
@@ -121,9 +191,9 @@ class Method(Generic[Request, Model]):
     name: str
     summary: str
     request_type: type[Request]
-    result_type: type[Result]
+    result_type: type[Mapping[str, object]]  # A `Result`.
     model_type: type[Model]
-    fitter: Callable[[Brief[Request]], Fitter[Request]]
+    fitter: Callable[[Task[Request], Limits], Fitter[Request]]
     # Scores a table's rows. The named features are absent from it, and count as blanks.
     predict: Callable[[Model, Table, Collection[str]], Scored]
     example: dict[str, Any]
@@ -133,3 +203,9 @@ class Method(Generic[Request, Model]):
     suits: frozenset[str] = frozenset()
     # Requests that, with the example, reach every kernel when they are fitted and predicted.
     warm_ups: tuple[dict[str, Any], ...] = ()
+
+    @cached_property
+    def body_type(self) -> type[FitBody]:
+        """The request with its rows, as the method's own route takes it."""
+        options = self.request_type
+        return type(options.__name__, (options, FitBody), {"__doc__": options.__doc__})

@@ -1,17 +1,17 @@
-"""Serves fuzzy c-means."""
+"""Fuzzy c-means on a table, with ellipsoids and a noise cluster on request."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from softmeans.encoding import Encoded, apply_encoding
 from softmeans.errors import InvalidInputError
-from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
-from softmeans.methods.counting import Count, count_of
-from softmeans.schemas.fcm import FcmModel, FcmRequest, FcmResult
+from softmeans.limits import Limits
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored, count_of
+from softmeans.schemas.fcm import FcmFields, FcmModel, FcmParameters, FcmRequest, FcmResult
 from softmeans.tables.table import Table
+from softmeans.work import Task
 from softmeans_algorithms.analysis.selection import choose_among
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor
@@ -31,8 +31,8 @@ class FcmFitter(Fitter[FcmRequest]):
     def variant(self) -> variants.Variant:
         return variants.Variant(self.request.shape == "ellipsoid", self.request.noise)
 
-    def encode(self, brief: Brief[FcmRequest]) -> Encoded:
-        encoded = super().encode(brief)
+    def encode(self, task: Task[FcmRequest], limits: Limits) -> Encoded:
+        encoded = super().encode(task, limits)
         columns = encoded.points.dimensions
         if self.variant.ellipsoids and columns > _MOST_ELLIPSOID_COLUMNS:
             raise InvalidInputError.at(
@@ -64,20 +64,23 @@ class FcmFitter(Fitter[FcmRequest]):
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points = self.encoded.points
         partition, covariances, noise = variants.fit(points, self.variant, options, monitor)
-        fields: dict[str, Any] = {}
-        model_fields: dict[str, Any] = {}
+        fields = FcmFields()
         if covariances is not None:
             with np.errstate(over="ignore"):
                 own_units = covariances / points.factor / points.factor[:, None]
             fields["covariances"] = np.nan_to_num(own_units).tolist()
-            model_fields["scaled_covariances"] = covariances.tolist()
         if noise:
             lost = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
             if 2 * lost > points.rows:
                 partition = replace(partition, notices=(*partition.notices, _mostly_noise(lost)))
             fields["noise_rows"] = lost
-            model_fields["noise"] = noise
-        return Fitted(partition, {"noise": noise or False}, fields, model_fields=model_fields)
+        model = FcmModel.model_construct(
+            **self.shared_model_fields(partition),
+            algorithm="fcm",
+            scaled_covariances=None if covariances is None else covariances.tolist(),
+            noise=noise or None,
+        )
+        return Fitted(partition, model, FcmParameters(noise=noise or False), fields)
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
         fitted = variants.fit(self.encoded.points.take(rows), self.variant, options, monitor)

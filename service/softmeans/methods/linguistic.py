@@ -1,8 +1,8 @@
-"""Serves linguistic fuzzy c-means."""
+"""Linguistic fuzzy c-means on a table of intervals, fuzzy numbers and words."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,17 @@ from softmeans.encoding import (
     spelled_out,
     unscaled,
 )
-from softmeans.methods.base import Cost, Fitted, Fitter, Method, Scored
-from softmeans.methods.counting import Count, search_count
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored, search_count
 from softmeans.schemas.encoding import Feature
-from softmeans.schemas.linguistic import LinguisticModel, LinguisticRequest, LinguisticResult
+from softmeans.schemas.linguistic import (
+    CenterCuts,
+    LinguisticFields,
+    LinguisticModel,
+    LinguisticParameters,
+    LinguisticRequest,
+    LinguisticResult,
+)
+from softmeans.schemas.result import Bounds
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.blocks import MOST_BLOCKS
@@ -79,21 +86,21 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
 
         levels = list(data.metric.levels)
         lowest, highest = found.bounds.objective.T.tolist()
-        cuts = {
-            "alpha_levels": levels,
-            "fuzzy_centers": self._in_own_units(found.centers),
-            "center_bounds": self._in_own_units(found.bounds.centers),
-        }
+        partition = replace(found.partition, centers=found.positions)
+        fields = LinguisticFields(
+            alpha_levels=levels,
+            fuzzy_centers=self._in_own_units(found.centers),
+            center_bounds=self._in_own_units(found.bounds.centers),
+            objective_bounds=Bounds(lower=lowest, upper=highest),
+        )
         return Fitted(
-            replace(found.partition, centers=found.positions),
-            parameters={
-                "alpha_levels": levels,
-                "column_terms": fuzzy.column_terms,
-                "fuzzy_columns": fuzzy.groups,
-            },
-            fields=cuts | {"objective_bounds": {"lower": lowest, "upper": highest}},
-            row_arrays=_membership_arrays(found.bounds.memberships),
-            model_fields=cuts | self._reading() | {"scaled_fuzzy_centers": _listed(found.centers)},
+            partition,
+            self._model(partition, found.centers, fields),
+            LinguisticParameters(
+                alpha_levels=levels, column_terms=fuzzy.column_terms, fuzzy_columns=fuzzy.groups
+            ),
+            fields,
+            _membership_arrays(found.bounds.memberships),
             judged_in=(found.points, found.partition.centers),
             profiled=self._with_widths(),
         )
@@ -102,19 +109,25 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         partition = _VARIANTS[self.request.method].partition
         return partition(self._fuzzy.data.take(rows), options, monitor).assignment.labels
 
-    def _in_own_units(self, cuts: Cuts) -> dict[str, Any]:
+    def _in_own_units(self, cuts: Cuts) -> CenterCuts:
         return _listed(Cuts(*(unscaled(self.encoded.encoding.numeric, ends) for ends in cuts)))
 
-    def _reading(self) -> dict[str, Any]:
+    def _model(self, partition: Partition, cuts: Cuts, fields: LinguisticFields) -> LinguisticModel:
         """Scales are spelled out, so that a model outlives any change to them."""
         request, column_terms = self.request, self._fuzzy.column_terms
-        return {
-            "method": request.method,
-            "width_weight": request.width_weight,
-            "terms": request.terms and spelled_out(request.terms),
-            "column_terms": {name: spelled_out(terms) for name, terms in column_terms.items()},
-            "fuzzy_columns": self._fuzzy.groups,
-        }
+        return LinguisticModel.model_construct(
+            **self.shared_model_fields(partition),
+            algorithm="linguistic",
+            method=request.method,
+            alpha_levels=fields["alpha_levels"],
+            width_weight=request.width_weight,
+            terms=request.terms and spelled_out(request.terms),
+            column_terms={name: spelled_out(terms) for name, terms in column_terms.items()},
+            fuzzy_columns=self._fuzzy.groups,
+            scaled_fuzzy_centers=_listed(cuts),
+            fuzzy_centers=fields["fuzzy_centers"],
+            center_bounds=fields["center_bounds"],
+        )
 
     def _with_widths(self) -> Encoded:
         """The positions and widths that vary, since either can set a cluster apart."""
@@ -135,7 +148,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         )
 
 
-def _listed(cuts: Cuts) -> dict[str, Any]:
+def _listed(cuts: Cuts) -> CenterCuts:
     return {"lower": cuts.lower.tolist(), "upper": cuts.upper.tolist()}
 
 

@@ -1,17 +1,23 @@
-"""Serves mixed-attribute clustering."""
+"""Weighted fuzzy c-centers on a table of numbers and categories."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from softmeans.encoding import Encoded, apply_encoding, encode, level_shares
-from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
-from softmeans.methods.counting import Count, count_of
+from softmeans.limits import Limits
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored, count_of
 from softmeans.schemas.encoding import Encoding
-from softmeans.schemas.mixed import MixedModel, MixedRequest, MixedResult
+from softmeans.schemas.mixed import (
+    MixedFields,
+    MixedModel,
+    MixedParameters,
+    MixedRequest,
+    MixedResult,
+)
 from softmeans.tables.table import Table
+from softmeans.work import Task
 from softmeans_algorithms import mixed
 from softmeans_algorithms.analysis.selection import MODEST_COUNTS, automatic_counts, choose_count
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
@@ -29,14 +35,14 @@ _CROSSED = Notice(
 
 
 class MixedFitter(Fitter[MixedRequest]):
-    def __init__(self, brief: Brief[MixedRequest]) -> None:
-        super().__init__(brief)
+    def __init__(self, task: Task[MixedRequest], limits: Limits) -> None:
+        super().__init__(task, limits)
         request, encoding = self.request, self.encoded.encoding
         # The order in which points hold the columns.
         self._names = [feature.name for feature in encoding.numeric + encoding.categorical]
         weights = request.feature_weights
         self._options = mixed.MixedOptions(
-            weights=weights if isinstance(weights, str) else self._given(weights, brief.table),
+            weights=weights if isinstance(weights, str) else self._given(weights, task.table),
             exponent=request.weight_exponent,
             balance=None if request.balance == "auto" else request.balance,
             attraction=request.attraction,
@@ -47,8 +53,8 @@ class MixedFitter(Fitter[MixedRequest]):
         )
         self._metric: mixed.Metric | None = None
 
-    def encode(self, brief: Brief[MixedRequest]) -> Encoded:
-        return encode(brief.table, brief.request, categories=True, limits=brief.limits)
+    def encode(self, task: Task[MixedRequest], limits: Limits) -> Encoded:
+        return encode(task.table, task.request, categories=True, limits=limits)
 
     def cost(self, clusters: int) -> Cost:
         points = self.encoded.points
@@ -72,17 +78,27 @@ class MixedFitter(Fitter[MixedRequest]):
         found = mixed.fit(points, self._first_metric(), self._options, options, monitor)
         metric = found.metric
         weights = dict(zip(self._names, metric.weights.tolist(), strict=True))
-        learned = {
-            "feature_weights": {name: weights[name] for name in encoding.names},
-            "balance": metric.balance,
-            "attractors": found.attractors.tolist(),
-        }
+        fields = MixedFields(
+            feature_weights={name: weights[name] for name in encoding.names},
+            balance=metric.balance,
+            attractors=found.attractors.tolist(),
+            category_shares=_named_shares(encoding, found.shares),
+        )
+        model = MixedModel.model_construct(
+            **self.shared_model_fields(found.partition),
+            algorithm="mixed",
+            feature_weights=fields["feature_weights"],
+            weight_exponent=metric.exponent,
+            balance=metric.balance,
+            number_unit=metric.unit,
+            attractors=fields["attractors"],
+        )
         scaling = metric.scaling()
         return Fitted(
             found.partition,
-            parameters={"balance": metric.balance},
-            fields=learned | {"category_shares": _named_shares(encoding, found.shares)},
-            model_fields=learned | {"weight_exponent": metric.exponent, "number_unit": metric.unit},
+            model,
+            MixedParameters(balance=metric.balance),
+            fields,
             judged_in=(scaling.points(points), scaling.centers(found.partition.centers)),
         )
 
@@ -120,7 +136,7 @@ def predict(model: MixedModel, table: Table, absent: Collection[str]) -> Scored:
     return Scored(assignment, encoded.notices, encoded.blanks)
 
 
-_EXAMPLE: dict[str, Any] = {
+_EXAMPLE = {
     "data": [
         [23, 21000, "rent", "app", False],
         [27, 26000, "rent", "app", False],

@@ -1,23 +1,34 @@
-"""Serves spectral fuzzy clustering."""
+"""Spectral fuzzy clustering on a table, with its own search for the number of clusters."""
 
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from softmeans.encoding import apply_encoding
 from softmeans.errors import InvalidInputError
-from softmeans.methods.base import Brief, Cost, Fitted, Fitter, Method, Scored
-from softmeans.methods.counting import Count
+from softmeans.limits import Limits
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored
 from softmeans.schemas.fit import ClusterRange
-from softmeans.schemas.spectral import SpectralModel, SpectralRequest, SpectralResult
+from softmeans.schemas.model import Matrix
+from softmeans.schemas.spectral import (
+    Graph,
+    KernelCenters,
+    SpectralCandidate,
+    SpectralFields,
+    SpectralModel,
+    SpectralParameters,
+    SpectralRequest,
+    SpectralResult,
+    SpectralSelection,
+)
 from softmeans.tables.table import Table
+from softmeans.work import Task
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
-from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.spectral.eigengap import choose_count
 from softmeans_algorithms.spectral.embedding import unit_rows
@@ -38,10 +49,10 @@ _BYTES_A_NUMBER = 100  # An edge in the making, or a coordinate on its way to JS
 
 
 class SpectralFitter(Fitter[SpectralRequest]):
-    def __init__(self, brief: Brief[SpectralRequest]) -> None:
-        super().__init__(brief)
+    def __init__(self, task: Task[SpectralRequest], limits: Limits) -> None:
+        super().__init__(task, limits)
         _check_counts(self.request)
-        embedding = _own_embedding(self.request, brief.table.rows, brief.limits.max_clusters)
+        embedding = _own_embedding(self.request, task.table.rows, limits.max_clusters)
         kept = self.encoded.kept
         tuning = self.request.model_dump(include=_TUNING)
         self._options = SpectralOptions(
@@ -67,13 +78,22 @@ class SpectralFitter(Fitter[SpectralRequest]):
         if self._options.embedding is not None:
             return Count(self._options.embedding.shape[1])
         found = choose_count(self.encoded.points, counts, options, self._options, monitor)
-        selection = {
+        selection: SpectralSelection = {
             "clusters": found.clusters,
             "min": found.counts[0],
             "max": found.counts[-1],
             "rows": found.nodes,
             "clear_structure": found.clear_structure,
-            "candidates": [candidate._asdict() for candidate in found.candidates],
+            "candidates": [
+                SpectralCandidate(
+                    clusters=each.clusters,
+                    eigengap=each.eigengap,
+                    misfit=each.misfit,
+                    has_splinters=each.has_splinters,
+                    score=each.score,
+                )
+                for each in found.candidates
+            ],
         }
         return Count(found.clusters, None, selection, found.notices)
 
@@ -83,31 +103,30 @@ class SpectralFitter(Fitter[SpectralRequest]):
         metric, points = guide.metric, self.encoded.points
         kernel = metric if isinstance(metric, KernelMetric) else None
         projection = metric.projection if isinstance(metric, EuclideanMetric) else None
-        return Fitted(
-            found.partition,
-            parameters={
-                "guidance": found.guidance,
-                "neighbors": graph_parameters.neighbors if graph_parameters else None,
-                "landmarks": len(extension.nodes) if found.nodes.are_landmarks else None,
-                "dimensions": None if projection is None else projection.shape[1],
-                "kernel_width": kernel.width if kernel else None,
-                "embedding": "graph" if self._options.embedding is None else "given",
-            },
-            fields={
-                "graph": _graph(found),
-                "projection": None if projection is None else projection * points.factor[:, None],
-            },
-            model_fields={
-                "nodes": extension.nodes,
-                "embedding": extension.embedding,
-                "rotation": guide.rotation,
-                "strength": guide.strength,
-                "projection": projection,
-                "kernel": vars(kernel) if kernel else None,
-            },
-            judged_in=_in_embedding(found, points.weights),
-            outlier_limits=_WIDER_FENCE * outlier_limits(found.partition.assignment),
+        model = SpectralModel.model_construct(
+            **self.shared_model_fields(found.partition, _WIDER_FENCE),
+            algorithm="spectral",
+            nodes=_in_place(extension.nodes),
+            embedding=_in_place(extension.embedding),
+            rotation=guide.rotation.tolist(),
+            strength=guide.strength,
+            projection=None if projection is None else projection.tolist(),
+            kernel=None if kernel is None else _kernel_centers(kernel),
         )
+        parameters = SpectralParameters(
+            guidance=found.guidance,
+            neighbors=graph_parameters.neighbors if graph_parameters else None,
+            landmarks=len(extension.nodes) if found.nodes.are_landmarks else None,
+            dimensions=None if projection is None else projection.shape[1],
+            kernel_width=kernel.width if kernel else None,
+            embedding="graph" if self._options.embedding is None else "given",
+        )
+        in_own_units = (
+            None if projection is None else (projection * points.factor[:, None]).tolist()
+        )
+        fields = SpectralFields(graph=_graph(found), projection=in_own_units)
+        judged_in = _in_embedding(found, points.weights)
+        return Fitted(found.partition, model, parameters, fields, judged_in=judged_in)
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
         own = self._options.embedding
@@ -154,15 +173,31 @@ def _own_embedding(request: SpectralRequest, rows: int, max_clusters: int) -> Fl
     raise InvalidInputError.at("bad_embedding", f"`embedding` {fault}.", field="embedding")
 
 
-def _graph(found: SpectralFit) -> dict[str, Any] | None:
+def _kernel_centers(kernel: KernelMetric) -> KernelCenters:
+    return KernelCenters(
+        anchors=_in_place(kernel.anchors),
+        width=kernel.width,
+        mixes=_in_place(kernel.mixes),
+        squared_norms=kernel.squared_norms.tolist(),
+    )
+
+
+def _in_place(array: Floats) -> Matrix:
+    """An array stands in for its lists, which may hold millions of numbers: orjson writes both."""
+    return cast(Matrix, array)
+
+
+def _graph(found: SpectralFit) -> Graph | None:
     embedding = found.embedding
-    if embedding.graph_parameters is None:
+    if embedding.graph_parameters is None or embedding.eigenvalues is None:
         return None
     return {
         "nodes": len(embedding.vectors),
-        **embedding.graph_parameters._asdict(),
+        "neighbors": embedding.graph_parameters.neighbors,
+        "sharpness": embedding.graph_parameters.sharpness,
+        "sharing": embedding.graph_parameters.sharing,
         "components": embedding.components,
-        "eigenvalues": embedding.eigenvalues,
+        "eigenvalues": embedding.eigenvalues.tolist(),
         "misfit": embedding.alignment.misfit,
     }
 

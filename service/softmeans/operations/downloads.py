@@ -1,16 +1,19 @@
-"""A fit's per-row results, in input order, in any of the download formats."""
+"""A fit's files: its rows' memberships, in input order and in any format, and its report."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
+from softmeans.methods.registry import METHODS
 from softmeans.schemas.downloads import DEFAULT_PAGE_ROWS, DownloadOptions
+from softmeans.schemas.linguistic import LinguisticFields
+from softmeans.schemas.model import ModelDocument
 from softmeans.tables import writing
 from softmeans.tables.table import Table
 from softmeans.tables.text import as_text
-from softmeans.work import DROPPED_LABEL, Outcome
+from softmeans.work import DROPPED_LABEL, Clustering
 from softmeans_algorithms.core.arrays import Floats, Indices
 
 _BATCH_CELLS = 1 << 19
@@ -27,13 +30,13 @@ class Download(NamedTuple):
     chunks: Iterator[bytes]
 
 
-def download(outcome: Outcome, table: Table, options: DownloadOptions) -> Download:
-    chunks = _chunks(outcome, table, options)
+def download(clustering: Clustering, table: Table, options: DownloadOptions) -> Download:
+    chunks = _chunks(clustering, table, options)
     return Download(writing.MEDIA_TYPES[options.format], f".{options.format}", chunks)
 
 
-def _chunks(outcome: Outcome, table: Table, options: DownloadOptions) -> Iterator[bytes]:
-    memberships = outcome.row_arrays["memberships"]
+def _chunks(clustering: Clustering, table: Table, options: DownloadOptions) -> Iterator[bytes]:
+    memberships = clustering.row_arrays["memberships"]
     limit = options.limit or (DEFAULT_PAGE_ROWS if options.format == "json" else table.rows)
     end = options.offset + limit
     if options.format == "npy":
@@ -41,7 +44,7 @@ def _chunks(outcome: Outcome, table: Table, options: DownloadOptions) -> Iterato
         return writing.npy_chunks(memberships[options.offset : end], batch_rows)
 
     rows = range(table.rows) if options.threshold is None else _core(memberships, options.threshold)
-    frames = _frames(outcome, table, rows[options.offset : end], options)
+    frames = _frames(clustering, table, rows[options.offset : end], options)
     if options.format != "json":
         return _WRITERS[options.format](frames)
     following = end if end < len(rows) else None
@@ -55,11 +58,11 @@ def _core(memberships: Floats, threshold: float) -> Indices:
 
 
 def _frames(
-    outcome: Outcome, table: Table, rows: range | Indices, options: DownloadOptions
+    clustering: Clustering, table: Table, rows: range | Indices, options: DownloadOptions
 ) -> Iterator[pl.DataFrame]:
     """At least one frame, so that a download of no rows still has its header."""
-    results = _result_columns(outcome, details=options.details)
-    id_column = outcome.summary["parameters"]["id_column"]
+    results = _result_columns(clustering, details=options.details)
+    id_column = clustering.summary["parameters"]["id_column"]
     joined = [name for name in table.names if name != id_column] if options.join else []
     taken = {*results, *([] if id_column else ["row"])}
     titles = {name: _free_name(name, taken, table) for name in filter(None, [id_column, *joined])}
@@ -91,9 +94,9 @@ def _windows(rows: range | Indices, size: int) -> Iterator[tuple[slice, Indices 
             yield window, picked - start
 
 
-def _result_columns(outcome: Outcome, *, details: bool) -> dict[str, np.ndarray]:
+def _result_columns(clustering: Clustering, *, details: bool) -> dict[str, np.ndarray]:
     """Views of the stored arrays, by the name of the column that each becomes."""
-    arrays = dict(outcome.row_arrays)
+    arrays = dict(clustering.row_arrays)
     columns = {
         "cluster": arrays.pop("labels"),
         **_by_cluster(arrays.pop("memberships"), "membership"),
@@ -103,7 +106,8 @@ def _result_columns(outcome: Outcome, *, details: bool) -> dict[str, np.ndarray]
         if array.ndim == 2:
             columns |= _by_cluster(array, name)
         elif array.ndim == 3:
-            for level, matrix in zip(outcome.summary["alpha_levels"], array, strict=True):
+            levels = cast(LinguisticFields, clustering.summary)["alpha_levels"]
+            for level, matrix in zip(levels, array, strict=True):
                 columns |= _by_cluster(matrix, name, f"_at_{level:.15g}")
     return columns | {"outlier": arrays["outliers"]} if details else columns
 
@@ -133,3 +137,10 @@ def _free_name(name: str, taken: set[str], table: Table) -> str:
             name += "_input"
         taken.add(name)
     return name
+
+
+def render_report(clustering: Clustering, model: ModelDocument, table: Table) -> str:
+    # Matplotlib takes a good part of a second to import, which no restart should pay.
+    from softmeans.report.page import render
+
+    return render(clustering, model, table, METHODS[model.algorithm].positions(model, table))

@@ -1,53 +1,71 @@
-"""The one path from a request to a result."""
+"""The one path from a request to a result: name the task, prepare it, run it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from softmeans.encoding import Encoded, encode_centers
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.methods.base import Brief, Fitter
-from softmeans.methods.counting import Count, search_size
-from softmeans.methods.registry import METHODS
-from softmeans.operations.models import load_model
-from softmeans.operations.options import cluster_counts, fit_options
-from softmeans.operations.outcome import outcome_of
-from softmeans.operations.stability import assess_stability, resamples_asked
-from softmeans.schemas.fit import FitRequest
-from softmeans.schemas.rows import RowSource
+from softmeans.methods.base import Count, Fitter, search_size
+from softmeans.methods.references import shared_centers
+from softmeans.methods.registry import METHODS, load_model
+from softmeans.operations.results import outcome_of
+from softmeans.schemas.encoding import Encoding
+from softmeans.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
+from softmeans.schemas.model import ModelDocument, ModelJson
+from softmeans.schemas.result import Stability
 from softmeans.schemas.validation import validated
 from softmeans.tables.table import Table
-from softmeans.work import Outcome, Plan, Task
+from softmeans.wording import counted
+from softmeans.work import Outcome, Plan, StoredTask, Task
+from softmeans_algorithms.analysis.selection import automatic_counts
+from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, stability
+from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor
-from softmeans_algorithms.core.options import FitOptions
-from softmeans_algorithms.core.results import FitError
+from softmeans_algorithms.core.options import (
+    FitOptions,
+    Numbering,
+    aligned_with,
+    as_fitted,
+    ascending,
+)
+from softmeans_algorithms.core.results import FitError, Notice, Partition
 
 
 def task_for(
     algorithm: str,
     request: FitRequest,
     table: Table,
-    find_model: Callable[[str], dict[str, Any]],
+    find_model: Callable[[str], ModelJson],
     reason: str | None = None,
 ) -> Task:
-    options = request.model_dump(mode="json", exclude_unset=True, exclude={*RowSource.model_fields})
-    references = {job: find_model(job) for job in request.referenced_jobs()}
-    return Task(algorithm, options, references, table, reason)
+    references = {job: load_model(find_model(job)) for job in request.referenced_jobs()}
+    return Task(algorithm, request, references, table, reason)
+
+
+def prepare_stored(stored: StoredTask, table: Table, limits: Limits) -> Plan:
+    """Validate a task that is read back from the queue, and prepare it."""
+    algorithm, models = stored["algorithm"], stored["references"]
+    request = validated(METHODS[algorithm].request_type, stored["options"])
+    return prepare(
+        task_for(algorithm, request, table, models.__getitem__, stored["reason"]), limits
+    )
 
 
 def prepare(task: Task, limits: Limits) -> Plan:
     """Check the task against its table, and say what running it will take."""
-    method = METHODS[task.algorithm]
-    request = validated(method.request_type, {**task.options, "data": []})
-    references = {job: load_model(document) for job, document in task.references.items()}
+    request = task.request
     with _blaming_the_input():
-        fitter = method.fitter(Brief(request, task.table, references, limits))
+        fitter = METHODS[task.algorithm].fitter(task, limits)
     counts = cluster_counts(request, fitter.encoded, limits)
     clusters = counts if isinstance(counts, int) else search_size(counts)
-    options = fit_options(request, clusters, fitter.encoded.encoding, references)
+    options = _fit_options(request, clusters, fitter.encoded.encoding, task.references)
     seconds, memory = fitter.cost(clusters)
-    seconds *= 1 + resamples_asked(request) / 2
+    seconds *= 1 + _resamples_asked(request) / 2
     return Plan(
         task, seconds, memory, lambda monitor: _run(task, fitter, counts, options, limits, monitor)
     )
@@ -74,9 +92,9 @@ def _run(
             options = replace(options, clusters=count.clusters, initial_centers=start)
         fitted = fitter.fit(options, monitor)
     with monitor.timing("analyse"):
-        stability = assess_stability(fitter, fitted.partition, options, monitor)
+        stability, notices = _assess_stability(fitter, fitted.partition, options, monitor)
         monitor.report("analysing")
-        return outcome_of(task, fitter, fitted, count, stability)
+        return outcome_of(task, fitter.encoded, fitted, count, stability, notices)
 
 
 @contextmanager
@@ -85,3 +103,92 @@ def _blaming_the_input() -> Iterator[None]:
         yield
     except FitError as error:
         raise InvalidInputError(error.code, str(error)) from None
+
+
+def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int | range | None:
+    """The number of clusters, or the numbers to choose from; None leaves that open."""
+    asked, rows = request.clusters, encoded.points.rows
+    if request.initial_centers is not None:
+        given = len(request.initial_centers)
+        if asked not in ("auto", given):
+            detail = (
+                f"`initial_centers` has {given} centers: set `clusters` to {given}, or omit it."
+            )
+            raise InvalidInputError.at("wrong_center_count", detail, field="initial_centers")
+        asked = given
+    if isinstance(asked, ClusterRange):
+        fewest, most = asked.min, asked.max
+    else:
+        fewest = most = 2 if asked == "auto" else asked
+    if fewest > rows:
+        raise InvalidInputError.at(
+            "too_many_clusters",
+            f"`clusters` needs at least {fewest} distinct rows, but the data has "
+            f"{counted(rows, 'row')} of {counted(len(encoded.columns), 'column')}. Rows are "
+            "observations: if yours are the columns, transpose the data.",
+            field="clusters",
+        )
+    if most > limits.max_clusters:
+        detail = f"`clusters` is {most}; this server's limit is {limits.max_clusters}."
+        raise InvalidInputError.at("too_many_clusters", detail, field="clusters")
+    if isinstance(asked, ClusterRange):
+        return range(fewest, min(most, rows) + 1)
+    if asked != "auto":
+        return asked
+    too_open = automatic_counts(rows)[-1] > limits.max_clusters
+    return range(fewest, limits.max_clusters + 1) if too_open else None
+
+
+def _fit_options(
+    request: FitRequest, clusters: int, encoding: Encoding, references: Mapping[str, ModelDocument]
+) -> FitOptions:
+    fuzzifier = request.fuzzifier if isinstance(request, FuzzifiedRequest) else "auto"
+    initial = request.initial_centers
+    return FitOptions(
+        clusters=clusters,
+        fuzzifier=None if fuzzifier == "auto" else fuzzifier,
+        initial_centers=None if initial is None else encode_centers(encoding, initial),
+        restarts=None if request.restarts == "auto" else request.restarts,
+        seed=request.seed,
+        max_iterations=request.max_iterations,
+        tolerance=request.tolerance,
+        numbering=_numbering(request, encoding, references),
+    )
+
+
+def _numbering(
+    request: FitRequest, encoding: Encoding, references: Mapping[str, ModelDocument]
+) -> Numbering:
+    if request.align_with is None:
+        return ascending if request.initial_centers is None else as_fitted
+    reference = shared_centers(references[request.align_with], encoding, "align_with")
+    return aligned_with(reference)
+
+
+def _resamples_asked(request: FitRequest) -> int:
+    return DEFAULT_RESAMPLES if request.stability is True else int(request.stability)
+
+
+def _assess_stability(
+    fitter: Fitter[Any], partition: Partition, options: FitOptions, monitor: Monitor
+) -> tuple[Stability | None, tuple[Notice, ...]]:
+    resamples = _resamples_asked(fitter.request)
+    if not resamples:
+        return None, ()
+    # A fit's own numbers matter where an option, such as `attractors`, goes by them.
+    afresh = replace(options, initial_centers=None, numbering=aligned_with(partition.centers))
+    counted = np.flatnonzero(fitter.encoded.points.row_weights())
+
+    def refit(rows: Indices, seed: int) -> Codes:
+        return fitter.refit(counted[rows], replace(afresh, seed=seed), monitor)
+
+    labels = partition.assignment.labels[counted]
+    found = stability(labels, len(partition.centers), refit, resamples, options.seed, monitor)
+    field = Stability(
+        resamples=found.resamples,
+        rows=found.rows,
+        jaccard=found.jaccard.tolist(),
+        recovered=found.recovered.tolist(),
+        dissolved=found.dissolved.tolist(),
+    )
+    return field, found.notices

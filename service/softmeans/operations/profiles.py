@@ -2,16 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
 
 from softmeans.encoding import Encoded, decode_value, unscaled
-from softmeans.operations.descriptions import describe
-from softmeans.operations.rows import in_all_rows
 from softmeans.schemas.encoding import Feature, FeatureType
+from softmeans.schemas.result import ColumnSummary, Profile
 from softmeans.tables.table import Column, Table
+from softmeans.wording import counted, percent, short
+from softmeans.work import in_all_rows
 from softmeans_algorithms.analysis.profiles import SMALLEST_EFFECT, contrasts, members
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.points import Points
@@ -19,6 +20,10 @@ from softmeans_algorithms.core.results import Partition
 
 _MOST_TRAITS = 6
 _MOST_LEFT_OUT = 50
+
+_TRAITS_IN_A_SENTENCE = 3
+_VERY = 1.5  # Standard deviations.
+_SOMEWHAT = 0.5
 
 
 class _Comparison:
@@ -34,7 +39,7 @@ class _Comparison:
         self._values = np.concatenate((self._means, overall[None]))
         self._values[:, : self._numbers] = unscaled(features[: self._numbers], self._values)
 
-    def traits(self) -> list[list[dict[str, Any]]]:
+    def traits(self) -> list[list[ColumnSummary]]:
         """The strongest differences. A category offers its most over-represented level."""
         places = self._places(self._effects)
         strengths = np.abs(self._effects[np.arange(len(places))[:, None], places])
@@ -45,7 +50,7 @@ class _Comparison:
             for cluster, (order, count) in enumerate(zip(ranked, notable, strict=True))
         ]
 
-    def summaries(self) -> list[list[dict[str, Any]]]:
+    def summaries(self) -> list[list[ColumnSummary]]:
         """Every feature. A category offers its commonest level."""
         places, everything = self._places(self._means), range(len(self._features))
         return [self._summaries(cluster, everything, places) for cluster in range(len(places))]
@@ -59,8 +64,8 @@ class _Comparison:
 
     def _summaries(
         self, cluster: int, indices: Iterable[int], places: Indices
-    ) -> list[dict[str, Any]]:
-        summaries = []
+    ) -> list[ColumnSummary]:
+        summaries: list[ColumnSummary] = []
         for index in indices:
             feature, place, level = self._features[index], places.item(cluster, index), None
             value, overall = self._values.item(cluster, place), self._values.item(-1, place)
@@ -80,8 +85,8 @@ class _Comparison:
         return summaries
 
 
-def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[dict[str, Any]]:
-    """One `schemas.analysis.Profile` a cluster. Means are over the rows labelled with it."""
+def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[Profile]:
+    """One profile a cluster. Means are over the rows labelled with it."""
     labels, clusters = partition.assignment.labels, len(partition.centers)
     features = [*encoded.encoding.numeric, *encoded.encoding.categorical]
     traits = _Comparison(features, encoded.points, labels, clusters).traits()
@@ -111,7 +116,7 @@ def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[dict[
 
 def _left_out(
     table: Table, encoded: Encoded, labels: Codes, clusters: int
-) -> list[list[dict[str, Any]]]:
+) -> list[list[ColumnSummary]]:
     skipped = {report.name for report in encoded.columns if report.used or report.type == "id"}
     columns = [
         column
@@ -161,3 +166,42 @@ def _as_shown(feature: Feature, value: float) -> Any:
     if not math.isfinite(value):
         return None
     return value if feature.type == "category" else decode_value(feature, value)
+
+
+def describe(
+    cluster: int, size: int, rows: int, traits: list[ColumnSummary], dates: Container[str]
+) -> str:
+    """A cluster in one plain sentence. `traits` come strongest first; `dates` are column names."""
+    if not size:
+        return f"Cluster {cluster} has no rows of its own."
+    subject = f"Cluster {cluster} ({counted(size, 'row')}, {percent(size / rows)})"
+    if not traits:
+        return f"{subject} is close to the average on every column."
+    *others, last = [_phrase(trait, dates) for trait in traits[:_TRAITS_IN_A_SENTENCE]]
+    return f"{subject} has {', '.join(others)}{' and ' if others else ''}{last}."
+
+
+def _phrase(trait: ColumnSummary, dates: Container[str]) -> str:
+    name, effect = short(trait["column"]), trait["effect"]
+    value: Any = trait["value"]  # A share, a number or text, as `overall` is.
+    overall: Any = trait["overall"]
+    if trait["level"] is not None:
+        level = short(trait["level"])
+        return f"{name} “{level}” in {percent(value)} of its rows ({percent(overall)} overall)"
+    degree = "very " if abs(effect) >= _VERY else "somewhat " if abs(effect) < _SOMEWHAT else ""
+    direction = (("early", "late") if trait["column"] in dates else ("low", "high"))[effect > 0]
+    if isinstance(value, str):
+        figures = f"{short(value)} against {short(overall)} overall"
+    else:
+        figures = "{} against {} overall".format(*_rounded(value, overall))
+    return f"{degree}{direction} {name}" + ("" if value == overall else f" ({figures})")
+
+
+def _rounded(value: float, overall: float) -> tuple[str, str]:
+    """Both to the same place, which shows at least two digits of the gap between them."""
+    gap, reach = abs(value - overall), max(abs(value), abs(overall))
+    if not (1e-5 < gap < math.inf and reach < 1e15):
+        return f"{value:.4g}", f"{overall:.4g}"
+    places = max(0, 1 - math.floor(math.log10(gap)))
+    style = f"z,.{places}f"
+    return format(value, style), format(overall, style)

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 from numba.core import event
 
-from softmeans.json_text import as_json, json_bytes
+from softmeans.json_text import json_bytes
 from softmeans.limits import Limits
 from softmeans.methods.registry import METHODS
-from softmeans.operations.fit import prepare, task_for
-from softmeans.operations.models import load_model
+from softmeans.operations.fit import prepare
 from softmeans.tables.building.inline import table_from_rows
 from softmeans.tables.json import body
+from softmeans.work import Task
 from softmeans_algorithms.core.monitor import Monitor
 
 
@@ -25,11 +25,11 @@ def warm_up() -> None:
         for fields in (method.example, *method.warm_ups)
     ]
     for method, fields in requests:
-        request = method.request_type.model_validate(body.parse_body(json_bytes(fields), limits))
+        request = method.body_type.model_validate(body.parse_body(json_bytes(fields), limits))
         table = table_from_rows(request.data, request.columns, limits)
-        task = task_for(method.name, request, table, lambda job: {})
+        task = Task(method.name, request, {}, table)
         outcome = prepare(task, limits).run(Monitor())
-        method.predict(load_model(as_json(outcome.model)), table, ())
+        method.predict(outcome.model, table, ())
 
 
 @contextmanager

@@ -1,18 +1,107 @@
-"""The smaller plots. Each returns an image's URL."""
+"""The colors and style of all plots, and the smaller plots, each drawn as an image's URL."""
 
+import base64
+import colorsys
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from softmeans.report.colors import ACCENT, INK, MUTED
-from softmeans.report.drawing import image_of, new_plot
-from softmeans.report.formats import number
+from softmeans.schemas.result import Selection, TraceEntry
+from softmeans.schemas.spectral import SpectralSelection
+from softmeans.wording import number
 from softmeans_algorithms.core.arrays import Floats
+
+INK = "#1c2430"
+MUTED = "#66707f"
+RULE = "#e3e6eb"
+ACCENT = "#2f6db5"
+UNSURE = np.array(to_rgb("#dcdfe4"))
+
+# The first few stay apart under the common kinds of color blindness.
+_PALETTE = (
+    *("#2f6db5", "#e07b1a", "#1b9474", "#b8477d", "#6f58c4"),
+    *("#a68a00", "#2aa3c7", "#c9402f", "#5f8f23", "#7d5a44"),
+)
+_GOLDEN_TURN = 0.381966
+
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",  # The browser draws the text, in any script.
+    "svg.hashsalt": "softmeans",
+    "text.parse_math": False,
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "axes.edgecolor": RULE,
+    "axes.labelcolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 7),
+    "grid.color": RULE,
+    "xtick.color": RULE,
+    "ytick.color": RULE,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+}
+_PAGE_FONTS = b"system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+_DOTS_AN_INCH = 190
+
+# Matplotlib's settings are global, and it is not thread-safe.
+_turn = threading.Lock()
 
 _HALF_WIDTH = (5.2, 2.6)
 _MOST_MARKERS = 40
 _MOST_STEPS = 2_000
+
+
+def cluster_colors(clusters: int) -> list[str]:
+    more = (
+        to_hex(colorsys.hls_to_rgb(index * _GOLDEN_TURN % 1, 0.34 + 0.07 * (index % 3), 0.62))
+        for index in range(len(_PALETTE), clusters)
+    )
+    return [*_PALETTE[:clusters], *more]
+
+
+def shaded(colors: Floats, certainty: Floats) -> Floats:
+    """RGB rows that fade to gray as certainty falls from 1 to 0."""
+    faded: Floats = UNSURE + (colors - UNSURE) * np.clip(certainty, 0, 1)[:, None]
+    return faded
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Plots must be made and turned into images within this."""
+    with _turn, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def new_plot(width: float, height: float, *, left: float = 0.7, bottom: float = 0.5) -> Axes:
+    """Sizes are in inches. Fixed margins spare the second drawing that a layout engine needs."""
+    edge = 0.18
+    box = (left / width, bottom / height, 1 - (left + edge) / width, 1 - (bottom + edge) / height)
+    return Figure((width, height)).add_axes(box)
+
+
+def image_of(plot: Axes) -> str:
+    """A `data:` URL. Inside an image, no text can act as markup."""
+    buffer = io.BytesIO()
+    figure = plot.get_figure(root=True)
+    assert figure is not None
+    unsigned = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(buffer, format="svg", dpi=_DOTS_AN_INCH, transparent=True, metadata=unsigned)
+    svg = buffer.getvalue().replace(b"'DejaVu Sans', sans-serif", _PAGE_FONTS)
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def draw_certainty(counts: Floats) -> str:
@@ -27,7 +116,7 @@ def draw_certainty(counts: Floats) -> str:
     return image_of(plot)
 
 
-def draw_trace(trace: list[dict[str, Any]]) -> str:
+def draw_trace(trace: list[TraceEntry]) -> str:
     plot = new_plot(*_HALF_WIDTH, left=0.95)
     steps = [*trace[: -1 : max(1, len(trace) // _MOST_STEPS)], trace[-1]]
     passes = [step["iteration"] for step in steps]
@@ -46,11 +135,11 @@ def draw_trace(trace: list[dict[str, Any]]) -> str:
     return image_of(plot)
 
 
-def draw_selection(selection: dict[str, Any]) -> str:
+def draw_selection(selection: Selection | SpectralSelection) -> str:
     """The elbow at every count if the search has them, and otherwise the candidates' scores."""
     plot = new_plot(*_HALF_WIDTH)
-    if "elbows" in selection:
-        measure, heights = "elbow", np.array(selection["elbows"], float)
+    if elbows := selection.get("elbows"):
+        measure, heights = "elbow", np.array(elbows, float)
         counts = selection["min"] + np.arange(len(heights))
         plot.axhline(1, color=MUTED, linewidth=0.8, linestyle=(0, (3, 3)))
     else:

@@ -1,14 +1,14 @@
 """Fuzzy c-means: its request, result and model."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NotRequired, Self
 
 import numpy as np
 from pydantic import Field, FiniteFloat, StrictBool, model_validator
 
 from softmeans.schemas.fit import FuzzifiedRequest
-from softmeans.schemas.model import Matrix, ModelDocument, check_shape
-from softmeans.schemas.result import Result
+from softmeans.schemas.model import Matrix, ModelDocument, ModelJson, check_shape
+from softmeans.schemas.result import MethodFields, Result, about
 from softmeans_algorithms.core.arrays import Floats
 
 NoiseDistance = Annotated[FiniteFloat, Field(gt=1e-35, lt=1e35, strict=True)]
@@ -26,15 +26,30 @@ class FcmRequest(FuzzifiedRequest):
     )
 
 
-class FcmResult(Result):
-    covariances: list[list[list[float]]] | None = Field(
-        None, description="With ellipsoids: each cluster's, over `features` and in their units."
-    )
-    noise_rows: int | None = Field(
-        None,
-        description="With `noise`: how many rows have the label -1. What a row's memberships lack "
-        "of 1 is its membership of the noise cluster.",
-    )
+class FcmParameters(MethodFields):
+    noise: float | bool
+
+
+class FcmFields(MethodFields):
+    covariances: NotRequired[
+        Annotated[
+            list[list[list[float]]] | None,
+            about("With ellipsoids: each cluster's, over `features` and in their units."),
+        ]
+    ]
+    noise_rows: NotRequired[
+        Annotated[
+            int | None,
+            about(
+                "With `noise`: how many rows have the label -1. What a row's memberships lack "
+                "of 1 is its membership of the noise cluster."
+            ),
+        ]
+    ]
+
+
+class FcmResult(Result, FcmFields):
+    pass
 
 
 class FcmModel(ModelDocument):
@@ -54,6 +69,10 @@ class FcmModel(ModelDocument):
         if not np.allclose(matrices, matrices.mT) or (matrices.diagonal(0, 1, 2) <= 0).any():
             raise ValueError("`scaled_covariances` must be symmetric, with positive variances")
         return self
+
+    def as_json(self) -> ModelJson:
+        """A variant that is not in use is left out."""
+        return {name: value for name, value in super().as_json().items() if value is not None}
 
     @cached_property
     def covariances(self) -> Floats | None:

@@ -1,6 +1,7 @@
 """The fields that every fit request has."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, model_validator
 
@@ -28,7 +29,9 @@ class ClusterRange(BaseModel):
         return self
 
 
-class FitRequest(ColumnOptions, RowSource):
+class FitRequest(ColumnOptions):
+    """A fit's options, wherever its rows come from."""
+
     clusters: Auto | ClusterCount | ClusterRange = Field(
         "auto", description="How many clusters to find, or the range in which to choose."
     )
@@ -68,9 +71,20 @@ class FitRequest(ColumnOptions, RowSource):
         True, description="`false` writes nothing to disk and answers in the same call."
     )
 
+    def options_json(
+        self, *, without: Iterable[str] = (), exclude_unset: bool = False
+    ) -> dict[str, Any]:
+        """The options alone, even of a `FitBody`."""
+        exclude = {*RowSource.model_fields, *without}
+        return self.model_dump(mode="json", exclude=exclude, exclude_unset=exclude_unset)
+
     def referenced_jobs(self) -> list[str]:
         """The jobs whose models the fit needs."""
         return [] if self.align_with is None else [self.align_with]
+
+
+class FitBody(FitRequest, RowSource):
+    """A request in JSON, which brings its rows or names their dataset."""
 
 
 class FuzzifiedRequest(FitRequest):

@@ -1,5 +1,6 @@
 """Linguistic fuzzy c-means: its request, result and model."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -18,7 +19,7 @@ from typing_extensions import TypedDict
 from softmeans.schemas.columns import Distinct
 from softmeans.schemas.fit import Auto, FuzzifiedRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
-from softmeans.schemas.result import Bounds, MembershipRows, Result
+from softmeans.schemas.result import ENDS, Bounds, MembershipRows, MethodFields, Result, about
 from softmeans_algorithms.linguistic.coordinates import DEFAULT_WIDTH_WEIGHT, Metric
 from softmeans_algorithms.linguistic.cuts import Cuts
 
@@ -116,20 +117,31 @@ class LinguisticRequest(FuzzyColumns, FuzzifiedRequest):
     )
 
 
-class LinguisticResult(Result):
+class LinguisticParameters(MethodFields):
+    alpha_levels: list[float]
+    column_terms: Mapping[str, str | Terms]
+    fuzzy_columns: dict[str, Group]
+
+
+class LinguisticFields(MethodFields):
+    alpha_levels: Annotated[list[float], about("Ascending, so the widest cuts come first.")]
+    fuzzy_centers: Annotated[
+        CenterCuts,
+        about("Each cluster's typical fuzzy number; with `iterated`, its `center_bounds`."),
+    ]
+    center_bounds: Annotated[
+        CenterCuts, about("Where a center could lie, for crisp data anywhere inside the cuts.")
+    ]
+    objective_bounds: Annotated[Bounds[list[float]], about("In scaled units.")]
+
+
+class LinguisticResult(Result, LinguisticFields):
     """Each `lower` and `upper` has an entry for every α level."""
 
-    alpha_levels: list[float] = Field(description="Ascending, so the widest cuts come first.")
-    fuzzy_centers: CenterCuts = Field(
-        description="Each cluster's typical fuzzy number; with `iterated`, its `center_bounds`."
-    )
-    center_bounds: CenterCuts = Field(
-        description="Where a center could lie, for crisp data anywhere inside the cuts."
-    )
-    fuzzy_memberships: Bounds[list[MembershipRows]] | None = Field(
-        description="What a membership could be, for a crisp row anywhere inside its cuts."
-    )
-    objective_bounds: Bounds[list[float]] = Field(description="In scaled units.")
+    fuzzy_memberships: Annotated[
+        Bounds[list[MembershipRows]] | None,
+        about("What a membership could be, for a crisp row anywhere inside its cuts."),
+    ]
 
 
 class LinguisticModel(FuzzyColumns, ModelDocument):
@@ -143,7 +155,8 @@ class LinguisticModel(FuzzyColumns, ModelDocument):
 
     @model_validator(mode="after")
     def _cuts_fit_the_encoding(self) -> Self:
-        for end, matrices in self.scaled_fuzzy_centers:
+        for end in ENDS:
+            matrices = self.scaled_fuzzy_centers[end]
             name = f"scaled_fuzzy_centers.{end}"
             if len(matrices) != len(self.alpha_levels):
                 raise ValueError(f"`{name}` must have a matrix for each α level")
@@ -163,4 +176,4 @@ class LinguisticModel(FuzzyColumns, ModelDocument):
 
     @cached_property
     def cuts(self) -> Cuts:
-        return Cuts(*(np.array(matrices) for _, matrices in self.scaled_fuzzy_centers))
+        return Cuts(*(np.array(self.scaled_fuzzy_centers[end]) for end in ENDS))

@@ -9,7 +9,7 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from softmeans.schemas.fit import Auto, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument
-from softmeans.schemas.result import Result
+from softmeans.schemas.result import MethodFields, Result, about
 from softmeans_algorithms.mixed.fitting import DEFAULT_BALANCE, DEFAULT_EXPONENT
 from softmeans_algorithms.mixed.space import Metric
 
@@ -68,13 +68,22 @@ class MixedRequest(FuzzifiedRequest):
         return self
 
 
-class MixedResult(Result):
-    feature_weights: dict[str, float] = Field(description="By column; they sum to 1.")
-    balance: float = Field(description="1 for a table of only numbers, 0 for only categories.")
-    attractors: list[float] = Field(description="By cluster; they sum to 1.")
-    category_shares: list[dict[str, dict[str, float]]] = Field(
-        description="For each cluster and each category column, the share of each level."
-    )
+class MixedParameters(MethodFields):
+    balance: float
+
+
+class MixedFields(MethodFields):
+    feature_weights: Annotated[dict[str, float], about("By column; they sum to 1.")]
+    balance: Annotated[float, about("1 for a table of only numbers, 0 for only categories.")]
+    attractors: Annotated[list[float], about("By cluster; they sum to 1.")]
+    category_shares: Annotated[
+        list[dict[str, dict[str, float]]],
+        about("For each cluster and each category column, the share of each level."),
+    ]
+
+
+class MixedResult(Result, MixedFields):
+    pass
 
 
 class MixedModel(ModelDocument):

@@ -1,7 +1,7 @@
 """The model document: all that scoring new rows needs, as plain JSON."""
 
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeAlias, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
@@ -10,7 +10,10 @@ from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.fit import Fuzzifier
 from softmeans_algorithms.core.arrays import Floats
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION: Final = 1
+
+ModelJson: TypeAlias = dict[str, Any]
+"""A model document on its way to or from JSON, which only `load_model` may trust."""
 
 # Squares of anything larger overflow.
 Coordinate = Annotated[FiniteFloat, Field(gt=-1e150, lt=1e150)]
@@ -21,6 +24,16 @@ def check_shape(name: str, matrix: Matrix, rows: int, columns: int) -> None:
     """Kernels check no bounds, so every array of a document must pass through here."""
     if len(matrix) != rows or any(len(row) != columns for row in matrix):
         raise ValueError(f"`{name}` must have {rows} rows of {columns} numbers")
+
+
+class SharedModelFields(TypedDict):
+    """The arguments that every method's model is built with."""
+
+    format_version: Literal[1]
+    encoding: Encoding
+    fuzzifier: float
+    scaled_centers: Matrix
+    outlier_limits: list[float]
 
 
 class ModelDocument(BaseModel):
@@ -48,6 +61,11 @@ class ModelDocument(BaseModel):
         if len(self.outlier_limits) != self.clusters:
             raise ValueError(f"`outlier_limits` must have {self.clusters} numbers")
         return self
+
+    def as_json(self) -> ModelJson:
+        """Unlike `model_dump`, this copies no matrix."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return fields | {"encoding": self.encoding.model_dump()}
 
     @property
     def clusters(self) -> int:

@@ -1,11 +1,13 @@
 """Scoring new rows."""
 
-from typing import Any, Self
+from typing import Annotated, NotRequired, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
+from typing_extensions import TypedDict
 
 from softmeans.schemas.columns import Missing
-from softmeans.schemas.result import Bounds, Caution, MembershipRows
+from softmeans.schemas.model import ModelJson
+from softmeans.schemas.result import Bounds, MembershipRows, WarningEntry, about
 from softmeans.schemas.rows import RowSource
 
 EXAMPLE = {
@@ -29,7 +31,7 @@ EXAMPLE = {
 
 class PredictRequest(RowSource):
     job: str | None = Field(None, description="The id of the job whose model to use.")
-    model: dict[str, Any] | None = Field(
+    model: ModelJson | None = Field(
         None, description="A document from `GET /v1/jobs/{id}/model`, in place of `job`."
     )
     target: str | None = Field(
@@ -46,7 +48,7 @@ class PredictRequest(RowSource):
         return self
 
 
-class Rule(BaseModel):
+class Rule(TypedDict):
     """One cluster, read as: if the inputs are near these values, the target is near that one."""
 
     cluster: int
@@ -57,19 +59,31 @@ class Rule(BaseModel):
     text: str
 
 
-class Prediction(BaseModel):
+class PredictedRows(TypedDict):
     labels: list[int | None]
     memberships: MembershipRows
-    outliers: list[bool | None] = Field(description="Whether a row is far from every center.")
-    warnings: list[Caution]
-    membership_bounds: Bounds[MembershipRows] | None = Field(
-        None, description="From a model with interval viewpoints."
-    )
-    fuzzy_memberships: Bounds[list[MembershipRows]] | None = Field(
-        None, description="From a linguistic model: a matrix for each α level."
-    )
-    estimates: list[float | str | None] | None = Field(None, description="With `target`.")
-    estimate_bounds: Bounds[list[float | str | None]] | None = Field(
-        None, description="With `target`, from a model with interval viewpoints."
-    )
-    rules: list[Rule] | None = Field(None, description="With `target`.")
+    outliers: Annotated[list[bool | None], about("Whether a row is far from every center.")]
+    membership_bounds: NotRequired[
+        Annotated[Bounds[MembershipRows] | None, about("From a model with interval viewpoints.")]
+    ]
+    fuzzy_memberships: NotRequired[
+        Annotated[
+            Bounds[list[MembershipRows]] | None,
+            about("From a linguistic model: a matrix for each α level."),
+        ]
+    ]
+
+
+class Estimates(TypedDict):
+    estimates: NotRequired[Annotated[list[float | str | None] | None, about("With `target`.")]]
+    estimate_bounds: NotRequired[
+        Annotated[
+            Bounds[list[float | str | None]] | None,
+            about("With `target`, from a model with interval viewpoints."),
+        ]
+    ]
+    rules: NotRequired[Annotated[list[Rule] | None, about("With `target`.")]]
+
+
+class Prediction(PredictedRows, Estimates):
+    warnings: list[WarningEntry]

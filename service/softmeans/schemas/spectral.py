@@ -1,14 +1,15 @@
 """Spectral fuzzy clustering: its request, result and model."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NotRequired, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import ConfigDict, Field, FiniteFloat, model_validator, with_config
+from typing_extensions import TypedDict
 
 from softmeans.schemas.fit import Auto, FitRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
-from softmeans.schemas.result import Result
+from softmeans.schemas.result import MethodFields, Result, about
 from softmeans_algorithms.spectral.model import Guide, Model, OutOfSampleExtension
 from softmeans_algorithms.spectral.nodes import MOST_EXACT_NODES, MOST_NODES
 from softmeans_algorithms.spectral.variants import (
@@ -70,7 +71,7 @@ class SpectralRequest(FitRequest):
         return self
 
 
-class Graph(BaseModel):
+class Graph(TypedDict):
     """The graph that was chosen. An edge weighs exp(−sharpness·d²/σσ′) · shared^sharing."""
 
     nodes: int
@@ -78,49 +79,61 @@ class Graph(BaseModel):
     sharpness: float
     sharing: float
     components: int
-    eigenvalues: list[float] = Field(description="The normalised Laplacian's lowest.")
-    misfit: float = Field(description="Mean ‖h − fR‖² to the hard labels. 0 is a clean cut.")
+    eigenvalues: Annotated[list[float], about("The normalised Laplacian's lowest.")]
+    misfit: Annotated[float, about("Mean ‖h − fR‖² to the hard labels. 0 is a clean cut.")]
 
 
-class SpectralCandidate(BaseModel):
+class SpectralCandidate(TypedDict):
     """One number of clusters, on the graph that suits it best."""
 
     clusters: int
-    eigengap: float = Field(description="From its last eigenvalue to the next, in cube roots.")
+    eigengap: Annotated[float, about("From its last eigenvalue to the next, in cube roots.")]
     misfit: float
-    has_splinters: bool = Field(description="Whether a cluster is under a tenth of the average.")
-    score: float = Field(description="The highest without splinters wins.")
+    has_splinters: Annotated[bool, about("Whether a cluster is under a tenth of the average.")]
+    score: Annotated[float, about("The highest without splinters wins.")]
 
 
-class SpectralSelection(BaseModel):
+class SpectralSelection(TypedDict):
     """How the number of clusters was chosen."""
 
-    clusters: int = Field(description="The number chosen.")
+    clusters: Annotated[int, about("The number chosen.")]
     min: int
     max: int
-    rows: int = Field(description="How many nodes the graphs had.")
-    clear_structure: bool = Field(description="Whether few rows lie on the borders.")
-    candidates: list[SpectralCandidate] = Field(
-        description="Those with the widest eigengaps, in ascending order."
-    )
+    rows: Annotated[int, about("How many nodes the graphs had.")]
+    clear_structure: Annotated[bool, about("Whether few rows lie on the borders.")]
+    candidates: Annotated[
+        list[SpectralCandidate], about("Those with the widest eigengaps, in ascending order.")
+    ]
 
 
-class SpectralResult(Result):
-    selection: SpectralSelection | None = Field(  # type: ignore[assignment]
-        None, description="When `clusters` was searched."
-    )
-    graph: Graph | None = Field(description="Null when no graph was used.")
-    projection: list[list[float]] | None = Field(
-        description="Of the `projected` variant: a row for each feature, in its own units."
-    )
+class SpectralParameters(MethodFields):
+    guidance: float
+    neighbors: int | None
+    landmarks: int | None
+    dimensions: int | None
+    kernel_width: float | None
+    embedding: Literal["graph", "given"]
 
 
-class KernelCenters(BaseModel):
+class SpectralFields(MethodFields):
+    graph: Annotated[Graph | None, about("Null when no graph was used.")]
+    projection: Annotated[
+        list[list[float]] | None,
+        about("Of the `projected` variant: a row for each feature, in its own units."),
+    ]
+
+
+class SpectralResult(Result, SpectralFields):
+    selection: NotRequired[  # type: ignore[misc]  # It has a search of its own.
+        Annotated[SpectralSelection | None, about("When `clusters` was searched.")]
+    ]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class KernelCenters(TypedDict):
     """Each center in feature space, as a mix of the anchors' images."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    anchors: Matrix = Field(min_length=1)
+    anchors: Annotated[Matrix, Field(min_length=1)]
     width: KernelWidth
     mixes: Matrix
     squared_norms: list[Coordinate]
@@ -150,10 +163,10 @@ class SpectralModel(ModelDocument):
             dimensions = max([1, *map(len, self.projection)])
             check_shape("projection", self.projection, width, dimensions)
         if self.kernel is not None:
-            anchors = len(self.kernel.anchors)
-            check_shape("kernel.anchors", self.kernel.anchors, anchors, width)
-            check_shape("kernel.mixes", self.kernel.mixes, clusters, anchors)
-            if len(self.kernel.squared_norms) != clusters:
+            anchors = len(self.kernel["anchors"])
+            check_shape("kernel.anchors", self.kernel["anchors"], anchors, width)
+            check_shape("kernel.mixes", self.kernel["mixes"], clusters, anchors)
+            if len(self.kernel["squared_norms"]) != clusters:
                 raise ValueError(f"`kernel.squared_norms` must have {clusters} numbers")
             if self.projection is not None:
                 raise ValueError("a model has a `projection` or a `kernel`, not both")
@@ -166,7 +179,7 @@ class SpectralModel(ModelDocument):
 
     def _metric(self) -> Metric:
         if kernel := self.kernel:
-            mixes, norms = np.array(kernel.mixes), np.array(kernel.squared_norms)
-            return KernelMetric(np.array(kernel.anchors), kernel.width, mixes, norms)
+            mixes, norms = np.array(kernel["mixes"]), np.array(kernel["squared_norms"])
+            return KernelMetric(np.array(kernel["anchors"]), kernel["width"], mixes, norms)
         projection = None if self.projection is None else np.array(self.projection)
         return EuclideanMetric(self.centers, projection)

@@ -1,14 +1,20 @@
-"""What a user may say about a file. Anything left unsaid is worked out from the file itself."""
+"""Uploaded files: how to read one, the forms that bring it, and the dataset that it becomes."""
 
 import io
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+import orjson
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from softmeans.schemas.columns import ColumnReport
+from softmeans.schemas.result import WarningEntry
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
 class ReadOptions(BaseModel):
+    # Anything left unsaid is worked out from the file itself.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     sheet: str | None = Field(
@@ -69,3 +75,62 @@ class ReadOptions(BaseModel):
 
 
 NO_OPTIONS = ReadOptions()
+
+
+def _as_form(schema: dict[str, Any]) -> None:
+    """A form has no null, and Swagger UI would send "string" or 0 for a field with no example."""
+    for name, field in schema["properties"].items():
+        field.pop("default", None)
+        field |= field.pop("anyOf", [{}])[0]
+        if name not in schema["required"]:
+            field["example"] = ""
+
+
+def _json_or_word(text: str | None) -> Any:
+    try:
+        return orjson.loads(text or "")
+    except orjson.JSONDecodeError:
+        return text
+
+
+class _FileField(BaseModel):
+    file: str = Field(
+        description="A table: CSV or a relative, xlsx, Parquet, Arrow, JSON, JSON Lines or npy, "
+        "gzipped or not.",
+        json_schema_extra={"format": "binary"},
+    )
+
+
+class _FitFields(_FileField):
+    clusters: Annotated[str | None, AfterValidator(_json_or_word)] = Field(
+        None, description='A number, `auto` (the default) or `{"min": 2, "max": 8}`.'
+    )
+    options: str | None = Field(
+        None,
+        description="A JSON object with the options of a fit route, and `algorithm` if you would "
+        'rather choose it: `{"exclude": ["label"], "algorithm": "fcm"}`.',
+    )
+
+
+class DatasetForm(ReadOptions, _FileField):
+    model_config = ConfigDict(json_schema_extra=_as_form)
+
+
+class ClusterForm(ReadOptions, _FitFields):
+    model_config = ConfigDict(json_schema_extra=_as_form)
+
+
+class Dataset(BaseModel):
+    id: str
+    name: str = Field(description="The name of the uploaded file.")
+    created_at: datetime
+    rows: int
+    columns: list[ColumnReport]
+    warnings: list[WarningEntry] = Field(
+        description="What was assumed or mended in reading the file."
+    )
+
+
+class DatasetPage(BaseModel):
+    items: list[Dataset] = Field(description="Newest first.")
+    next: str | None = Field(description="Send this as `after` to get the next page.")

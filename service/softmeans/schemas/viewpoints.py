@@ -1,12 +1,21 @@
 """Fuzzy c-means with viewpoints: its request, result and model."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, NotRequired, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, Strict, model_validator
+from typing_extensions import TypedDict
 
 from softmeans.schemas.fit import FuzzifiedRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
-from softmeans.schemas.result import Bounds, CenterRows, MembershipRows, Result
+from softmeans.schemas.result import (
+    ENDS,
+    Bounds,
+    CenterRows,
+    MembershipRows,
+    MethodFields,
+    Result,
+    about,
+)
 
 Value: TypeAlias = Annotated[FiniteFloat, Strict()] | str
 Pin: TypeAlias = Value | Annotated[list[Value], Field(min_length=2, max_length=2)]
@@ -47,23 +56,31 @@ class ViewpointsRequest(FuzzifiedRequest):
         return super().referenced_jobs() + coupled
 
 
-class ViewpointReport(Viewpoint):
+class ViewpointReport(TypedDict):
     """A viewpoint as it was sent, and the evidence for it."""
 
     cluster: int
-    rows: int = Field(description="How many rows belong to it most.")
-    membership: float = Field(description="Its share of all membership.")
-    cost: float = Field(
-        description="How much higher the objective is than with it set free: 0.1 is 10%."
-    )
-    freed_center: list[float | str] = Field(description="Where its center goes when set free.")
+    name: NotRequired[str | None]
+    values: Annotated[dict[str, Pin], about("By column, in its own units.")]
+    rows: Annotated[int, about("How many rows belong to it most.")]
+    membership: Annotated[float, about("Its share of all membership.")]
+    cost: Annotated[
+        float, about("How much higher the objective is than with it set free: 0.1 is 10%.")
+    ]
+    freed_center: Annotated[list[float | str], about("Where its center goes when set free.")]
     supported: bool
 
 
-class ViewpointsResult(Result):
+class ViewpointsFields(MethodFields):
     viewpoints: list[ViewpointReport]
-    center_bounds: Bounds[CenterRows] | None = Field(None, description="With intervals.")
-    membership_bounds: Bounds[MembershipRows] | None = Field(None, description="With intervals.")
+    center_bounds: NotRequired[Annotated[Bounds[CenterRows] | None, about("With intervals.")]]
+    membership_bounds: NotRequired[
+        Annotated[Bounds[MembershipRows] | None, about("With intervals.")]
+    ]
+
+
+class ViewpointsResult(Result, ViewpointsFields):
+    pass
 
 
 class ViewpointsModel(ModelDocument):
@@ -85,6 +102,7 @@ class ViewpointsModel(ModelDocument):
         if len(self.names) > self.clusters:
             raise ValueError("`names` has more viewpoints than there are clusters")
         check_shape("radii", self.radii, len(self.names), self.encoding.width)
-        for end, centers in self.run_centers:
+        for end in ENDS:
+            centers = self.run_centers[end]
             check_shape(f"run_centers.{end}", centers, self.clusters, self.encoding.width)
         return self

@@ -10,8 +10,7 @@ from softmeans.api.declarations import form_body
 from softmeans.api.problems import problems
 from softmeans.api.uploads import received_upload
 from softmeans.dispatch import store_dataset
-from softmeans.schemas.dataset import Dataset, DatasetPage
-from softmeans.schemas.forms import DatasetForm
+from softmeans.schemas.upload import Dataset, DatasetForm, DatasetPage
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"], responses=problems(401, 403, 422, 503))
 

@@ -21,7 +21,7 @@ from softmeans.dispatch import Submission
 from softmeans.jobs.ledger import JobRecord
 from softmeans.methods.base import Method
 from softmeans.methods.registry import METHODS
-from softmeans.schemas.forms import ClusterForm
+from softmeans.schemas.upload import ClusterForm
 from softmeans.schemas.validation import validated
 from softmeans_algorithms.core.monitor import StoppedError
 
@@ -136,7 +136,7 @@ def _add_route(method: Method[Any, Any]) -> None:
         name=f"cluster_{method.name}",
         summary=method.summary,
         responses=_answers(JOB_TYPES[method.name]),
-        openapi_extra=_PARAMETERS | json_body(method.request_type, method.example),
+        openapi_extra=_PARAMETERS | json_body(method.body_type, method.example),
     )
     async def cluster(request: Request) -> Response:
         call = await Call.of(request)

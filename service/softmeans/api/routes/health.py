@@ -1,19 +1,25 @@
 """Routes for whoever operates the server."""
 
+from typing import Literal
+
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
 
 from softmeans.api.answers import json_response
 from softmeans.api.calls import CurrentCall
 from softmeans.api.declarations import OpenApi
 from softmeans.api.problems import problems
 from softmeans.errors import OverloadedError
-from softmeans.schemas.health import Health
 
 router = APIRouter(tags=["Operations"])
 
 _NO_KEY_NEEDED: OpenApi = {"security": [{}]}
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
 
 
 @router.get("/healthz", response_model=Health, openapi_extra=_NO_KEY_NEEDED)

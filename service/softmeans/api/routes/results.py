@@ -11,9 +11,8 @@ from pydantic import Field
 from softmeans.api.answers import JOBS, json_response
 from softmeans.api.calls import CurrentCall, FoundJob, JobId, NoQuery
 from softmeans.api.problems import problems
-from softmeans.methods.registry import METHODS
-from softmeans.operations.downloads import download
-from softmeans.operations.report import render_report
+from softmeans.methods.registry import METHODS, load_model
+from softmeans.operations.downloads import download, render_report
 from softmeans.schemas.downloads import DownloadOptions, MembershipPage
 from softmeans.tables.writing import MEDIA_TYPES
 
@@ -60,5 +59,10 @@ def get_model(call: CurrentCall, job_id: JobId, _: NoQuery) -> Response:
 async def get_report(call: CurrentCall, job: FoundJob, _: NoQuery) -> Response:
     """One self-contained page with plots."""
     engine = call.node.engine
-    page = await call.node.pools.bulk(lambda: render_report(engine.outcome(job), engine.table(job)))
+
+    def render() -> str:
+        model = load_model(engine.model(call.owner, job.id))
+        return render_report(engine.outcome(job), model, engine.table(job))
+
+    page = await call.node.pools.bulk(render)
     return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})

@@ -1,5 +1,6 @@
-"""The fit request for a file, whose options come beside it and need not name an algorithm."""
+"""Choosing the algorithm for a table, when its options name none."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from softmeans.encoding import Pick, choose_columns, is_worded
@@ -33,16 +34,24 @@ def request_for(table: Table, options: dict[str, Any]) -> tuple[str, FitRequest,
             detail = f"The rows come from the file, so `{name}` has no use here. Remove it."
             raise InvalidInputError.at("invalid_request", detail, field=name)
     fields = dict(options)
-    algorithm, reason = fields.pop("algorithm", "auto"), None
+    algorithm = fields.pop("algorithm", "auto")
     if algorithm == "auto":
-        algorithm, reason = choose_algorithm(table, fields)
-    elif not isinstance(algorithm, str) or algorithm not in METHODS:
+        # The choice depends on the columns, so their options are validated ahead of the rest.
+        shared = {name: fields.pop(name) for name in ColumnOptions.model_fields if name in fields}
+        columns = validated(ColumnOptions, shared)
+        algorithm, reason = choose_algorithm(table, columns, fields)
+        request = validated(METHODS[algorithm].request_type, fields)
+        checked = {name: getattr(columns, name) for name in shared}
+        return algorithm, request.model_copy(update=checked), reason
+    if not isinstance(algorithm, str) or algorithm not in METHODS:
         detail = f"`algorithm` should be one of {', '.join(METHODS)} or auto."
         raise InvalidInputError.at("invalid_request", detail, field="algorithm")
-    return algorithm, validated(METHODS[algorithm].request_type, fields | {"data": []}), reason
+    return algorithm, validated(METHODS[algorithm].request_type, fields), None
 
 
-def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
+def choose_algorithm(
+    table: Table, columns: ColumnOptions, options: dict[str, Any]
+) -> tuple[str, str]:
     """The algorithm's name and why: the one that suits the columns, if it has all the options."""
     owners = _owners(options)
     able = [name for name in METHODS if all(name in names for names in owners.values())]
@@ -50,7 +59,7 @@ def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
         raise _conflict(owners)
     if len(able) > 1:
         searching = not isinstance(options.get("clusters"), int)
-        kind, reason = _kind_of_table(table, _column_options(table, options), searching)
+        kind, reason = _kind_of_table(table, _ungrouped(table, columns), searching)
         for name in able:
             if kind in METHODS[name].suits:
                 return name, reason
@@ -58,7 +67,7 @@ def choose_algorithm(table: Table, options: dict[str, Any]) -> tuple[str, str]:
     return able[0], f"`{telling}` is an option of {able[0]}."
 
 
-def _owners(options: dict[str, Any]) -> dict[str, list[str]]:
+def _owners(options: Iterable[str]) -> dict[str, list[str]]:
     """The algorithms that take each option. One that none takes is left for validation."""
     owners = {
         option: [name for name, each in METHODS.items() if option in each.request_type.model_fields]
@@ -67,11 +76,8 @@ def _owners(options: dict[str, Any]) -> dict[str, list[str]]:
     return {option: names for option, names in owners.items() if 0 < len(names) < len(METHODS)}
 
 
-def _column_options(table: Table, options: dict[str, Any]) -> ColumnOptions:
-    """The options that choose columns, with each fuzzy group's name spelled out as its columns."""
-    shared = validated(
-        ColumnOptions, {k: options[k] for k in options if k in ColumnOptions.model_fields}
-    )
+def _ungrouped(table: Table, shared: ColumnOptions) -> ColumnOptions:
+    """The options with each fuzzy group's name spelled out as its columns."""
 
     def spelled_out(names: list[str]) -> list[str]:
         groups = (table.fuzzy_groups.get(name) if name not in table else None for name in names)
