@@ -163,7 +163,9 @@ def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, di
         if name in options:
             detail = f"Send `{name}` as a field of the form or inside `options`, not both."
             raise InvalidInputError.at("invalid_request", detail, field=name)
-    return split_options(options | fields)
+    checked = {name: fields.pop(name) for name in ReadOptions.model_fields if name in fields}
+    reading, fitting = split_options(options | fields)
+    return reading.model_copy(update=checked), fitting
 
 
 def score(engine: Engine, limits: Limits, owner: str, body: Body) -> Prediction:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict
+from typing import Generic, TypedDict
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -25,7 +25,7 @@ class StoredTask(TypedDict):
     """A task as JSON, for the queue. Its table is stored beside it."""
 
     algorithm: str
-    options: dict[str, Any]
+    options: dict[str, object]
     references: dict[str, ModelJson]
     reason: str | None
 

@@ -12,13 +12,7 @@ from softmeans.encoding import Encoded, apply_encoding, encode
 from softmeans.limits import Limits
 from softmeans.schemas.fit import FitBody, FitRequest
 from softmeans.schemas.model import MODEL_FORMAT_VERSION, ModelDocument, SharedModelFields
-from softmeans.schemas.result import (
-    Candidate,
-    CenterRows,
-    MethodFields,
-    Selection,
-    Validity,
-)
+from softmeans.schemas.result import Candidate, CenterRows, MethodFields, Selection, Validity
 from softmeans.schemas.spectral import SpectralSelection
 from softmeans.tables.table import Table
 from softmeans.work import Task
@@ -32,14 +26,13 @@ from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Notice, Partition
 from softmeans_algorithms.core.sweep import pass_cost
 
-_USUAL_SEARCH_SIZE = 20
-
 Request = TypeVar("Request", bound=FitRequest)
 Model = TypeVar("Model", bound=ModelDocument)
 
 _SECONDS_A_MULTIPLY_ADD = 7e-11
 _SECONDS_AN_ITERATION = 5e-5
 _USUAL_ITERATIONS = 20
+_USUAL_SEARCH_SIZE = 20
 _ROWS_FOR_STARTS = 4096
 _COPIES_OF_THE_CENTERS = 40
 _BYTES_A_ROW = 32

@@ -17,13 +17,12 @@ from softmeans.operations.results import outcome_of
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument, ModelJson
-from softmeans.schemas.result import Stability
 from softmeans.schemas.validation import validated
 from softmeans.tables.table import Table
 from softmeans.wording import counted
 from softmeans.work import Outcome, Plan, StoredTask, Task
 from softmeans_algorithms.analysis.selection import automatic_counts
-from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, stability
+from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, Stability, stability
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import (
@@ -33,7 +32,7 @@ from softmeans_algorithms.core.options import (
     as_fitted,
     ascending,
 )
-from softmeans_algorithms.core.results import FitError, Notice, Partition
+from softmeans_algorithms.core.results import FitError, Partition
 
 
 def task_for(
@@ -51,15 +50,14 @@ def prepare_stored(stored: StoredTask, table: Table, limits: Limits) -> Plan:
     """Validate a task that is read back from the queue, and prepare it."""
     algorithm, models = stored["algorithm"], stored["references"]
     request = validated(METHODS[algorithm].request_type, stored["options"])
-    return prepare(
-        task_for(algorithm, request, table, models.__getitem__, stored["reason"]), limits
-    )
+    task = task_for(algorithm, request, table, models.__getitem__, stored["reason"])
+    return prepare(task, limits)
 
 
 def prepare(task: Task, limits: Limits) -> Plan:
     """Check the task against its table, and say what running it will take."""
     request = task.request
-    with _blaming_the_input():
+    with _as_input_errors():
         fitter = METHODS[task.algorithm].fitter(task, limits)
     counts = cluster_counts(request, fitter.encoded, limits)
     clusters = counts if isinstance(counts, int) else search_size(counts)
@@ -81,7 +79,7 @@ def _run(
 ) -> Outcome:
     if fitter.request.time_limit is not None:
         monitor.limit_time(fitter.request.time_limit)
-    with monitor.timing("fit"), _blaming_the_input():
+    with monitor.timing("fit"), _as_input_errors():
         if isinstance(counts, int):
             count = Count(counts)
         else:
@@ -92,13 +90,13 @@ def _run(
             options = replace(options, clusters=count.clusters, initial_centers=start)
         fitted = fitter.fit(options, monitor)
     with monitor.timing("analyse"):
-        stability, notices = _assess_stability(fitter, fitted.partition, options, monitor)
+        stable = _assess_stability(fitter, fitted.partition, options, monitor)
         monitor.report("analysing")
-        return outcome_of(task, fitter.encoded, fitted, count, stability, notices)
+        return outcome_of(task, fitter.encoded, fitted, count, stable)
 
 
 @contextmanager
-def _blaming_the_input() -> Iterator[None]:
+def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except FitError as error:
@@ -171,10 +169,10 @@ def _resamples_asked(request: FitRequest) -> int:
 
 def _assess_stability(
     fitter: Fitter[Any], partition: Partition, options: FitOptions, monitor: Monitor
-) -> tuple[Stability | None, tuple[Notice, ...]]:
+) -> Stability | None:
     resamples = _resamples_asked(fitter.request)
     if not resamples:
-        return None, ()
+        return None
     # A fit's own numbers matter where an option, such as `attractors`, goes by them.
     afresh = replace(options, initial_centers=None, numbering=aligned_with(partition.centers))
     counted = np.flatnonzero(fitter.encoded.points.row_weights())
@@ -183,12 +181,4 @@ def _assess_stability(
         return fitter.refit(counted[rows], replace(afresh, seed=seed), monitor)
 
     labels = partition.assignment.labels[counted]
-    found = stability(labels, len(partition.centers), refit, resamples, options.seed, monitor)
-    field = Stability(
-        resamples=found.resamples,
-        rows=found.rows,
-        jaccard=found.jaccard.tolist(),
-        recovered=found.recovered.tolist(),
-        dissolved=found.dissolved.tolist(),
-    )
-    return field, found.notices
+    return stability(labels, len(partition.centers), refit, resamples, options.seed, monitor)

@@ -23,7 +23,6 @@ from softmeans_algorithms.analysis.estimates import largest_estimates
 from softmeans_algorithms.core.arrays import Floats
 
 _BYTES_A_MEMBERSHIP = 32
-
 _MOST_INPUTS_IN_A_SENTENCE = 12
 
 
@@ -82,9 +81,8 @@ def _estimates(
     ends: list[Any] = []
     if target.type == "category":
         votes = shares @ level_shares(encoding, model.centers)[target.name]
-        answer["estimates"] = _blanked(
-            [target.levels[level] for level in votes.argmax(axis=1)], dropped
-        )
+        levels = [target.levels[level] for level in votes.argmax(axis=1)]
+        answer["estimates"] = _blanked(levels, dropped)
     else:
         place = encoding.numeric.index(target)
         means = shares @ unscaled(encoding.numeric, model.centers)[:, place]

@@ -23,6 +23,7 @@ from softmeans.schemas.result import (
     WarningEntry,
 )
 from softmeans.work import Clustering, Outcome, Task, in_all_rows
+from softmeans_algorithms.analysis import stability
 from softmeans_algorithms.analysis.validity import validity
 from softmeans_algorithms.core.arrays import Indices
 from softmeans_algorithms.core.results import NOISE_LABEL, Assignment, Notice
@@ -33,12 +34,7 @@ _PASSES_TO_ANALYSE = 3
 
 
 def outcome_of(
-    task: Task,
-    encoded: Encoded,
-    fitted: Fitted,
-    count: Count,
-    stability: Stability | None,
-    stability_notices: tuple[Notice, ...],
+    task: Task, encoded: Encoded, fitted: Fitted, count: Count, stable: stability.Stability | None
 ) -> Outcome:
     partition, rows = fitted.partition, task.table.rows
     points, centers = fitted.judged_in or (encoded.points, partition.centers)
@@ -48,7 +44,7 @@ def outcome_of(
     ]
     cost = _PASSES_TO_ANALYSE * pass_cost(points, len(centers))
     indices, described = map_split(operator.call, analyses, cost)
-    notices = (*encoded.notices, *count.notices, *partition.notices, *stability_notices)
+    notices = (*encoded.notices, *count.notices, *partition.notices)
     summary: Summary = {
         "algorithm_reason": task.reason,
         "rows": rows,
@@ -66,8 +62,8 @@ def outcome_of(
         "validity": validity_of(indices),
         "profiles": described,
         "selection": cast(Selection | None, count.selection),  # As the method's result has it.
-        "stability": stability,
-        "warnings": warnings_of(notices),
+        "stability": _stability(stable) if stable else None,
+        "warnings": warnings_of(notices + (stable.notices if stable else ())),
     }
     arrays = row_arrays_of(partition.assignment, fitted.model) | fitted.row_arrays
     if encoded.kept is not None:
@@ -91,6 +87,16 @@ def _parameters(request: FitRequest, encoded: Encoded, fitted: Fitted, rows: int
     if not isinstance(request, FuzzifiedRequest):
         del resolved["fuzzifier"]
     return cast(Parameters, {**resolved, **request.options_json(without=resolved)})
+
+
+def _stability(found: stability.Stability) -> Stability:
+    return Stability(
+        resamples=found.resamples,
+        rows=found.rows,
+        jaccard=found.jaccard.tolist(),
+        recovered=found.recovered.tolist(),
+        dissolved=found.dissolved.tolist(),
+    )
 
 
 def warnings_of(notices: Iterable[Notice]) -> list[WarningEntry]:

@@ -22,8 +22,6 @@ from softmeans_algorithms.analysis.profiles import SMALLEST_EFFECT
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import Points
 
-_MOST_FUZZY_PLOTS = 9
-
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("softmeans.report"),
     autoescape=True,
@@ -31,16 +29,11 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(
-    number=number,
-    exact=exact,
-    percent=percent,
-    short=short,
-    counted=counted,
-)
+_templates.filters.update(number=number, exact=exact, percent=percent, short=short, counted=counted)
 
 _MOST_CLUSTERS = 24
 _MOST_FEATURES = 30
+_MOST_FUZZY_PLOTS = 9
 _NAMED_ROWS = 3
 _HEADLINE_TRAITS = 2
 _MOST_LEFT_OUT = 3
@@ -73,9 +66,7 @@ class CenterCell(NamedTuple):
 
 def render(clustering: Clustering, model: ModelDocument, table: Table, points: Points) -> str:
     """`points` are the table's rows in the space of the model's centers."""
-    result: _Shown = orjson.loads(
-        json_bytes(clustering.summary)
-    )  # With null for NaN, as if stored.
+    result: _Shown = orjson.loads(json_bytes(clustering.summary))  # Null for NaN, as if stored.
     colors = cluster_colors(len(result["centers"]))
     shown = _shown_clusters(result)
     certainty = _certainty_of(clustering)
@@ -147,7 +138,7 @@ def _cluster_cards(result: _Shown, table: Table, shown: list[int]) -> list[Mappi
         telling = [each for each in left_out if abs(each["effect"]) >= SMALLEST_EFFECT]
         details = {
             "name": names.get(cluster),
-            "headline": [_in_brief(trait) for trait in profile["traits"][:_HEADLINE_TRAITS]],
+            "headline": [_headline(trait) for trait in profile["traits"][:_HEADLINE_TRAITS]],
             "left_out": telling[:_MOST_LEFT_OUT],
             "typical": _row_names(table, id_column, profile["typical_rows"]),
             "borderline": _row_names(table, id_column, profile["borderline_rows"]),
@@ -159,7 +150,7 @@ def _cluster_cards(result: _Shown, table: Table, shown: list[int]) -> list[Mappi
     return cards
 
 
-def _in_brief(trait: ColumnSummary) -> str:
+def _headline(trait: ColumnSummary) -> str:
     column, value = short(trait["column"], 24), trait["level"] or trait["value"]
     if isinstance(value, str):
         return f"{column}: {short(value, 24)}"

@@ -1,7 +1,7 @@
 """The fields that every fit request has."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, model_validator
 
@@ -73,7 +73,7 @@ class FitRequest(ColumnOptions):
 
     def options_json(
         self, *, without: Iterable[str] = (), exclude_unset: bool = False
-    ) -> dict[str, Any]:
+    ) -> dict[str, object]:
         """The options alone, even of a `FitBody`."""
         exclude = {*RowSource.model_fields, *without}
         return self.model_dump(mode="json", exclude=exclude, exclude_unset=exclude_unset)

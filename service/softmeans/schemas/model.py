@@ -1,7 +1,7 @@
 """The model document: all that scoring new rows needs, as plain JSON."""
 
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeAlias, TypedDict
+from typing import Annotated, ClassVar, Final, Literal, Self, TypeAlias, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
@@ -12,8 +12,8 @@ from softmeans_algorithms.core.arrays import Floats
 
 MODEL_FORMAT_VERSION: Final = 1
 
-ModelJson: TypeAlias = dict[str, Any]
-"""A model document on its way to or from JSON, which only `load_model` may trust."""
+ModelJson: TypeAlias = dict[str, object]
+"""A model document on its way to or from JSON, which must pass `load_model` before it is read."""
 
 # Squares of anything larger overflow.
 Coordinate = Annotated[FiniteFloat, Field(gt=-1e150, lt=1e150)]

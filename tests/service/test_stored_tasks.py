@@ -1,0 +1,30 @@
+"""A task that has been through the queue's JSON is the same task."""
+
+import orjson
+import pytest
+
+from softmeans.json_text import json_bytes
+from softmeans.limits import Limits
+from softmeans.methods.registry import METHODS
+from softmeans.operations.fit import prepare, prepare_stored
+from softmeans.operations.results import result_document
+from softmeans.tables.building.inline import table_from_rows
+from softmeans.work import Task
+from softmeans_algorithms.core.monitor import Monitor
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_a_stored_task_keeps_its_options_and_models_but_not_its_rows(method):
+    limits, first = Limits(), method.body_type(**method.example)
+    table = table_from_rows(first.data, first.columns, limits)
+    model = prepare(Task(method.name, first, {}, table), limits).run(Monitor()).model
+    request = method.body_type(**method.example, align_with="first", seed=7)
+    task = Task(method.name, request, {"first": model}, table, "A reason.")
+
+    stored = orjson.loads(json_bytes(task.stored()))
+    assert stored["options"].keys().isdisjoint({"data", "columns"})
+    direct, queued = (
+        json_bytes(result_document(plan.run(Monitor())))
+        for plan in (prepare(task, limits), prepare_stored(stored, table, limits))
+    )
+    assert queued == direct
