@@ -3,9 +3,12 @@
 import functools
 import hashlib
 import inspect
+import pickle
 import re
 import sys
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -80,9 +83,60 @@ class _UserWideLocator(_Locator, caching.UserWideCacheLocator):  # type: ignore[
     pass
 
 
+class _ReadOnlyLocator(_InTreeLocator):
+    """The last resort, where nothing is writable: use what was installed, compile the rest."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
 class _KernelCacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_ConfiguredLocator, _InTreeLocator, _UserWideLocator)
+    _locator_classes = (_ConfiguredLocator, _InTreeLocator, _UserWideLocator, _ReadOnlyLocator)
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """A file that is damaged, or cannot be written, costs a compilation and no more."""
+
+    def load(self, key: object) -> object:
+        with suppress(Exception):  # Unpickling damaged bytes can raise anything.
+            # Two processes that save different signatures at once can pick the same file name.
+            saved_key, data = super().load(key)
+            return data if saved_key == key else None
+        return None
+
+    def save(self, key: object, data: object) -> None:
+        super().save(key, (key, data))
+
+    def _load_index(self) -> object:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+    def _dump(self, value: object) -> bytes:
+        return pickle.dumps(_Checksummed(super()._dump(value)))
+
+
+class _Checksummed(bytes):
+    """A pickle that is checked as it is loaded, since damaged machine code would still run."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _load_checked, (bytes(self), zlib.crc32(self))
+
+
+def _load_checked(pickled: bytes, checksum: int) -> object:
+    if zlib.crc32(pickled) != checksum:
+        raise pickle.UnpicklingError
+    return pickle.loads(pickled)
 
 
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _KernelCacheImpl
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
