@@ -14,7 +14,6 @@ from softmeans.encoding.encoder import (
     apply_encoding,
     apply_fuzzy_encoding,
     encode,
-    fuzzy_positions,
 )
 from softmeans.encoding.gathering import rows_to_keep
 from softmeans.encoding.kinds import Pick
@@ -33,7 +32,6 @@ __all__ = [
     "encode",
     "encode_centers",
     "encode_value",
-    "fuzzy_positions",
     "is_worded",
     "level_shares",
     "rows_to_keep",

@@ -131,11 +131,6 @@ def apply_fuzzy_encoding(
     return rows._replace(offset=offset, factor=factor), tuple(notices), gathered.blanks
 
 
-def fuzzy_positions(model: LinguisticModel, table: Table) -> Points:
-    """The crisp position of every cell, in the space of the model's `scaled_centers`."""
-    return embed(apply_fuzzy_encoding(model, table, ())[0], model.metric).positions()
-
-
 def _embedded(rows: FuzzyRows, request: LinguisticRequest) -> Embedded:
     levels = request.alpha_levels
     if not isinstance(levels, list):

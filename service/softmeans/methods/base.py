@@ -24,7 +24,9 @@ from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Notice, Partition
+from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.core.sweep import pass_cost
+from softmeans_algorithms.linguistic.cuts import FuzzyRows
 
 Request = TypeVar("Request", bound=FitRequest)
 Model = TypeVar("Model", bound=ModelDocument)
@@ -108,13 +110,28 @@ class Fitted:
     profiled: Encoded | None = None  # The columns for profiles, where there are more to describe.
 
 
+class NewRows(NamedTuple):
+    """A table's rows as a model reads them. Once they are read, scoring them cannot fail."""
+
+    points: Points  # Where they lie beside the model's `scaled_centers`.
+    notices: tuple[Notice, ...]
+    blanks: Mapping[str, Flags]  # The blank rows of each feature that has any.
+    fuzzy: FuzzyRows | None = None
+
+    def take(self, rows: Indices) -> "NewRows":
+        """A copy of the given rows, whose positions ascend."""
+        if len(rows) == self.points.rows:
+            return self
+        blanks = {name: flags[rows] for name, flags in self.blanks.items()}
+        fuzzy = self.fuzzy and self.fuzzy._replace(values=self.fuzzy.values.take(rows, axis=1))
+        return NewRows(self.points.take(rows), self.notices, blanks, fuzzy)
+
+
 @dataclass(frozen=True)
 class Scored:
     """New rows against a model."""
 
     assignment: Assignment
-    notices: tuple[Notice, ...]
-    blanks: Mapping[str, Flags]  # The blank rows of each feature that has any.
     row_arrays: dict[str, np.ndarray] = field(default_factory=dict)
     # For rules: scaled bounds to go with "membership_bounds", and what users called the clusters.
     center_bounds: tuple[Floats, Floats] | None = None
@@ -175,8 +192,13 @@ class Fitter(ABC, Generic[Request]):
         """The labels from a fresh fit of some of the rows, to judge stability by."""
 
 
-def _encoded_positions(model: ModelDocument, table: Table) -> Points:
-    return apply_encoding(model.encoding, table).points
+def _read(model: ModelDocument, table: Table, absent: Collection[str]) -> NewRows:
+    encoded = apply_encoding(model.encoding, table, absent)
+    return NewRows(encoded.points, encoded.notices, encoded.blanks)
+
+
+def _euclidean_distance(model: ModelDocument, rows: NewRows, cluster: int) -> np.ndarray:
+    return Space(rows.points).assign(model.centers[[cluster]], model.fuzzifier)[0].distances
 
 
 @dataclass(frozen=True)
@@ -187,11 +209,12 @@ class Method(Generic[Request, Model]):
     result_type: type[Mapping[str, object]]  # A `Result`.
     model_type: type[Model]
     fitter: Callable[[Task[Request], Limits], Fitter[Request]]
-    # Scores a table's rows. The named features are absent from it, and count as blanks.
-    predict: Callable[[Model, Table, Collection[str]], Scored]
+    predict: Callable[[Model, NewRows], Scored]
     example: dict[str, Any]
-    # Where all of a table's rows lie beside the model's `scaled_centers`, for drawing them.
-    positions: Callable[[Model, Table], Points] = _encoded_positions
+    # Reads a table for a model. The named features are absent from it, and count as blanks.
+    read: Callable[[Model, Table, Collection[str]], NewRows] = _read
+    # How far each row lies from one cluster's center, unsquared.
+    distance_to: Callable[[Model, NewRows, int], np.ndarray] = _euclidean_distance
     # The kinds of column for which it is the choice when the user names no algorithm.
     suits: frozenset[str] = frozenset()
     # Requests that, with the example, reach every kernel when they are fitted and predicted.

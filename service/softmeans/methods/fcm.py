@@ -1,16 +1,14 @@
 """Fuzzy c-means on a table, with ellipsoids and a noise cluster on request."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import Encoded, apply_encoding
+from softmeans.encoding import Encoded
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored, count_of
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
 from softmeans.schemas.fcm import FcmFields, FcmModel, FcmParameters, FcmRequest, FcmResult
-from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms.analysis.selection import choose_among
 from softmeans_algorithms.core.arrays import Codes, Indices
@@ -106,12 +104,17 @@ def _standardised_without_outliers(encoded: Encoded) -> Encoded:
     return replace(encoded, points=encoded.points._replace(factor=factor), encoding=encoding)
 
 
-def predict(model: FcmModel, table: Table, absent: Collection[str]) -> Scored:
-    encoded = apply_encoding(model.encoding, table, absent)
+def predict(model: FcmModel, rows: NewRows) -> Scored:
     assignment = variants.assign(
-        encoded.points, model.centers, model.covariances, model.noise, model.fuzzifier
+        rows.points, model.centers, model.covariances, model.noise, model.fuzzifier
     )
-    return Scored(assignment, encoded.notices, encoded.blanks)
+    return Scored(assignment)
+
+
+def distance_to(model: FcmModel, rows: NewRows, cluster: int) -> np.ndarray:
+    center = model.centers[[cluster]]
+    shape = None if model.covariances is None else model.covariances[[cluster]]
+    return variants.assign(rows.points, center, shape, None, model.fuzzifier).distances
 
 
 _ROWS_THAT_GET_SAMPLED = 5000
@@ -126,6 +129,7 @@ METHOD = Method(
     model_type=FcmModel,
     fitter=FcmFitter,
     predict=predict,
+    distance_to=distance_to,
     example={
         "data": [[5.1, 3.5], [4.9, 3.0], [5.0, 3.4], [6.7, 3.1], [6.3, 2.5], [6.5, 2.8]],
         "columns": ["length", "width"],

@@ -10,11 +10,19 @@ from softmeans.encoding import (
     Encoded,
     FuzzyEncoded,
     apply_fuzzy_encoding,
-    fuzzy_positions,
     spelled_out,
     unscaled,
 )
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored, search_count
+from softmeans.methods.base import (
+    Cost,
+    Count,
+    Fitted,
+    Fitter,
+    Method,
+    NewRows,
+    Scored,
+    search_count,
+)
 from softmeans.schemas.encoding import Feature
 from softmeans.schemas.linguistic import (
     CenterCuts,
@@ -34,7 +42,7 @@ from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import mean_center
 from softmeans_algorithms.linguistic import anchored, iterated
 from softmeans_algorithms.linguistic.bounds import FuzzyPartition
-from softmeans_algorithms.linguistic.coordinates import Embedded, Metric
+from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, assign, embed
 from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
 
 
@@ -156,11 +164,22 @@ def _membership_arrays(bounds: Cuts) -> dict[str, np.ndarray]:
     return {"fuzzy_memberships.lower": bounds.lower, "fuzzy_memberships.upper": bounds.upper}
 
 
-def predict(model: LinguisticModel, table: Table, absent: Collection[str]) -> Scored:
+def read(model: LinguisticModel, table: Table, absent: Collection[str]) -> NewRows:
     rows, notices, blanks = apply_fuzzy_encoding(model, table, absent)
+    return NewRows(embed(rows, model.metric).positions(), notices, blanks, rows)
+
+
+def predict(model: LinguisticModel, rows: NewRows) -> Scored:
+    assert rows.fuzzy is not None
     score = _VARIANTS[model.method].score
-    assignment, bounds = score(rows, model.metric, model.cuts, model.fuzzifier)
-    return Scored(assignment, notices, blanks, _membership_arrays(bounds))
+    assignment, bounds = score(rows.fuzzy, model.metric, model.cuts, model.fuzzifier)
+    return Scored(assignment, _membership_arrays(bounds))
+
+
+def distance_to(model: LinguisticModel, rows: NewRows, cluster: int) -> np.ndarray:
+    assert rows.fuzzy is not None
+    center = Cuts(*(ends[:, [cluster]] for ends in model.cuts))
+    return assign(rows.fuzzy, model.metric, center, model.fuzzifier).assignment.distances
 
 
 METHOD = Method(
@@ -171,7 +190,8 @@ METHOD = Method(
     model_type=LinguisticModel,
     fitter=LinguisticFitter,
     predict=predict,
-    positions=fuzzy_positions,
+    read=read,
+    distance_to=distance_to,
     suits=frozenset({"fuzzy"}),
     example={
         "data": [

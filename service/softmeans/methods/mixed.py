@@ -1,13 +1,12 @@
 """Weighted fuzzy c-centers on a table of numbers and categories."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import Encoded, apply_encoding, encode, level_shares
+from softmeans.encoding import Encoded, encode, level_shares
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored, count_of
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.mixed import (
     MixedFields,
@@ -128,12 +127,16 @@ def _named_shares(encoding: Encoding, centers: Floats) -> list[dict[str, dict[st
     return named
 
 
-def predict(model: MixedModel, table: Table, absent: Collection[str]) -> Scored:
-    encoded, attractors = apply_encoding(model.encoding, table, absent), np.array(model.attractors)
-    assignment = mixed.assign(
-        encoded.points, model.metric, attractors, model.centers, model.fuzzifier
-    )
-    return Scored(assignment, encoded.notices, encoded.blanks)
+def predict(model: MixedModel, rows: NewRows) -> Scored:
+    attractors = np.array(model.attractors)
+    assignment = mixed.assign(rows.points, model.metric, attractors, model.centers, model.fuzzifier)
+    return Scored(assignment)
+
+
+def distance_to(model: MixedModel, rows: NewRows, cluster: int) -> np.ndarray:
+    center = model.centers[[cluster]]
+    alone = mixed.assign(rows.points, model.metric, np.ones(1), center, model.fuzzifier)
+    return alone.distances * np.float32(model.attractors[cluster] ** 0.5)
 
 
 _EXAMPLE = {
@@ -159,6 +162,7 @@ METHOD = Method(
     model_type=MixedModel,
     fitter=MixedFitter,
     predict=predict,
+    distance_to=distance_to,
     example=_EXAMPLE,
     suits=frozenset({"category"}),
 )

@@ -1,16 +1,14 @@
 """Spectral fuzzy clustering on a table, with its own search for the number of clusters."""
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from softmeans.encoding import apply_encoding
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored
 from softmeans.schemas.fit import ClusterRange
 from softmeans.schemas.model import Matrix
 from softmeans.schemas.spectral import (
@@ -24,7 +22,6 @@ from softmeans.schemas.spectral import (
     SpectralResult,
     SpectralSelection,
 )
-from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
@@ -211,9 +208,8 @@ def _in_embedding(found: SpectralFit, weights: Floats) -> tuple[Points, Floats]:
     return Points.from_rows(found.row_embedding, weights), centers
 
 
-def predict(model: SpectralModel, table: Table, absent: Collection[str]) -> Scored:
-    encoded = apply_encoding(model.encoding, table, absent)
-    return Scored(model.fitted.predict(encoded.points, Monitor()), encoded.notices, encoded.blanks)
+def predict(model: SpectralModel, rows: NewRows) -> Scored:
+    return Scored(model.fitted.predict(rows.points, Monitor()))
 
 
 _TWO_RINGS = [

@@ -1,13 +1,11 @@
 """Fuzzy c-means with viewpoints on a table: pins scaled for the fit, and reported as sent."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from softmeans.encoding import (
     Encoded,
-    apply_encoding,
     decode_centers,
     decode_value,
     encode_value,
@@ -15,7 +13,7 @@ from softmeans.encoding import (
 )
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, Scored
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored
 from softmeans.methods.references import shared_centers
 from softmeans.schemas.fit import ClusterRange
 from softmeans.schemas.model import ModelDocument
@@ -31,7 +29,7 @@ from softmeans.schemas.viewpoints import (
     ViewpointsRequest,
     ViewpointsResult,
 )
-from softmeans.tables.table import Table, unknown_column
+from softmeans.tables.table import unknown_column
 from softmeans.wording import counted, quoted
 from softmeans.work import Task
 from softmeans_algorithms import viewpoints
@@ -242,24 +240,16 @@ def _place(name: str, encoded: Encoded, field: str) -> int:
     raise unknown_column(name, names, field)
 
 
-def predict(model: ViewpointsModel, table: Table, absent: Collection[str]) -> Scored:
-    encoded = apply_encoding(model.encoding, table, absent)
+def predict(model: ViewpointsModel, rows: NewRows) -> Scored:
     count = len(model.names)
     pins = Pins(model.centers[:count], np.reshape(model.radii, (count, model.encoding.width)))
     centers = Ends(np.array(model.run_centers["lower"]), np.array(model.run_centers["upper"]))
-    assignment, bounds = viewpoints.assign(encoded.points, pins, centers, model.fuzzifier)
+    assignment, bounds = viewpoints.assign(rows.points, pins, centers, model.fuzzifier)
     lower, upper = centers.bounds()
     lower[:count] -= pins.radii
     upper[:count] += pins.radii
     center_bounds = (lower, upper) if bounds else None
-    return Scored(
-        assignment,
-        encoded.notices,
-        encoded.blanks,
-        _bound_arrays(bounds),
-        center_bounds,
-        (*model.names,),
-    )
+    return Scored(assignment, _bound_arrays(bounds), center_bounds, (*model.names,))
 
 
 METHOD = Method(

@@ -143,4 +143,4 @@ def render_report(clustering: Clustering, model: ModelDocument, table: Table) ->
     # Matplotlib takes a good part of a second to import, which no restart should pay.
     from softmeans.report.page import render
 
-    return render(clustering, model, table, METHODS[model.algorithm].positions(model, table))
+    return render(clustering, model, table, METHODS[model.algorithm].read(model, table, ()).points)

@@ -30,14 +30,16 @@ def predict(
     model = load_model(document) if request.job is None else _model_of_job(request.job, document)
     target = None if request.target is None else target_feature(model.encoding, request.target)
     with reserve(table.rows * model.clusters * model.matrices * _BYTES_A_MEMBERSHIP):
-        scored = METHODS[model.algorithm].predict(model, table, [target.name] if target else [])
+        method = METHODS[model.algorithm]
+        rows = method.read(model, table, [target.name] if target else [])
+        scored = method.predict(model, rows)
     missing = request.missing or model.encoding.missing
-    kept, blank_notices = rows_to_keep(scored.blanks, missing, needs_rows=False)
+    kept, blank_notices = rows_to_keep(rows.blanks, missing, needs_rows=False)
     dropped = dropped_rows(kept, table.rows)
     arrays = row_arrays_of(scored.assignment, model) | scored.row_arrays
     return {
         **row_fields(arrays, dropped),
-        "warnings": warnings_of((*scored.notices, *blank_notices)),
+        "warnings": warnings_of((*rows.notices, *blank_notices)),
         **(estimates_of(model, scored, target, dropped) if target else Estimates()),
     }
 

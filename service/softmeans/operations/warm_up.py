@@ -29,7 +29,7 @@ def warm_up() -> None:
         table = table_from_rows(request.data, request.columns, limits)
         task = Task(method.name, request, {}, table)
         outcome = prepare(task, limits).run(Monitor())
-        method.predict(outcome.model, table, ())
+        method.predict(outcome.model, method.read(outcome.model, table, ()))
 
 
 @contextmanager
