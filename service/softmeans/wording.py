@@ -1,13 +1,19 @@
 """Users' names, cells and numbers, shortened for messages and reports."""
 
+import itertools
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from os.path import commonprefix
 
 _LONGEST_QUOTE = 60
 _LONGEST_TEXT = 48
 _MOST_LISTED = 12
 _DIGITS = 3
 _MOST_DIGITS = 15
+_LETTERS_AT_A_FORK = 10
+_LAST_WORD = re.compile(r"[^\W_]{0,12}$")
 
 
 def quoted(value: object) -> str:
@@ -37,12 +43,14 @@ def figure(value: float | str) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def number(value: float | str | None, gap: float | None = None) -> str:
-    """Three digits, or as many as it takes to show a difference of `gap`."""
+def number(value: float | str | None, gap: float | None = None, years: bool = False) -> str:
+    """Three digits, or as many as it takes to show a difference of `gap`. A year is whole."""
     if value is None:
         return "–"
     if isinstance(value, str):
         return short(value)
+    if years:
+        return f"{value:.0f}"
     reach = max(abs(value), gap or 0)
     if not value or not 1e-4 <= reach < 10**_MOST_DIGITS:
         return f"{value:z.{_DIGITS}g}".replace("-", "−")
@@ -75,3 +83,31 @@ def short(text: object, longest: int = _LONGEST_TEXT) -> str:
     if not shown.isprintable():
         shown = "".join(letter if letter.isprintable() else " " for letter in shown)
     return shown + "…" if len(whole) > longest else shown
+
+
+def abridged(names: Iterable[str], longest: int = _LONGEST_TEXT) -> dict[str, str]:
+    """Each name cut to about this length, keeping the places where it parts from the others."""
+    labels = {name: short(name, longest) for name in names}
+    groups = [(sorted(labels), [0])] if any(len(name) > longest for name in labels) else []
+    while groups:
+        group, forks = groups.pop()
+        if len(group) > 1:
+            fork = len(commonprefix(group))  # noqa: RUF071
+            branches = itertools.groupby(group, itemgetter(slice(fork, fork + 1)))
+            groups += [(list(branch), [*forks, fork]) for _, branch in branches]
+        elif len(name := group[0]) > longest:
+            labels[name] = _around(name, forks, longest)
+    return labels
+
+
+def _around(name: str, forks: list[int], longest: int) -> str:
+    """A few letters from the word at each fork, and from the last as many as there is room for."""
+    text, end = "", 0
+    for fork in forks:
+        word = _LAST_WORD.search(name, max(fork - 12, 0), fork)
+        start = word.start() if word else fork
+        text += "…" if start > end else ""
+        start, end = max(start, end), max(end, fork + _LETTERS_AT_A_FORK)
+        text += name[start:end]
+    room = max(longest - len(text), 0)
+    return short(text + name[end:], len(text) + room)

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 from pydantic import TypeAdapter
 
-from softmeans.operations.profiles import describe
 from softmeans.schemas.fcm import FcmResult
 from tests.samples import parallel_groups, same_groups, three_groups, with_far_rows
 from tests.service.calling import FCM, post_rows, problem, succeeded
@@ -91,22 +90,6 @@ def test_profiles_weigh_their_rows(fit):
     result = fit(rows, clusters=2, weight_column="x1")["result"]
     traits = [profile["traits"][0] for profile in result["profiles"]]
     assert_allclose([[each["value"], each["overall"]] for each in traits], [[2, 26.5], [100, 26.5]])
-
-
-def test_the_sentence_rounds_to_the_gap_and_names_the_three_strongest_traits():
-    traits = [
-        {"column": "income", "level": None, "value": 91234.5, "overall": 52000.1, "effect": 1.6},
-        {"column": "joined", "level": None, "effect": -0.9}
-        | {"value": "2020-01-02", "overall": "2021-01-01"},
-        {"column": "pH", "level": None, "value": 7.01234, "overall": 7.0349, "effect": -0.3},
-        {"column": "plan", "level": "gold", "value": 0.3, "overall": 0.2, "effect": 0.2},
-    ]
-    assert describe(1, 1200, 4800, traits, {"joined"}) == (
-        "Cluster 1 (1,200 rows, 25%) has very high income (91,234 against 52,000 overall), early "
-        "joined (2020-01-02 against 2021-01-01 overall) and somewhat low pH (7.012 against 7.035 "
-        "overall)."
-    )
-    assert "close to the average" in describe(0, 1, 1000, [], ())
 
 
 def test_a_search_reports_what_it_tried(fit):

@@ -29,40 +29,52 @@ class Contrasts(NamedTuple):
     overall: Floats  # width
     # For a number, the gap to the overall mean in standard deviations; for a level, Cohen's h.
     effects: Floats
+    filled: Indices  # columns × clusters: how many rows have a value
 
 
 def contrasts(points: Points, labels: Codes, clusters: int) -> Contrasts:
     """Rows with a negative label take no part."""
     means, effects = np.empty((2, clusters + 1, points.width))
     columns = points.dimensions + len(points.codes)
+    filled = np.empty((columns, clusters), np.intp)
     run_split(
-        lambda first, last: _contrast(points, labels, first, last, means, effects),
+        lambda first, last: _contrast(points, labels, first, last, means, effects, filled),
         columns,
         cost=4 * columns * points.rows,
     )
-    return Contrasts(means[:-1], means[-1], effects[:-1])
+    return Contrasts(means[:-1], means[-1], effects[:-1], filled)
 
 
 @kernel
 def _contrast(
-    points: Points, labels: Codes, first: int, last: int, means: Floats, effects: Floats
+    points: Points,
+    labels: Codes,
+    first: int,
+    last: int,
+    means: Floats,
+    effects: Floats,
+    filled: Indices,
 ) -> None:
     """Fill in the given columns. The last line of `means` stands for all the clusters together."""
     dimensions = len(points.columns)
     for j in range(first, last):
         # Separate from the outputs, whose cache lines other threads are writing to.
-        masses = np.zeros(len(means))
+        masses, rows = np.zeros(len(means)), np.zeros(len(means) - 1, np.intp)
         if j < dimensions:
-            _contrast_number(points, labels, j, masses, np.zeros(len(means)), means, effects)
+            _contrast_number(points, labels, j, rows, masses, np.zeros(len(means)), means, effects)
         else:
             start, end = points.level_starts[j - dimensions : j - dimensions + 2]
             counts = np.zeros((len(means), end - start))
-            _count_levels(points.codes[j - dimensions], points.weights, labels, masses, counts)
+            _count_levels(
+                points.codes[j - dimensions], points.weights, labels, rows, masses, counts
+            )
             for level in range(end - start):
                 position, overall = dimensions + start + level, counts[-1, level] / masses[-1]
                 for k in range(len(means)):
                     share = means[k, position] = counts[k, level] / masses[k]
                     effects[k, position] = _cohens_h(share, overall) if masses[k] > 0 else 0.0
+        for k in range(len(rows)):
+            filled[j, k] = rows[k]
 
 
 @inlined
@@ -70,6 +82,7 @@ def _contrast_number(
     points: Points,
     labels: Codes,
     j: int,
+    rows: Indices,
     masses: Floats,
     sums: Floats,
     means: Floats,
@@ -86,6 +99,7 @@ def _contrast_number(
         gap, label = (column[row] - origin) * factor, labels[row]
         if label >= 0 and not np.isnan(gap):
             weight = weights[row] if len(weights) else 1.0
+            rows[np.uintp(label)] += 1
             masses[np.uintp(label)] += weight
             sums[np.uintp(label)] += weight * gap
             squares += weight * gap * gap
@@ -103,10 +117,11 @@ def _contrast_number(
 
 @inlined
 def _count_levels(
-    codes: Codes, weights: Floats, labels: Codes, masses: Floats, counts: Floats
+    codes: Codes, weights: Floats, labels: Codes, rows: Indices, masses: Floats, counts: Floats
 ) -> None:
     for row in range(len(labels)):
         if labels[row] >= 0 and codes[row] > BLANK_CODE:
+            rows[labels[row]] += 1
             counts[labels[row], codes[row]] += weights[row] if len(weights) else 1.0
     for k in range(len(counts) - 1):
         for level in range(counts.shape[1]):

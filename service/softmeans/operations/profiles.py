@@ -2,16 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from softmeans.encoding import Encoded, decode_value, unscaled
+from softmeans.encoding.layout import layout_of
+from softmeans.operations.naming import Wording, distinct_names, likenesses, reaches
+from softmeans.operations.totals import totals
 from softmeans.schemas.encoding import Feature, FeatureType
 from softmeans.schemas.result import ColumnSummary, Profile
 from softmeans.tables.table import Column, Table
-from softmeans.wording import counted, percent, short
 from softmeans.work import in_all_rows
 from softmeans_algorithms.analysis.profiles import SMALLEST_EFFECT, contrasts, members
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
@@ -20,20 +22,17 @@ from softmeans_algorithms.core.results import Partition
 
 _MOST_TRAITS = 6
 _MOST_LEFT_OUT = 50
-
-_TRAITS_IN_A_SENTENCE = 3
-_VERY = 1.5  # Standard deviations.
-_SOMEWHAT = 0.5
+_NEARLY_ALL = 0.9
 
 
 class _Comparison:
     """Each cluster against all the rows, on features that are in the order of a center."""
 
     def __init__(
-        self, features: list[Feature], points: Points, labels: Codes, clusters: int
+        self, features: list[Feature], points: Points, labels: Codes, sizes: Indices
     ) -> None:
-        self._features = features
-        self._means, overall, self._effects = contrasts(points, labels, clusters)
+        self._features, self._sizes = features, sizes
+        self._means, overall, self.effects, self._filled = contrasts(points, labels, len(sizes))
         self._numbers = points.dimensions
         self._levels = list(itertools.pairwise((self._numbers + points.level_starts).tolist()))
         self._values = np.concatenate((self._means, overall[None]))
@@ -41,9 +40,11 @@ class _Comparison:
 
     def traits(self) -> list[list[ColumnSummary]]:
         """The strongest differences. A category offers its most over-represented level."""
-        places = self._places(self._effects)
-        strengths = np.abs(self._effects[np.arange(len(places))[:, None], places])
-        ranked = (-strengths).argsort(axis=1, kind="stable")[:, :_MOST_TRAITS].tolist()
+        places = self._places(self.effects)
+        strengths = np.abs(self.effects[np.arange(len(places))[:, None], places])
+        # A column that few of the cluster's rows have filled in says little about it.
+        merits = np.where(strengths >= SMALLEST_EFFECT, strengths * self._filled.T, -1)
+        ranked = (-merits).argsort(axis=1, kind="stable")[:, :_MOST_TRAITS].tolist()
         notable = (strengths >= SMALLEST_EFFECT).sum(axis=1).tolist()
         return [
             self._summaries(cluster, order[:count], places)
@@ -54,6 +55,19 @@ class _Comparison:
         """Every feature. A category offers its commonest level."""
         places, everything = self._places(self._means), range(len(self._features))
         return [self._summaries(cluster, everything, places) for cluster in range(len(places))]
+
+    def extremes(self) -> list[list[ColumnSummary]]:
+        """The number on which each cluster stands lowest, and that on which it stands highest."""
+        places, effects = self._places(self.effects), self.effects[:, : self._numbers]
+        ends = zip(effects.argmin(axis=1).tolist(), effects.argmax(axis=1).tolist(), strict=True)
+        return [self._summaries(cluster, own, places) for cluster, own in enumerate(ends)]
+
+    def widest(self, clusters: list[int]) -> list[ColumnSummary]:
+        """For each of these clusters, the one feature on which they differ most."""
+        place = int(np.ptp(self.effects[clusters], axis=0).argmax())
+        index = min(place, self._numbers) + sum(end <= place for _, end in self._levels)
+        places = self._places(self.effects)
+        return [self._summaries(cluster, [index], places)[0] for cluster in clusters]
 
     def _places(self, merits: Floats) -> Indices:
         """For each cluster and feature, the coordinate that speaks for the feature."""
@@ -79,43 +93,70 @@ class _Comparison:
                     "level": level,
                     "value": value,
                     "overall": overall,
-                    "effect": self._effects.item(cluster, place),
+                    "effect": self.effects.item(cluster, place),
                 }
             )
+            if (rows := self._filled.item(index, cluster)) < _NEARLY_ALL * self._sizes.item(
+                cluster
+            ):
+                summaries[-1]["rows"] = rows
         return summaries
 
 
-def profiles(table: Table, encoded: Encoded, partition: Partition) -> list[Profile]:
+def profiles(
+    table: Table, encoded: Encoded, partition: Partition, given_names: Mapping[int, str]
+) -> list[Profile]:
     """One profile a cluster. Means are over the rows labelled with it."""
     labels, clusters = partition.assignment.labels, len(partition.centers)
+    found = members(partition.assignment)
+    sizes, typical, borderline, overlap = (each.tolist() for each in found)
     features = [*encoded.encoding.numeric, *encoded.encoding.categorical]
-    traits = _Comparison(features, encoded.points, labels, clusters).traits()
-    left_out = _left_out(table, encoded, labels, clusters)
-    sizes, typical, borderline, overlap = (each.tolist() for each in members(partition.assignment))
-    dates = {feature.name for feature in features if feature.type in ("date", "datetime")}
+    comparison = _Comparison(features, encoded.points, labels, found.sizes)
+    traits = comparison.traits()
 
     def as_sent(rows: list[int]) -> list[int]:
         found = rows[: len(rows) - rows.count(-1)]
         return found if encoded.kept is None else encoded.kept[found].tolist()
 
+    typical, borderline = [*map(as_sent, typical)], [*map(as_sent, borderline)]
+    every_label, weights = labels, encoded.points.weights
+    if encoded.kept is not None:  # A dropped row's label is negative, so its weight is never read.
+        every_label = in_all_rows(labels, encoded.kept, table.rows)
+        weights = in_all_rows(weights, encoded.kept, table.rows) if len(weights) else weights
+    left_out = _left_out(table, encoded, every_label, weights, found.sizes)
+    sums = totals(table, every_label, weights, clusters)
+
+    wording, reach = Wording(table, features), reaches(encoded.points, labels, traits)
+    layout = layout_of(encoded.encoding, comparison.effects)
+    if layout == "vector":
+        drafts = likenesses(table, every_label, typical, encoded.id_column)
+    elif layout == "curve" and table.named:
+        drafts = [wording.curve_name(*ends) for ends in comparison.extremes()]
+    else:
+        drafts = [wording.name(own, reach.get(cluster)) for cluster, own in enumerate(traits)]
+    drafts = [draft if size else {"": "no rows"} for draft, size in zip(drafts, sizes, strict=True)]
+    names = distinct_names(drafts, given_names, wording, comparison.widest)
+
     return [
         {
-            "cluster": cluster,
+            "cluster": at,
+            "name": names[at],
             "size": size,
             "share": size / len(labels),
-            "description": describe(cluster, size, len(labels), traits[cluster], dates),
-            "traits": traits[cluster],
-            "left_out": left_out[cluster],
-            "typical_rows": as_sent(typical[cluster]),
-            "borderline_rows": as_sent(borderline[cluster]),
-            "overlap": overlap[cluster],
+            "description": wording.sentence(at, size, len(labels), traits[at], reach.get(at)),
+            "traits": traits[at],
+            "left_out": left_out[at],
+            "totals": sums[at],
+            "typical_rows": typical[at],
+            "borderline_rows": borderline[at],
+            "overlap": overlap[at],
         }
-        for cluster, size in enumerate(sizes)
+        for at, size in enumerate(sizes)
     ]
 
 
 def _left_out(
-    table: Table, encoded: Encoded, labels: Codes, clusters: int
+    table: Table, encoded: Encoded, labels: Codes, weights: Floats, sizes: Indices
 ) -> list[list[ColumnSummary]]:
     skipped = {report.name for report in encoded.columns if report.used or report.type == "id"}
     columns = [
@@ -128,7 +169,7 @@ def _left_out(
         and (column.type == "date") == (column.storage == "days")  # 20240131 has no mean.
     ][:_MOST_LEFT_OUT]
     if not columns:
-        return [[] for _ in range(clusters)]
+        return [[] for _ in sizes]
 
     numbers = [column for column in columns if column.is_numeric]
     categories = [column for column in columns if not column.is_numeric]
@@ -136,10 +177,6 @@ def _left_out(
     features += [
         Feature(name=each.name, type="category", levels=list(each.levels)) for each in categories
     ]
-    weights = encoded.points.weights
-    if encoded.kept is not None:  # A dropped row's label is negative, so its weight is never read.
-        labels = in_all_rows(labels, encoded.kept, table.rows)
-        weights = in_all_rows(weights, encoded.kept, table.rows) if len(weights) else weights
     points = Points.from_columns(
         table.numbers,
         has_blanks=True,
@@ -149,7 +186,7 @@ def _left_out(
         level_counts=[len(column.levels) for column in categories],
         weights=weights,
     )
-    return _Comparison(features, points, labels, clusters).summaries()
+    return _Comparison(features, points, labels, sizes).summaries()
 
 
 def _number_feature(table: Table, column: Column) -> Feature:
@@ -166,42 +203,3 @@ def _as_shown(feature: Feature, value: float) -> Any:
     if not math.isfinite(value):
         return None
     return value if feature.type == "category" else decode_value(feature, value)
-
-
-def describe(
-    cluster: int, size: int, rows: int, traits: list[ColumnSummary], dates: Container[str]
-) -> str:
-    """A cluster in one plain sentence. `traits` come strongest first; `dates` are column names."""
-    if not size:
-        return f"Cluster {cluster} has no rows of its own."
-    subject = f"Cluster {cluster} ({counted(size, 'row')}, {percent(size / rows)})"
-    if not traits:
-        return f"{subject} is close to the average on every column."
-    *others, last = [_phrase(trait, dates) for trait in traits[:_TRAITS_IN_A_SENTENCE]]
-    return f"{subject} has {', '.join(others)}{' and ' if others else ''}{last}."
-
-
-def _phrase(trait: ColumnSummary, dates: Container[str]) -> str:
-    name, effect = short(trait["column"]), trait["effect"]
-    value: Any = trait["value"]  # A share, a number or text, as `overall` is.
-    overall: Any = trait["overall"]
-    if trait["level"] is not None:
-        level = short(trait["level"])
-        return f"{name} “{level}” in {percent(value)} of its rows ({percent(overall)} overall)"
-    degree = "very " if abs(effect) >= _VERY else "somewhat " if abs(effect) < _SOMEWHAT else ""
-    direction = (("early", "late") if trait["column"] in dates else ("low", "high"))[effect > 0]
-    if isinstance(value, str):
-        figures = f"{short(value)} against {short(overall)} overall"
-    else:
-        figures = "{} against {} overall".format(*_rounded(value, overall))
-    return f"{degree}{direction} {name}" + ("" if value == overall else f" ({figures})")
-
-
-def _rounded(value: float, overall: float) -> tuple[str, str]:
-    """Both to the same place, which shows at least two digits of the gap between them."""
-    gap, reach = abs(value - overall), max(abs(value), abs(overall))
-    if not (1e-5 < gap < math.inf and reach < 1e15):
-        return f"{value:.4g}", f"{overall:.4g}"
-    places = max(0, 1 - math.floor(math.log10(gap)))
-    style = f"z,.{places}f"
-    return format(value, style), format(overall, style)

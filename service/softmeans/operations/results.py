@@ -22,6 +22,7 @@ from softmeans.schemas.result import (
     TraceEntry,
     WarningEntry,
 )
+from softmeans.schemas.viewpoints import ViewpointsFields
 from softmeans.work import Clustering, Outcome, Task, in_all_rows
 from softmeans_algorithms.analysis import stability
 from softmeans_algorithms.analysis.validity import validity
@@ -38,9 +39,11 @@ def outcome_of(
 ) -> Outcome:
     partition, rows = fitted.partition, task.table.rows
     points, centers = fitted.judged_in or (encoded.points, partition.centers)
+    viewpoints = cast(ViewpointsFields, fitted.fields).get("viewpoints", ())
+    given_names = {each["cluster"]: name for each in viewpoints if (name := each.get("name"))}
     analyses: list[Callable[[], Any]] = [
         partial(validity, points, centers, partition.assignment, partition.fuzzifier),
-        partial(profiles, task.table, fitted.profiled or encoded, partition),
+        partial(profiles, task.table, fitted.profiled or encoded, partition, given_names),
     ]
     cost = _PASSES_TO_ANALYSE * pass_cost(points, len(centers))
     indices, described = map_split(operator.call, analyses, cost)

@@ -116,17 +116,30 @@ class ColumnSummary(TypedDict):
             "Either way 0.2 is small and 0.8 is large."
         ),
     ]
+    rows: NotRequired[
+        Annotated[int, about("How many of the cluster's rows have a value, if under nine in ten.")]
+    ]
+
+
+class Total(TypedDict):
+    """One cluster's part of a column that adds up, such as revenue."""
+
+    column: str
+    total: float
+    share: Annotated[float, about("Of the column's total over the fitted rows.")]
 
 
 class Profile(TypedDict):
     """What one cluster is like. Rows count from 0, in the order sent."""
 
     cluster: int
+    name: NotRequired[Annotated[str, about("A few words that no other cluster shares.")]]
     size: int
     share: Annotated[float, about("Its share of the fitted rows.")]
     description: Annotated[str, about("One plain sentence.")]
     traits: Annotated[list[ColumnSummary], about("What sets it apart, strongest first.")]
     left_out: Annotated[list[ColumnSummary], about("Columns that the fit did not use.")]
+    totals: NotRequired[Annotated[list[Total], about("Of the columns that add up.")]]
     typical_rows: Annotated[list[int], about("The rows that belong to it most.")]
     borderline_rows: Annotated[list[int], about("Its rows that most nearly belong elsewhere.")]
     overlap: Annotated[list[float], about("The mean membership of its rows in each cluster.")]
