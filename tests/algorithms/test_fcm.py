@@ -55,9 +55,35 @@ def test_many_groups_are_all_found_from_any_seed():
         assert same_groups(fit(rows, 25, seed=seed).assignment.labels, truth)
 
 
-def test_one_start_is_enough_only_when_nothing_could_beat_it():
-    assert fit(twenty_five_groups()[0], 25).restarts == 1
-    assert fit(twenty_five_groups()[0], 25, restarts=4).restarts == 4
+@pytest.mark.parametrize(("clusters", "columns", "gap"), [(49, 2, 4.5), (60, 96, 12)])
+def test_touching_or_wide_groups_each_get_a_center_from_any_seed(clusters, columns, gap):
+    rng = np.random.default_rng(0)
+    grid = np.indices((7, 7)).reshape(2, -1).T
+    means = gap * (grid if columns == 2 else np.eye(clusters, columns) / 2**0.5)
+    rows = means.repeat(50, axis=0) + rng.normal(size=(50 * clusters, columns))
+    for seed in range(10):
+        gaps = np.linalg.norm(fit(rows, clusters, seed=seed).centers[:, None] - means, axis=2)
+        assert gaps.min(axis=0).max() < gap / 2.5
+
+
+@pytest.mark.parametrize("columns", [3, 6, 20])
+def test_small_groups_keep_their_centers_beside_a_large_one(columns):
+    truth = np.arange(4).repeat([1700, 160, 100, 40])
+    for seed in range(10):
+        noise = np.random.default_rng(seed).normal(size=(len(truth), columns))
+        labels = fit(noise + 9 * np.eye(4, columns, -1)[truth], 4, seed=seed).assignment.labels
+        assert_allclose(np.sort(np.bincount(labels)), [40, 100, 160, 1700], atol=5)
+
+
+@pytest.mark.parametrize("rows", [200, 9000])
+def test_the_resolved_options_repeat_the_fit(rows):
+    data = np.random.default_rng(0).normal(size=(rows, 12))
+    first = fit(data, 9)
+    again = fit(data, 9, restarts=first.restarts, fuzzifier=first.fuzzifier)
+    assert np.array_equal(again.assignment.memberships, first.assignment.memberships)
+
+
+def test_the_better_of_two_stable_starts_is_taken():
     # Joining the first two groups is stable, but joining the last two is better.
     uneven = np.resize([[0.0], [1.0], [1.9]], (90, 1))
     for seed in range(20):

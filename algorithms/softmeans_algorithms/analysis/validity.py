@@ -6,7 +6,6 @@ They are the partition coefficient and entropy (Bezdek, 1981), Xie-Beni (1991), 
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.distances import center_shift, measure_euclidean, targets_at
 from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, log2, power, square_root
+from softmeans_algorithms.core.linkage import Groups, axis_weights
 from softmeans_algorithms.core.points import Points, rows_by_weight
 from softmeans_algorithms.core.results import Assignment
 from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
@@ -175,44 +175,3 @@ def _tally_silhouettes(
         add_to(tally, _OWN_DISTANCE, weight * own)
         add_to(tally, _SILHOUETTE, clarity * if_less(0.0, longer, (far - near) / longer, 0.0))
         add_to(tally, _CLARITY, clarity)
-
-
-class Groups(NamedTuple):
-    """A line a group, laid out as centers are."""
-
-    means: Floats
-    # The weight of the rows that are not blank on each coordinate, times its axis weight.
-    masses: Floats
-
-    @classmethod
-    def from_sums(cls, points: Points, sums: Floats, means: Floats) -> Self:
-        """From the sums that a pass gathered, and the means that they give."""
-        dimensions, starts = points.dimensions, points.level_starts
-        masses = sums[:, -1:].repeat(points.width, axis=1)
-        if points.has_blanks:
-            masses[:, :dimensions] = sums[:, dimensions : 2 * dimensions]
-        if len(points.codes):
-            observed = np.add.reduceat(sums[:, -1 - starts[-1] : -1], starts[:-1], axis=1)
-            masses[:, dimensions:] = observed.repeat(np.diff(starts), axis=1)
-            masses *= axis_weights(points)
-        return cls(means, masses)
-
-    def mean(self) -> Floats:
-        """The mean of all the rows."""
-        total = self.masses.sum(axis=0)
-        mean: Floats = (self.masses * self.means).sum(axis=0) / np.where(total > 0, total, 1)
-        return mean
-
-    def scatter(self, centers: Floats) -> float:
-        """How much farther, squared and summed, the rows are from these than from their means."""
-        return float(np.vdot(self.masses, (self.means - centers) ** 2))
-
-
-def axis_weights(points: Points) -> Floats:
-    """What a squared gap along each coordinate of a center adds to the squared distance."""
-    weights = np.ones(points.width)
-    if len(points.codes):
-        weights[points.dimensions :] = (points.code_weights / 2).repeat(
-            np.diff(points.level_starts)
-        )
-    return weights

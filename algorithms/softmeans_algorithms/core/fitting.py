@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.kmeans import TooFewRowsError, best_start
+from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.loop import Anderson, Ending, Run, Step, iterate
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import Notice, Partition
-from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.core.space import Pass, Space
+from softmeans_algorithms.core.starts import best_start, usual_restarts
+from softmeans_algorithms.core.updates import mass_position
 
 # A sample's centers differ from the table's by more than this, so closer would be wasted.
 _SAMPLE_TOLERANCE = 2e-3
@@ -26,6 +28,13 @@ _EXPONENTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 FUZZIFIERS = tuple(1 + 1 / exponent for exponent in _EXPONENTS)
 LEAST_CRISPNESS_AT_START = 0.5
 LEAST_CRISPNESS_IN_FIT = 0.4
+
+# A small cluster's center has been drawn into a large one when its share of the weight has grown
+# this many times over. Only the first few fuzzifiers are given up for that, and not for a cluster
+# of a few strays.
+_SWAMPED = 3
+_TRIES_TO_SPARE = 4
+_LEAST_SHARE = 0.005
 
 # Two centers have merged when their squared gap is under this share of the clusters' mean squared
 # radius, and under this share of the least gap at the start, which a user may have made small.
@@ -63,14 +72,14 @@ def find_start(space: Space, options: FitOptions, monitor: Monitor) -> Start:
         centers = np.array(options.initial_centers, np.float64, order="C")
         return Start(space.constrain(centers), space, 1)
     rng = np.random.default_rng(options.seed)
+    sample = space.sampled(options.clusters, rng)
+    restarts = options.restarts or usual_restarts(sample.points, options.clusters)
 
     def start_on(rows: Space) -> Start:
-        centers, restarts = best_start(
-            rows.points, rows.constraints(), options.clusters, options.restarts, rng, monitor
-        )
+        constraints = rows.constraints()
+        centers = best_start(rows.points, constraints, options.clusters, restarts, rng, monitor)
         return Start(space.constrain(centers), rows, restarts)
 
-    sample = space.sampled(options.clusters, rng)
     try:
         return start_on(sample)
     except TooFewRowsError:
@@ -90,8 +99,9 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
     if start.sample.points is not space.points:
         rough = replace(options, tolerance=_SAMPLE_TOLERANCE, max_iterations=_SAMPLE_ITERATIONS)
         stages.insert(0, (start.sample, rough, "starting"))
-    for fuzzifier in fuzzifiers:
+    for tries, fuzzifier in enumerate(fuzzifiers):
         centers, may_retry = start.centers, fuzzifier != fuzzifiers[-1]
+        may_spare = may_retry and tries < _TRIES_TO_SPARE and options.initial_centers is None
         for rows, limits, stage in stages:
             run, merged = converge(
                 rows,
@@ -100,6 +110,7 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
                 limits,
                 monitor,
                 give_up_on_collapse=may_retry,
+                give_up_on_swamping=may_spare,
                 stage=stage,
             )
             centers = run.state
@@ -167,11 +178,22 @@ def converge(
     monitor: Monitor,
     *,
     give_up_on_collapse: bool = False,
+    give_up_on_swamping: bool = False,
     stage: str = "iterating",
 ) -> Convergence:
     """Iterate until no center moves by more than the tolerance, in mean cluster radii."""
     _, start_gap, _ = space.center_shift(start, start)
-    merged = False
+    merged, position = False, mass_position(space.points)
+    first_shares: list[float] = []
+
+    def is_swamped(found: Pass) -> bool:
+        masses = found.sums[:, position].tolist()
+        if not first_shares and found.mass:
+            first_shares.extend(mass / found.mass for mass in masses)
+        return any(
+            share >= _LEAST_SHARE and mass > _SWAMPED * share * found.mass
+            for share, mass in zip(first_shares, masses, strict=False)
+        )
 
     def step(centers: Floats) -> Step[Floats]:
         nonlocal merged
@@ -185,7 +207,8 @@ def converge(
             found.following,
             math.sqrt(move / radius) if radius else 0.0,
             space.describe(found.following),
-            give_up=give_up_on_collapse and (merged or collapsing),
+            give_up=(give_up_on_collapse and (merged or collapsing))
+            or (give_up_on_swamping and is_swamped(found)),
         )
 
     run = iterate(step, start, options, monitor, Anderson(start.size), stage)

@@ -1,22 +1,15 @@
-"""Finds starting centers: the best of several k-means runs.
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) and Lloyd's k-means (Lloyd, 1982)."""
 
-Each run is greedy k-means++ (Arthur and Vassilvitskii, 2007), then a few iterations of Lloyd's
-algorithm (Lloyd, 1982).
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.compiled import kernel, subroutine
-from softmeans_algorithms.core.distances import measure_euclidean, squared_gap, targets_at
-from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
+from softmeans_algorithms.core.distances import measure_euclidean, targets_at
 from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.results import Assignment, FitError
-from softmeans_algorithms.core.sweep import NO_ASSIGNMENT, PassOutput, euclidean_sweep, pass_cost
-from softmeans_algorithms.core.threads import run_split, thread_count
+from softmeans_algorithms.core.sweep import PassOutput, euclidean_sweep
 from softmeans_algorithms.core.tiles import TILE_ROWS, load_tile, new_lines, new_tile
 from softmeans_algorithms.core.updates import (
     HARD,
@@ -27,16 +20,11 @@ from softmeans_algorithms.core.updates import (
 )
 
 LLOYD_ITERATIONS = 10
-_LEAST_LLOYD_GAIN = 1e-3
-# Three equal groups on a line give a ratio of 3 when either pair is joined, so it must be above 3.
-_SEPARATION_MARGIN = 4.0
+LEAST_LLOYD_GAIN = 1e-3
 
-USUAL_RESTARTS = 10
-_FEWEST_RESTARTS = 2
-_TRIAL_PASSES = 3  # Enough to rank starts; only the winner gets more.
-PASSES_A_START = 8
-_RESTART_BUDGET = 4e10  # Multiply-adds: a second or two.
-_COST_BETWEEN_REPORTS = 2e9
+# A reading of the rows seeds one more center for every few that are placed already.
+_PLACED_FOR_ONE_MORE = 4
+_MOST_AT_ONCE = 16
 
 
 class StartConstraints(NamedTuple):
@@ -53,33 +41,41 @@ def kmeans_plusplus(
 ) -> int:
     """Fill `centers` by greedy k-means++, and return how many the distinct rows allowed.
 
-    `draws` holds a uniform number for each candidate tried for each center.
+    `draws` holds a uniform number for each candidate tried for each center. The candidates for
+    several centers are measured together, as reading wide rows costs more than measuring them.
     """
-    rows, given = points.values.shape[1], len(constraints.centers)
+    rows, given, trials = points.values.shape[1], len(constraints.centers), draws.shape[1]
     weights = points.weights if len(points.weights) else np.ones(rows)
     nearest, chances = np.full(rows, np.inf), np.empty(rows)
-    distances = np.empty((draws.shape[1], rows))
-    for k in range(len(centers)):
-        if k < given:
-            candidates = constraints.centers[k : k + 1]
+    most = min(_MOST_AT_ONCE, 1 + len(centers) // _PLACED_FOR_ONE_MORE)
+    candidates = np.empty((most * trials, centers.shape[1]))
+    distances = np.empty((most * trials, rows))
+    placed = 0
+    while placed < len(centers):
+        first, each = placed, trials if placed >= max(given, 1) else 1
+        batch = min(most, 1 + placed // _PLACED_FOR_ONE_MORE, len(centers) - placed)
+        if placed < given:
+            batch, tried = 1, constraints.centers[placed : placed + 1]
         else:
-            total = 0.0
+            total, tried = 0.0, candidates[: batch * each]
             for i in range(rows):
-                total += weights[i] * (nearest[i] if k else 1.0)
+                total += weights[i] * (nearest[i] if placed else 1.0)
                 chances[i] = total
             if total == 0:
-                return k
-            candidates = np.empty((draws.shape[1] if k else 1, centers.shape[1]))
-            for trial in range(len(candidates)):
-                row = np.searchsorted(chances, (1 - draws[k, trial]) * total)
-                _center_on_row(points, row, constraints.mean, candidates[trial])
-        all_squared_distances(points, candidates, distances)
-        best = _lowest_potential(distances[: len(candidates)], nearest, weights)
-        for j in range(centers.shape[1]):
-            centers[k, j] = candidates[best, j]
-        for i in range(rows):
-            nearest[i] = min(nearest[i], distances[best, i])
-    return len(centers)
+                return placed
+            for trial in range(len(tried)):
+                mark = (1 - draws[first + trial // each, trial % each]) * total
+                center_on_row(points, _first_above(chances, mark), constraints.mean, tried[trial])
+        all_squared_distances(points, tried, distances)
+        for lot in range(0, batch * each, each):
+            best, gain = _greatest_gain(distances[lot : lot + each], nearest, weights)
+            if gain > 0 or placed == first:  # Or else it repeats a center of this batch.
+                for j in range(centers.shape[1]):
+                    centers[placed, j] = tried[lot + best, j]
+                for i in range(rows):
+                    nearest[i] = min(nearest[i], distances[lot + best, i])
+                placed += 1
+    return placed
 
 
 @kernel
@@ -98,37 +94,9 @@ def lloyd(
                 if k >= len(pins) or np.isnan(pins[k, j]):
                     centers[k, j] = means[k, j]
         previous, objective = objective, output.tallies[0, OBJECTIVE]
-        if objective >= previous * (1 - _LEAST_LLOYD_GAIN):
+        if objective >= previous * (1 - LEAST_LLOYD_GAIN):
             break
     return objective
-
-
-@kernel
-def is_well_separated(points: Points, centers: Floats) -> bool:
-    """Whether the clusters lie so far apart that no other start is worth trying.
-
-    A start that splits one cluster must merge two others. The split gains at most that cluster's
-    scatter, and the merge costs Ward's distance between the two.
-    """
-    clusters, scratch = len(centers), new_tile(points)
-    targets, lines = targets_at(points, centers), new_lines(clusters)
-    masses, scatters = np.zeros(clusters), np.zeros(clusters)
-    for start in range(0, points.values.shape[1], TILE_ROWS):
-        tile = load_tile(points, start, scratch)
-        measure_euclidean(points, targets, tile, lines)
-        for i in range(tile.rows):
-            own = 0
-            for k in range(1, clusters):
-                own = k if lines[k, i] < lines[own, i] else own
-            masses[own] += tile.weights[0, i]
-            scatters[own] += tile.weights[0, i] * lines[own, i]
-    gain = _SEPARATION_MARGIN * max(scatters)
-    for a in range(clusters):
-        for b in range(a):
-            mass = masses[a] * masses[b] / (masses[a] + masses[b])
-            if not mass * squared_gap(points, centers[a], centers[b]) > gain:
-                return False
-    return True
 
 
 @subroutine
@@ -144,20 +112,31 @@ def all_squared_distances(points: Points, centers: Floats, distances: Floats) ->
                 line[i] = lines[k, i]
 
 
-@subroutine
-def _lowest_potential(distances: Floats, nearest: Floats, weights: Floats) -> int:
-    best, lowest = 0, np.inf
+@inlined
+def _first_above(ascending: Floats, mark: float) -> int:
+    """As `np.searchsorted` does, which takes a second to compile."""
+    low, high = 0, len(ascending) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < mark else (low, middle)
+    return low
+
+
+@inlined
+def _greatest_gain(distances: Floats, nearest: Floats, weights: Floats) -> tuple[int, float]:
+    """The candidate that lowers the objective most, and by how much."""
+    best, greatest = 0, 0.0
     for trial in range(len(distances)):
-        potential = 0.0
+        gain = 0.0
         for i in range(len(nearest)):
-            potential += weights[i] * min(nearest[i], distances[trial, i])
-        if potential < lowest:
-            best, lowest = trial, potential
-    return best
+            gain += weights[i] * max(nearest[i] - distances[trial, i], 0.0)
+        if gain > greatest:
+            best, greatest = trial, gain
+    return best, greatest
 
 
-@subroutine
-def _center_on_row(points: Points, row: int, mean: Floats, center: Floats) -> None:
+@kernel
+def center_on_row(points: Points, row: int, mean: Floats, center: Floats) -> None:
     dimensions = len(points.columns)
     for j in range(dimensions):
         value = (points.values[points.columns[j], row] - points.offset[j]) * points.factor[j]
@@ -176,52 +155,3 @@ class TooFewRowsError(FitError):
             f"row{'s' * (distinct != 1)}. Rows are observations: ask for fewer clusters, or send "
             "more rows.",
         )
-
-
-def best_start(
-    points: Points,
-    constraints: StartConstraints,
-    clusters: int,
-    restarts: int | None,
-    rng: np.random.Generator,
-    monitor: Monitor,
-) -> tuple[Floats, int]:
-    """The start with the lowest k-means objective, and how many were compared."""
-    cost = PASSES_A_START * pass_cost(points, clusters)
-    wanted = restarts or int(min(USUAL_RESTARTS, max(_FEWEST_RESTARTS, _RESTART_BUDGET // cost)))
-    batch = max(
-        thread_count(), int(_COST_BETWEEN_REPORTS // (cost + clusters * points.width * 100))
-    )
-    best, lowest, done = constraints.centers, math.inf, 0
-    while done < wanted:
-        monitor.report("starting", done)
-        may_suffice = done == 0 and restarts is None and not len(constraints.pins)
-        count = 1 if may_suffice else min(batch, wanted - done)
-        draws = rng.random((count, clusters, 2 + int(math.log(clusters))))
-        starts, objectives = _start_batch(points, constraints, draws, cost)
-        if done == 0 or objectives.min() < lowest:
-            best, lowest = starts[objectives.argmin()], objectives.min()
-        done += count
-        if monitor.out_of_time or (may_suffice and is_well_separated(points, best)):
-            break
-    lloyd(points, constraints.pins, best, LLOYD_ITERATIONS, NO_ASSIGNMENT)
-    return best, done
-
-
-def _start_batch(
-    points: Points, constraints: StartConstraints, draws: Floats, cost: int
-) -> tuple[Floats, Floats]:
-    count, clusters, _ = draws.shape
-    starts, objectives = np.empty((count, clusters, points.width)), np.empty(count)
-
-    def start_each(first: int, last: int) -> None:
-        for index in range(first, last):
-            placed = kmeans_plusplus(points, constraints, draws[index], starts[index])
-            if placed < clusters:
-                raise TooFewRowsError(clusters, placed)
-            objectives[index] = lloyd(
-                points, constraints.pins, starts[index], _TRIAL_PASSES, NO_ASSIGNMENT
-            )
-
-    run_split(start_each, count, count * cost)
-    return starts, objectives

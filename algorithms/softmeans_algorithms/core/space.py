@@ -12,13 +12,11 @@ from softmeans_algorithms.core.distances import center_shift
 from softmeans_algorithms.core.kmeans import StartConstraints
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment
-from softmeans_algorithms.core.sweep import SweepKernel, euclidean_sweep, run_sweep
+from softmeans_algorithms.core.sweep import SweepKernel, euclidean_sweep, means_and_mass, run_sweep
 from softmeans_algorithms.core.updates import (
     OBJECTIVE,
     ROW_WEIGHT,
     SQUARED_MEMBERSHIPS,
-    mass_position,
-    weighted_means,
 )
 
 _ROWS_FOR_A_ROUGH_MEAN = 512
@@ -88,7 +86,7 @@ class Space:
             fuzzifier,
             extra_sums=self.extra_sums,
         )
-        means, mass = _means_and_mass(points, sums, centers)
+        means, mass = means_and_mass(points, sums, centers)
         figures = tally.tolist()
         coefficient = figures[SQUARED_MEMBERSHIPS] / figures[ROW_WEIGHT]
         return Pass(figures[OBJECTIVE], coefficient, mass, self.constrain(means), sums)
@@ -120,12 +118,7 @@ def mean_center(points: Points) -> Floats:
     """The one center of all the rows, as a 1 × width matrix."""
     origin = np.zeros((1, points.width))
     sums, _ = run_sweep(euclidean_sweep, points, origin, 1, 2.0)
-    return _means_and_mass(points, sums, origin)[0]
-
-
-@kernel
-def _means_and_mass(points: Points, sums: Floats, centers: Floats) -> tuple[Floats, float]:
-    return weighted_means(points, sums, centers), sums[:, mass_position(points)].sum()
+    return means_and_mass(points, sums, origin)[0]
 
 
 def coreset_size(points: Points, clusters: int) -> int:

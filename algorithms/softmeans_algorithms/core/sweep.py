@@ -31,6 +31,7 @@ from softmeans_algorithms.core.updates import (
     gather_sums,
     mass_position,
     update_memberships,
+    weighted_means,
 )
 
 _LEAST_BLOCK_ROWS = 2 * TILE_ROWS
@@ -118,6 +119,11 @@ def euclidean_sweep(
 ) -> None:
     targets = targets_at(points, centers)
     sweep(measure_euclidean, gather_sums, points, targets, fuzzifier, output, first, last)
+
+
+@kernel
+def means_and_mass(points: Points, sums: Floats, centers: Floats) -> tuple[Floats, float]:
+    return weighted_means(points, sums, centers), sums[:, mass_position(points)].sum()
 
 
 @inlined

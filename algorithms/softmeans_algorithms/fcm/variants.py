@@ -15,6 +15,7 @@ from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.core.starts import usual_restarts
 from softmeans_algorithms.fcm.density import (
     in_dense_region,
     mostly_complete,
@@ -49,6 +50,9 @@ def fit(points: Points, variant: Variant, options: FitOptions, monitor: Monitor)
     if not any(variant):
         return VariantFit(fcm.fit(points, options, monitor))
     sample = uniform_sample(points, options.clusters, np.random.default_rng(options.seed))
+    # Every start must use the count that the result reports, whatever rows it is given.
+    restarts = options.restarts or usual_restarts(sample, options.clusters)
+    options = replace(options, restarts=restarts)
     try:
         space, start = _begin(points, sample, variant, options, monitor)
     except TooFewRowsError:

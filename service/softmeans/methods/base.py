@@ -18,13 +18,13 @@ from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms.analysis import selection, validity
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
-from softmeans_algorithms.core.kmeans import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.outliers import outlier_limits
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Notice, Partition
 from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.core.starts import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.sweep import pass_cost
 from softmeans_algorithms.linguistic.cuts import FuzzyRows
 

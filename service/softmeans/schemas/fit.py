@@ -41,7 +41,7 @@ class FitRequest(ColumnOptions):
         description="Centers to start from, as a result gives them. They keep their order.",
     )
     restarts: Auto | Annotated[int, Field(ge=1, le=1000)] = Field(
-        "auto", description="How many starts to compare."
+        "auto", description="The most starts to compare. One is enough if it is plainly right."
     )
     seed: int = Field(0, ge=0, lt=2**63, description="The same request gives the same answer.")
     max_iterations: int = Field(
