@@ -1,7 +1,6 @@
 """The application, put together from its settings, and the server that runs it."""
 
 import logging
-import re
 import socket
 
 import uvicorn
@@ -9,14 +8,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.middleware import Middleware
 from fastapi_offline import FastAPIOffline
 from starlette.routing import Route
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from softmeans.api import spec
 from softmeans.api.access import DOCS_ASSETS, AccessMiddleware
 from softmeans.api.answers import json_response
+from softmeans.api.calls import ResourcesMiddleware
 from softmeans.api.node import Node
 from softmeans.api.observation import ObservationMiddleware
 from softmeans.api.problems import HANDLERS
+from softmeans.api.protocol import Protocol
 from softmeans.api.routes import ROUTERS
 from softmeans.settings import Settings
 
@@ -24,8 +24,6 @@ _log = logging.getLogger("softmeans.server")
 
 # Less than the ten seconds that Docker allows between SIGTERM and SIGKILL.
 _SECONDS_TO_FINISH_REQUESTS = 5
-
-_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -45,11 +43,11 @@ def create_app(settings: Settings) -> FastAPI:
         middleware=[
             Middleware(ObservationMiddleware, node.metrics),
             Middleware(AccessMiddleware, settings),
+            Middleware(ResourcesMiddleware),
         ],
         exception_handlers=HANDLERS,
         lifespan=lambda app: node.running(),
     )
-    app.state.node = node
     # One flat list matches sooner than included routers. Our description replaces FastAPI's.
     routes = [route for router in ROUTERS for route in router.routes]
     app.router.routes[:0] = [Route("/openapi.json", describe), *routes]
@@ -59,7 +57,6 @@ def create_app(settings: Settings) -> FastAPI:
 class Server(uvicorn.Server):
     def __init__(self, settings: Settings) -> None:
         app = create_app(settings)
-        self._node: Node = app.state.node
         config = uvicorn.Config(
             app,
             root_path=settings.root_path,
@@ -81,29 +78,3 @@ class Server(uvicorn.Server):
             host, port = listener.getsockname()[:2]
             url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
             _log.info("listening", extra={"url": url, "docs": f"{url}/docs"})
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._node.closing.set()
-        await super().shutdown(sockets)
-
-
-class Protocol(HttpToolsProtocol):
-    """Drops an offer to upgrade to HTTP/2, such as Java's standard client makes.
-
-    uvicorn declines it too, but loses the body.
-    """
-
-    _between_requests = True
-
-    def data_received(self, data: bytes) -> None:
-        if self._between_requests and (offer := _OFFER.search(data, 0, data.find(b"\r\n\r\n") + 2)):
-            data = data[: offer.start()] + data[offer.end() :]
-        super().data_received(data)
-
-    def on_message_begin(self) -> None:
-        self._between_requests = False
-        super().on_message_begin()
-
-    def on_message_complete(self) -> None:
-        self._between_requests = True
-        super().on_message_complete()

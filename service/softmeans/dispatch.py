@@ -1,10 +1,9 @@
-"""Turns a request's body into a job, a dataset or a prediction. It knows no HTTP."""
+"""Joins a request to the operations and the jobs, within the memory budget. It knows no HTTP."""
 
 import hashlib
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
@@ -12,13 +11,20 @@ import orjson
 
 from softmeans.errors import InvalidInputError
 from softmeans.jobs.engine import Engine
+from softmeans.jobs.failures import storage_errors
+from softmeans.jobs.files import model_key, parsed, parsed_bytes
 from softmeans.jobs.ledger import Idempotency, JobRecord
+from softmeans.jobs.memory import Reservation, table_bytes
 from softmeans.limits import Limits
 from softmeans.methods.base import Method
+from softmeans.methods.registry import load_model
 from softmeans.operations.choice import request_for, split_options
+from softmeans.operations.downloads import Download, download, render_report, report_bytes
 from softmeans.operations.fit import prepare, task_for
 from softmeans.operations.predict import predict
+from softmeans.schemas.downloads import DownloadOptions
 from softmeans.schemas.fit import FitRequest, FuzzifiedRequest
+from softmeans.schemas.model import ModelDocument, ModelJson
 from softmeans.schemas.predict import Prediction, PredictRequest
 from softmeans.schemas.rows import RowSource
 from softmeans.schemas.upload import ClusterForm, Dataset, DatasetForm, ReadOptions
@@ -28,6 +34,7 @@ from softmeans.tables.building.load import load_file
 from softmeans.tables.json.body import parse_body
 from softmeans.tables.json.scanning import Body
 from softmeans.tables.table import Table
+from softmeans.work import Plan
 from softmeans_algorithms.core.monitor import Monitor
 
 # A file's text, its typed columns and the table made of them are in memory together.
@@ -81,23 +88,71 @@ class Upload:
         return digest.digest()
 
 
-def read_upload(engine: Engine, limits: Limits, upload: Upload, options: ReadOptions) -> Table:
-    with engine.memory.take(upload.path.stat().st_size * _READ_BYTES_A_BYTE):
-        return load_file(upload.path, upload.name, options, limits)
+@dataclass(frozen=True)
+class Caller:
+    """What one request can ask for. `memory` grows before each step that needs more."""
 
+    engine: Engine
+    limits: Limits
+    owner: str
+    memory: Reservation
 
-def store_dataset(engine: Engine, limits: Limits, owner: str, upload: Upload) -> Dataset:
-    table = read_upload(engine, limits, upload, validated(DatasetForm, upload.fields))
-    return engine.datasets.add(owner, table, upload.name)
+    def read_request(self, request_type: type[Request], body: Body) -> tuple[Request, Table]:
+        self.memory.grow_to(len(body) * _PARSED_BYTES_A_BYTE)
+        request = validated(request_type, parse_body(body, self.limits))
+        if request.dataset is not None:
+            return request, self.engine.datasets.open(self.owner, request.dataset)
+        table = table_from_rows(request.data, request.columns, self.limits)
+        request.data = None  # The parsed rows can go, now that the table holds them.
+        return request, table
+
+    def read_upload(self, upload: Upload, options: ReadOptions) -> Table:
+        self.memory.grow_to(upload.path.stat().st_size * _READ_BYTES_A_BYTE)
+        with storage_errors():
+            return load_file(upload.path, upload.name, options, self.limits)
+
+    def store_dataset(self, upload: Upload) -> Dataset:
+        table = self.read_upload(upload, validated(DatasetForm, upload.fields))
+        return self.engine.datasets.add(self.owner, table, upload.name)
+
+    def model_json(self, job_id: str) -> ModelJson:
+        return parsed(self.engine.model(self.owner, job_id), self.memory.add)
+
+    def model(self, job_id: str) -> ModelDocument:
+        """Cached, since checking a large model costs more than scoring a row."""
+        text, cache = self.engine.model(self.owner, job_id), self.engine.memory.cache
+        model: ModelDocument | None = cache.get(model_key(job_id))
+        if model is None:
+            model = load_model(parsed(text, self.memory.add))
+            cache.put(model_key(job_id), model, parsed_bytes(text))
+        return model
+
+    def score(self, body: Body) -> Prediction:
+        request, table = self.read_request(PredictRequest, body)
+        if request.job is None:
+            model = load_model(request.model or {})
+        else:
+            self.memory.keep(len(body) + table_bytes(table))
+            model = self.model(request.job)
+        return predict(request, model, table, self.memory.add)
+
+    def download(self, job: JobRecord, options: DownloadOptions) -> Download:
+        file = download(self.engine.outcome(job, self.memory.add), self.engine.table(job), options)
+        self.memory.add_at_most(file.memory)
+        return file
+
+    def report(self, job: JobRecord) -> str:
+        clustering, table = self.engine.outcome(job, self.memory.add), self.engine.table(job)
+        model = self.model(job.id)
+        self.memory.add_at_most(report_bytes(table))
+        return render_report(clustering, model, table)
 
 
 @dataclass(frozen=True)
 class Submission:
     """One caller's fit. A small job comes back finished, and any other queued."""
 
-    engine: Engine
-    limits: Limits
-    owner: str
+    caller: Caller
     wait: float
     idempotency_key: str | None
     monitor: Monitor = field(default_factory=Monitor)  # Stops a fit that is not stored.
@@ -106,44 +161,46 @@ class Submission:
     def of_json(self, body: Body, method: Method[Any, Any]) -> JobRecord:
         self.stopwatch.restart()
         idempotency = self._idempotency(method.name, lambda: hashlib.sha256(body).digest())
-        if first := idempotency and self.engine.replay(self.owner, idempotency):
+        if first := idempotency and self.caller.engine.replay(self.caller.owner, idempotency):
             return first
-        request, table = read_request(self.engine, self.limits, self.owner, method.body_type, body)
-        return self._submit(method.name, request, table, idempotency, dataset=request.dataset)
+        request, table = self.caller.read_request(method.body_type, body)
+        plan = self._plan(method.name, request, table)
+        self.caller.memory.keep(len(body) + table_bytes(table))
+        return self._submit(plan, idempotency, request.dataset)
 
     def of_upload(self, upload: Upload) -> JobRecord:
         self.stopwatch.restart()
         idempotency = self._idempotency("file", upload.digest)
-        if first := idempotency and self.engine.replay(self.owner, idempotency):
+        if first := idempotency and self.caller.engine.replay(self.caller.owner, idempotency):
             return first
-        reading, options = _form_options(upload.fields, self.limits)
-        table = read_upload(self.engine, self.limits, upload, reading)
+        reading, options = _form_options(upload.fields, self.caller.limits)
+        table = self.caller.read_upload(upload, reading)
         algorithm, request, reason = request_for(table, options)
-        return self._submit(algorithm, request, table, idempotency, reason)
+        plan = self._plan(algorithm, request, table, reason)
+        self.caller.memory.keep(table_bytes(table))
+        return self._submit(plan, idempotency)
 
     def _idempotency(self, route: str, digest: Callable[[], bytes]) -> Idempotency | None:
         if self.idempotency_key is None:
             return None
         return Idempotency(self.idempotency_key, f"{route}:{digest().hex()}")
 
-    def _submit(
-        self,
-        algorithm: str,
-        request: FitRequest,
-        table: Table,
-        idempotency: Idempotency | None,
-        reason: str | None = None,
-        dataset: str | None = None,
-    ) -> JobRecord:
+    def _plan(
+        self, algorithm: str, request: FitRequest, table: Table, reason: str | None = None
+    ) -> Plan:
         self.stopwatch.lap("parse")
-        find_model = partial(self.engine.model, self.owner)
-        plan = prepare(task_for(algorithm, request, table, find_model, reason), self.limits)
+        task = task_for(algorithm, request, table, self.caller.model_json, reason)
+        plan = prepare(task, self.caller.limits)
         self.stopwatch.lap("prepare")
-        if not request.store:
-            return self.engine.run_unstored(plan, self.monitor)
-        return self.engine.submit(
-            plan, self.owner, wait=self.wait, dataset=dataset, idempotency=idempotency
-        )
+        return plan
+
+    def _submit(
+        self, plan: Plan, idempotency: Idempotency | None, dataset: str | None = None
+    ) -> JobRecord:
+        engine, owner = self.caller.engine, self.caller.owner
+        if not plan.task.request.store:
+            return engine.run_unstored(plan, self.monitor, self.caller.memory)
+        return engine.submit(plan, owner, wait=self.wait, dataset=dataset, idempotency=idempotency)
 
 
 def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, dict[str, Any]]:
@@ -166,21 +223,3 @@ def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, di
     checked = {name: fields.pop(name) for name in ReadOptions.model_fields if name in fields}
     reading, fitting = split_options(options | fields)
     return reading.model_copy(update=checked), fitting
-
-
-def score(engine: Engine, limits: Limits, owner: str, body: Body) -> Prediction:
-    request, table = read_request(engine, limits, owner, PredictRequest, body)
-    model = engine.model(owner, request.job) if request.job is not None else request.model or {}
-    return predict(request, model, table, engine.memory.take)
-
-
-def read_request(
-    engine: Engine, limits: Limits, owner: str, request_type: type[Request], body: Body
-) -> tuple[Request, Table]:
-    with engine.memory.take(len(body) * _PARSED_BYTES_A_BYTE):
-        request = validated(request_type, parse_body(body, limits))
-        if request.dataset is not None:
-            return request, engine.datasets.open(owner, request.dataset)
-        table = table_from_rows(request.data, request.columns, limits)
-        request.data = None  # The parsed rows can go, now that the table holds them.
-        return request, table

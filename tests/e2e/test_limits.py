@@ -3,12 +3,11 @@
 import gzip
 import http.client
 import json
-import socket
 
 import pytest
 
-from tests.servers import Server, eventually
-from tests.service.calling import FCM, SMALL, job_ids, problem, succeeded
+from tests.servers import Server
+from tests.service.calling import FCM, job_ids, problem
 
 LIMITS = {
     "job_memory": "600MB",
@@ -83,17 +82,3 @@ def test_a_body_of_undeclared_size_is_refused_as_it_passes_the_limit(limited):
     form = iter([opening, b"1,2\n" * 300_000])
     response = limited.client.post("/v1/cluster", content=form, headers={"Content-Type": FORM})
     assert_refused(response, "MAX_UPLOAD_SIZE")
-
-
-def test_large_bodies_at_once_are_told_to_come_back_while_small_ones_go_on(limited):
-    def another_large_one():
-        return limited.client.post(FCM, content=b" " * 100_000_000)
-
-    with socket.create_connection(("127.0.0.1", limited.port)) as first:
-        head = f"POST {FCM} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 150000000\r\n\r\n"
-        first.sendall(head.encode() + b" " * 140_000_000)
-        response = another_large_one()
-        problem(response, 503, "memory_busy")
-        assert response.headers["retry-after"]
-        succeeded(limited.client.post(FCM, json=SMALL | {"store": False}))
-    eventually(lambda: another_large_one().status_code != 503)

@@ -13,7 +13,9 @@ from softmeans.errors import (
     StorageFullError,
     TooLargeError,
 )
+from softmeans.jobs.files import parsed
 from softmeans.jobs.ledger import Idempotency
+from softmeans.jobs.memory import Reservation
 from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from tests.jobs.scripted import plan, table_of
 
@@ -32,7 +34,7 @@ def test_a_small_job_is_stored_when_its_call_returns(
     assert (stored.status, len(stored_files())) == ("succeeded", files)
     assert np.array_equal(other.outcome(stored).row_arrays["doubled"], 2 * table.numbers.T)
     assert np.array_equal(other.table(stored).numbers, table.numbers)
-    assert other.model("ann", job.id) == {"rows": rows}
+    assert parsed(other.model("ann", job.id)) == {"rows": rows}
 
 
 @pytest.mark.parametrize("rows", [10, LARGE])
@@ -151,12 +153,17 @@ def test_a_write_that_finds_no_room_is_a_clear_error_and_harms_nothing(
     assert len(engine.page("ann", limit=9).items) == 2
 
 
+def unstored(engine, plan, monitor):
+    with Reservation(engine.memory) as memory:
+        return engine.run_unstored(plan, monitor, memory)
+
+
 def test_an_unstored_fit_writes_nothing_and_can_be_stopped(engine, stored_files):
-    assert engine.run_unstored(plan(), Monitor()).outcome.model.as_json() == {"rows": 10}
+    assert unstored(engine, plan(), Monitor()).outcome.model.as_json() == {"rows": 10}
     monitor = Monitor()
     monitor.stop()
     with pytest.raises(StoppedError):
-        engine.run_unstored(plan(gate="never"), monitor)
+        unstored(engine, plan(gate="never"), monitor)
     assert not stored_files()
 
 
@@ -164,9 +171,10 @@ def test_memory_decides_what_runs_now_what_waits_and_what_is_refused(open_engine
     engine = open_engine(job_memory=100_000)
     with pytest.raises(TooLargeError, match="SOFTMEANS_JOB_MEMORY"):
         engine.submit(plan(memory=95_000), "ann", wait=30)
-    with engine.memory.take(90_000):
+    with Reservation(engine.memory) as other:
+        other.add(90_000)
         assert engine.submit(plan(memory=1_000), "ann", wait=30).status == "succeeded"
         assert engine.submit(plan(memory=5_000), "ann", wait=30).status == "queued"
         with pytest.raises(OverloadedError):
-            engine.run_unstored(plan(memory=5_000), Monitor())
+            unstored(engine, plan(memory=5_000), Monitor())
     assert engine.submit(plan(memory=80_000), "ann", wait=30).status == "succeeded"

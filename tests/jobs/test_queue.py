@@ -180,7 +180,7 @@ def test_upkeep_removes_what_has_expired_or_strayed_and_no_more(
 
 
 def test_a_job_that_ends_while_nothing_can_be_written_runs_again_later(
-    open_engine, files_limited_to, caplog
+    open_engine, files_limited_to
 ):
     engine = open_engine(takeover_after="0.5s")
     engine.start()
@@ -188,5 +188,5 @@ def test_a_job_that_ends_while_nothing_can_be_written_runs_again_later(
     eventually(lambda: status(engine, job) == "running")
     with files_limited_to(0):
         gates["disk"].set()
-        eventually(lambda: "background workflow" in caplog.text)
+        eventually(lambda: not engine._runner.active)
     assert ending(engine, job).status == "succeeded"

@@ -1,7 +1,5 @@
 """An answer written in pieces is the same JSON as one written whole."""
 
-import asyncio
-
 import numpy as np
 import pytest
 
@@ -9,10 +7,6 @@ from softmeans.api.answers import json_response
 from softmeans.json_text import json_bytes
 
 NUMBERS = np.arange(660_000.0)
-
-
-async def pieces_of(response):
-    return [piece async for piece in response.body_iterator]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +24,6 @@ async def pieces_of(response):
 )
 def test_pieces_are_small_and_add_up(large):
     document = {"before": [], "result": {"empty": {}, "large": large}, "after": None}
-    pieces = asyncio.run(pieces_of(json_response(document)))
+    pieces = list(json_response(document).chunks)
     assert b"".join(pieces) == json_bytes(document)
     assert max(map(len, pieces)) < 1_200_000

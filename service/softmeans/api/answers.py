@@ -1,8 +1,8 @@
-"""Writes jobs and other documents as JSON, straight from their arrays."""
+"""Writes jobs and other documents as JSON, and streams any answer that is large."""
 
 import asyncio
 import operator
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import reduce
 from typing import Annotated, Any, Literal
@@ -11,14 +11,16 @@ import numpy as np
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field, create_model
+from starlette.types import Receive, Scope, Send
 
-from softmeans.api.calls import Call
+from softmeans.api.calls import Call, departure
 from softmeans.api.problems import problem_response
 from softmeans.dispatch import Stopwatch
 from softmeans.jobs.ledger import JobRecord
+from softmeans.jobs.memory import private_bytes
 from softmeans.json_text import json_bytes
 from softmeans.methods.registry import METHODS
-from softmeans.operations.results import result_document
+from softmeans.operations.results import result_bytes, result_document
 from softmeans.schemas.job import Job, JobProgress, JobSummary, Status
 from softmeans.schemas.problem import Problem
 
@@ -43,6 +45,7 @@ _LINKS = {
 
 # orjson holds the interpreter while it writes. A piece takes it about a millisecond.
 _CELLS_A_PIECE = 25_000
+_PIECE_BYTES = 80 * _CELLS_A_PIECE  # A piece, and the connection's copies of it and the last.
 _CELLS_WRITTEN_WHOLE = 100_000
 _CONTAINERS = (dict, list, np.ndarray)
 
@@ -72,8 +75,11 @@ def _moment(seconds: float | None) -> datetime | None:
 
 def job_response(call: Call, job: JobRecord) -> Response:
     """The job with its result. This may block."""
-    succeeded = job.status is Status.SUCCEEDED
-    result = result_document(call.node.engine.outcome(job)) if succeeded else None
+    result = None
+    if job.status is Status.SUCCEEDED:
+        clustering = call.node.engine.outcome(job, call.memory.add)
+        call.memory.add_at_most(result_bytes(clustering))
+        result = result_document(clustering)
     return json_response(job_summary(call, job) | {"result": result})
 
 
@@ -100,17 +106,55 @@ def json_response(
     """Call this off the event loop, unless the document is known to be small."""
     if not _is_large(document):
         return Response(json_bytes(document), status, headers, "application/json")
-    return StreamingResponse(_streamed(document), status, headers, "application/json")
+    # Another thread would not free the event loop, since it would hold the interpreter as long.
+    holds = private_bytes(document) + _PIECE_BYTES
+    return Streamed(_pieces(document), "application/json", holds, headers, status, blocks=False)
 
 
-async def _streamed(document: Any) -> AsyncIterator[bytes]:
-    """Written as it is sent, so that it is never held whole and the caller reads meanwhile.
+class Streamed(StreamingResponse):
+    """An answer that is made as it is sent, and is let go the moment that its caller leaves.
 
-    Another thread would not free the event loop, since it would hold the interpreter just as long.
+    Meanwhile the request's reservation is `holds` bytes. Reserve them beforehand unless they are
+    in use already. Chunks are made on another thread if that `blocks`.
     """
-    for piece in _pieces(document):
-        yield piece
+
+    def __init__(
+        self,
+        chunks: Iterator[bytes],
+        media_type: str,
+        holds: int,
+        headers: Mapping[str, str] | None = None,
+        status: int = 200,
+        *,
+        blocks: bool = True,
+    ) -> None:
+        super().__init__((), status, headers, media_type)
+        self.chunks = chunks
+        self._holds = holds
+        self._blocks = blocks
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["state"]["memory"].keep(self._holds)
+        gone = asyncio.ensure_future(departure(receive))
+        try:
+            chunk = await self._next()  # Before the status, so that an error can still be told.
+            start = {"status": self.status_code, "headers": self.raw_headers}
+            await send({"type": "http.response.start", **start})
+            while chunk is not None:
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                if gone.done():
+                    return
+                chunk = await self._next()
+            await send({"type": "http.response.body"})
+        finally:
+            gone.cancel()
+            self.chunks = iter(())
+
+    async def _next(self) -> bytes | None:
+        if self._blocks:
+            return await asyncio.to_thread(next, self.chunks, None)
         await asyncio.sleep(0)
+        return next(self.chunks, None)
 
 
 def _is_large(value: Any) -> bool:

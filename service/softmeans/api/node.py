@@ -10,9 +10,8 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TypeVar, TypeVarTuple
+from typing import TypeVar
 
-from softmeans.api.bodies import JsonBodies
 from softmeans.api.observation import Metrics
 from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import JobRecord
@@ -21,10 +20,10 @@ from softmeans.operations.warm_up import on_compiling, warm_up
 from softmeans.settings import Settings
 from softmeans.tables import reading
 
-Arguments = TypeVarTuple("Arguments")
 Value = TypeVar("Value")
 
-_TURN_SECONDS = 0.02
+# Enough that nothing quick waits for a thread. Memory and the pacers are what bound the work.
+_THREADS = 256
 # With a database or storage across a network, even a short fit mostly waits.
 _TURNS_WITH_REMOTE_STORAGE = 8
 
@@ -32,22 +31,28 @@ _log = logging.getLogger("softmeans.node")
 
 
 class Node:
+    """Blocking work leaves the event loop by `asyncio.to_thread`, or through a pacer."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.metrics = Metrics()
         self.engine = open_engine(settings, self.metrics.count_job)
-        self.pools = Pools(settings)
-        self.bodies = JsonBodies(settings)
+        remote = settings.database_url or settings.storage_url
+        turns = max(settings.threads // 2, _TURNS_WITH_REMOTE_STORAGE if remote else 1)
+        self.fits = Pacer(turns, seconds=0.02)
+        self.bulk = Pacer(4, seconds=0.25)  # Reading files, and drawing reports.
         self.warm = threading.Event()
         self.closing = asyncio.Event()  # Set to send away the callers who are only waiting.
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[dict[str, "Node"]]:
         """Run jobs. Compiling goes on behind, so that /healthz answers meanwhile."""
+        threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="request")
+        asyncio.get_running_loop().set_default_executor(threads)
         await asyncio.to_thread(self.engine.start)
         threading.Thread(target=self._warm_up, name="warm-up", daemon=True).start()
         try:
-            yield
+            yield {"node": self}
         finally:
             await asyncio.to_thread(self.engine.stop)
 
@@ -57,46 +62,27 @@ class Node:
         reading.warm_up()  # Only imports, so readiness need not wait for it.
 
 
-class Pool:
-    def __init__(self, name: str, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
-
-    def __call__(
-        self, work: Callable[[*Arguments], Value], *arguments: *Arguments
-    ) -> "asyncio.Future[Value]":
-        """Start `work` off the event loop. What it logs carries the request's id."""
-        context = contextvars.copy_context()
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(self._threads, lambda: context.run(work, *arguments))
-
-
-class PacedPool:
+class Pacer:
     """Starts work a little at a time, in order of arrival.
 
-    Short fits are mostly Python, and many at once only fight over the interpreter. Work that has
+    Short work is mostly Python, and much at once only fights over the interpreter. Work that has
     run for longer than a turn is in a kernel or waiting for storage, so it holds nobody back.
     """
 
-    def __init__(self, name: str, threads: int, turns: int) -> None:
-        self._pool = Pool(name, threads)
+    def __init__(self, turns: int, seconds: float) -> None:
         self._turns = asyncio.Semaphore(turns)
+        self._seconds = seconds
 
     async def start(self, work: Callable[[], Value]) -> "asyncio.Future[Value]":
         """Returns once the work has ended or has had its turn."""
         async with self._turns:
-            running = self._pool(work)
-            await asyncio.wait([running], timeout=_TURN_SECONDS)
+            context = contextvars.copy_context()  # So that what it logs has the request's id.
+            running = asyncio.get_running_loop().run_in_executor(None, context.run, work)
+            await asyncio.wait([running], timeout=self._seconds)
         return running
 
-
-class Pools:
-    def __init__(self, settings: Settings) -> None:
-        remote = settings.database_url or settings.storage_url
-        turns = max(settings.threads // 2, _TURNS_WITH_REMOTE_STORAGE if remote else 1)
-        self.quick = Pool("quick", 8)  # Looking things up, and writing an upload's chunks.
-        self.fits = PacedPool("fits", 32, turns)
-        self.predictions = Pool("predictions", 8)
-        self.bulk = Pool("bulk", 4)  # Reading files, and drawing reports.
+    async def run(self, work: Callable[[], Value]) -> Value:
+        return await (await self.start(work))
 
 
 def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = None) -> Engine:

@@ -26,6 +26,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from softmeans.api.problems import problem_response
 from softmeans.errors import OverloadedError, SoftmeansError
 from softmeans.jobs.ledger import JobRecord
+from softmeans.jobs.memory import without_frames
 from softmeans.logs import request_id
 from softmeans.schemas.job import Status
 
@@ -114,8 +115,8 @@ class ObservationMiddleware:
 
         try:
             await self._app(scope, receive, send_marked)
-        except ClientDisconnect:
-            pass
+        except ClientDisconnect as error:
+            without_frames(error)
         except (Exception, asyncio.CancelledError) as error:
             if logged["status"] != _CALLER_LEFT:
                 raise  # The server logs it and cuts the answer short, so the caller can tell.
@@ -139,6 +140,7 @@ def _unforeseen(error: BaseException) -> SoftmeansError:
     if isinstance(error, asyncio.CancelledError):
         return OverloadedError("shutting_down", "The server is stopping. Send the request again.")
     _log.error("request failed", exc_info=error)
+    without_frames(error)
     detail = f"The fault is the server's. Its log has the cause under {request_id.get()}."
     return SoftmeansError("internal_error", detail)
 

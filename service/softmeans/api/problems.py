@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from softmeans.api.declarations import OpenApi
 from softmeans.errors import OverloadedError, SoftmeansError, UnauthorizedError
+from softmeans.jobs.memory import out_of_memory, without_frames
 from softmeans.schemas.problem import MEDIA_TYPE, Problem
 from softmeans.schemas.validation import invalid_fields
 
@@ -61,7 +62,12 @@ def problem_response(
 
 
 async def _our_error(request: Request, error: SoftmeansError) -> Response:
-    return problem_response(request, error)
+    return problem_response(request, without_frames(error))
+
+
+async def _out_of_memory(request: Request, error: MemoryError) -> Response:
+    without_frames(error)
+    return problem_response(request, out_of_memory())
 
 
 async def _invalid_parameter(request: Request, error: RequestValidationError) -> Response:
@@ -87,6 +93,7 @@ async def _routing_error(request: Request, error: HTTPException) -> Response:
 
 HANDLERS: dict[Any, Any] = {
     SoftmeansError: _our_error,
+    MemoryError: _out_of_memory,
     RequestValidationError: _invalid_parameter,
     HTTPException: _routing_error,
 }

@@ -44,7 +44,7 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
         try:
             yield await _receive(call, form)
         finally:
-            await call.node.pools.quick(form.discard)
+            await asyncio.to_thread(form.discard)
     except FormParserError:
         raise BadRequestError(
             "malformed_form", f"The form is broken or cut short. {_HOW}"
@@ -53,23 +53,24 @@ async def received_upload(call: Call) -> AsyncIterator[Upload]:
 
 async def _receive(call: Call, form: "_Form") -> Upload:
     """One batch of chunks is written while the next arrives."""
-    pools, settings = call.node.pools, call.node.settings
-    chunks = limited_chunks(call.request, settings.max_upload_size, _ADVICE, settings.keep_alive)
-    writing: asyncio.Future[None] | None = None
+    chunks = limited_chunks(call, call.node.settings.max_upload_size, _ADVICE)
+    writing: asyncio.Task[None] | None = None
     batch: list[bytes] = []
     batched = 0
     try:
         async for chunk in chunks:
             batch.append(chunk)
             batched += len(chunk)
+            await call.hold(2 * batched + form.field_bytes)
             if batched >= _BATCH_BYTES:
                 if writing:
                     await writing
-                writing, batch, batched = pools.quick(form.write, batch), [], 0
+                writing = asyncio.create_task(asyncio.to_thread(form.write, batch))
+                batch, batched = [], 0
     finally:
         if writing:
             await writing
-    return await pools.quick(form.finish, batch)
+    return await asyncio.to_thread(form.finish, batch)
 
 
 class _Form:
@@ -85,6 +86,7 @@ class _Form:
         self._headers = bytearray()
         self._name = ""  # Of the part that is arriving.
         self._complete = False
+        self.field_bytes = 0
         self._parser = MultipartParser(
             boundary,
             {
@@ -115,10 +117,11 @@ class _Form:
         return Upload(self._path, {name: _decoded(text) for name, text in filled.items()})
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
         if self._file is not None:
             with suppress(OSError):  # Closing writes what is buffered, and the disk may be full.
                 self._file.close()
+        with suppress(OSError):  # Windows keeps a file that is mapped. It goes with its folder.
+            self._path.unlink()
 
     def _take_header(self, data: bytes, start: int, end: int) -> None:
         self._headers += data[start:end]
@@ -142,7 +145,8 @@ class _Form:
             self._file.write(memoryview(data)[start:end])
             return
         self._fields[self._name] += data[start:end]
-        if sum(map(len, self._fields.values())) > _FIELD_BYTES:
+        self.field_bytes += end - start
+        if self.field_bytes > _FIELD_BYTES:
             detail = f"The form's other fields are over {_FIELD_BYTES >> 20} MiB. {_HOW}"
             raise InvalidInputError.at("invalid_request", detail, field=self._name)
 

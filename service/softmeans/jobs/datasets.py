@@ -58,7 +58,7 @@ class Datasets:
 
     def open(self, owner: str, dataset_id: str) -> Table:
         self._find(_EXISTS, owner, dataset_id)
-        return self._files.open(dataset_file(dataset_id)).table
+        return self._files.table(dataset_file(dataset_id))
 
     def delete(self, owner: str, dataset_id: str) -> None:
         """The file goes now, or else with the last job that was fitted to it."""

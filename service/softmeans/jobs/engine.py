@@ -13,13 +13,12 @@ from softmeans.jobs.datasets import Datasets
 from softmeans.jobs.failures import logger, storage_errors
 from softmeans.jobs.files import Files, result_file
 from softmeans.jobs.ledger import Idempotency, JobRecord, Ledger
-from softmeans.jobs.memory import MemoryBudget
+from softmeans.jobs.memory import MemoryBudget, Reservation, Reserve
 from softmeans.jobs.queue import Queue
 from softmeans.jobs.runner import Runner, queue_for
 from softmeans.jobs.storage import open_storage
 from softmeans.jobs.upkeep import Nodes, PeriodicTasks, Sweeper
 from softmeans.schemas.job import Status
-from softmeans.schemas.model import ModelJson
 from softmeans.settings import Settings
 from softmeans.tables.table import Table
 from softmeans.work import Clustering, Plan, StoredTask
@@ -55,7 +54,7 @@ class Engine:
         self._database = Database(settings)
         self._nodes = Nodes(self._database, node, settings.takeover_after.total_seconds())
         self._beat()
-        self._files = Files(open_storage(settings, self.scratch_dir))
+        self._files = Files(open_storage(settings, self.scratch_dir), self.memory.cache)
         self._files.bind(self._database.installation)
         self._ledger = Ledger(self._database, node)
         self.datasets = Datasets(self._database, self._files)
@@ -78,6 +77,7 @@ class Engine:
         self._tasks.repeat(self._runner.publish_progress, _PROGRESS_SECONDS)
         self._tasks.repeat(self._recover, min(_UPKEEP_SECONDS, timeout / 2))
         self._tasks.repeat(self._clean, _UPKEEP_SECONDS)
+        self._tasks.repeat(self.memory.tidy, _PROGRESS_SECONDS)
 
     def stop(self) -> None:
         """Running jobs go back to the queue, for another node or the next start."""
@@ -110,8 +110,8 @@ class Engine:
             self._queue.offer(job.id, queue_for(plan))
         return job
 
-    def run_unstored(self, plan: Plan, monitor: Monitor) -> JobRecord:
-        return self._runner.run_unstored(plan, monitor)
+    def run_unstored(self, plan: Plan, monitor: Monitor, memory: Reservation) -> JobRecord:
+        return self._runner.run_unstored(plan, monitor, memory)
 
     def replay(self, owner: str, idempotency: Idempotency) -> JobRecord | None:
         """The job that was first sent with this key."""
@@ -145,14 +145,15 @@ class Engine:
         if job.dataset is not None:
             self.datasets.purge(job.dataset)
 
-    def outcome(self, job: JobRecord) -> Clustering:
-        return job.outcome or self._files.open(result_file(_succeeded(job).id)).outcome()
+    def outcome(self, job: JobRecord, reserve: Reserve | None = None) -> Clustering:
+        return job.outcome or self._files.open(result_file(_succeeded(job).id)).outcome(reserve)
 
     def table(self, job: JobRecord) -> Table:
-        return self._files.open(_succeeded(job).table_file).table
+        return self._files.table(_succeeded(job).table_file)
 
-    def model(self, owner: str, job_id: str) -> ModelJson:
-        return self._files.open(result_file(_succeeded(self.get(owner, job_id)).id)).model
+    def model(self, owner: str, job_id: str) -> memoryview:
+        """The model document's JSON, where it lies in its file."""
+        return self._files.open(result_file(_succeeded(self.get(owner, job_id)).id)).text("model")
 
     def _remove(self, job_id: str) -> None:
         try:
@@ -186,7 +187,6 @@ class Engine:
                     self._remove(job_id)
             self.datasets.expire(cutoff)
         self.datasets.purge()
-        self._files.close_idle()
         self._sweeper.sweep_if_due()
 
 

@@ -7,15 +7,12 @@ docs/deployment.md specifies the layout. A JSON document is an array of bytes, p
 import math
 import mmap
 import struct
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import IO, Any, TypeAlias, cast
 
 import numpy as np
 import orjson
-from cachetools import TTLCache
 
 from softmeans.errors import (
     ConflictError,
@@ -25,9 +22,9 @@ from softmeans.errors import (
     StorageFullError,
 )
 from softmeans.jobs.failures import FORMAT_VERSION, require_known_format, storage_errors
+from softmeans.jobs.memory import Cache, Reserve
 from softmeans.jobs.storage import Chunks, Storage
 from softmeans.json_text import json_bytes
-from softmeans.schemas.model import ModelJson
 from softmeans.schemas.result import Summary
 from softmeans.tables.stored import pack, unpack
 from softmeans.tables.table import Table
@@ -40,9 +37,7 @@ _PREAMBLE = struct.Struct("<8sII")
 _ALIGNMENT = 64
 
 _INSTALLATION_FILE = "installation"
-_MOST_OPEN = 64
-# Also how long a file that another node has deleted can go on taking up space here.
-_IDLE_SECONDS = 60
+_BYTES_A_PARSED_VALUE = 72
 
 
 def lay_out(arrays: Arrays) -> Chunks:
@@ -99,6 +94,11 @@ def result_file(job_id: str) -> str:
     return f"{job_id}.result"
 
 
+def model_key(job_id: str) -> str:
+    """Where the cache keeps a job's model, once it has been checked."""
+    return f"{job_id}.model"
+
+
 def table_arrays(table: Table) -> Arrays:
     header, arrays = pack(table)
     return {"table": _document(header)} | {f"table/{name}": arrays[name] for name in arrays}
@@ -121,29 +121,42 @@ def _document(value: object) -> np.ndarray:
     return np.frombuffer(json_bytes(value), np.uint8)
 
 
+def parsed_bytes(text: memoryview) -> int:
+    """An upper estimate of the memory that a stored document takes as Python objects."""
+    values = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(","))
+    return 2 * len(text) + _BYTES_A_PARSED_VALUE * int(values)
+
+
+def parsed(text: memoryview, reserve: Reserve | None = None) -> dict[str, Any]:
+    if reserve:
+        reserve(parsed_bytes(text))
+    document: dict[str, Any] = orjson.loads(text)
+    return document
+
+
 class StoredFile:
-    """An open file. Its table and model are shared by every request that uses them."""
+    """An open file. `shared_table` is set while the cache has room for it."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = arrays
+        self.shared_table: Table | None = None
 
-    @cached_property
-    def table(self) -> Table:
-        return unpack(self.parsed("table"), self._under("table/"))
+    def text(self, name: str) -> memoryview:
+        return self._arrays[name].data
 
-    @cached_property
-    def model(self) -> ModelJson:
-        return self.parsed("model")
+    def table(self) -> tuple[Table, int]:
+        """The table, and the memory that it takes once its texts have been decoded."""
+        header, arrays = self.text("table"), self._under("table/")
+        texts = sum(array.nbytes for name, array in arrays.items() if name.startswith("text"))
+        return unpack(parsed(header), arrays), parsed_bytes(header) + texts
 
     def task(self) -> StoredTask:
-        return cast(StoredTask, self.parsed("task"))
+        return cast(StoredTask, parsed(self.text("task")))
 
-    def outcome(self) -> Clustering:
-        return Clustering(cast(Summary, self.parsed("summary")), self._under("rows/"))
-
-    def parsed(self, name: str) -> dict[str, Any]:
-        document: dict[str, Any] = orjson.loads(self._arrays[name].data)
-        return document
+    def outcome(self, reserve: Reserve | None) -> Clustering:
+        return Clustering(
+            cast(Summary, parsed(self.text("summary"), reserve)), self._under("rows/")
+        )
 
     def _under(self, prefix: str) -> dict[str, np.ndarray]:
         return {
@@ -154,15 +167,14 @@ class StoredFile:
 
 
 class Files:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, cache: Cache) -> None:
         self._storage = storage
-        self._open: TTLCache[str, StoredFile] = TTLCache(_MOST_OPEN, _IDLE_SECONDS)
-        self._lock = threading.Lock()
+        self._cache = cache
 
     def bind(self, installation: str) -> None:
         """Tie the storage to one database. To any other, its files would be strays to sweep up."""
         try:
-            bound = self._map(_INSTALLATION_FILE).parsed("installation")["id"]
+            bound = parsed(self._map(_INSTALLATION_FILE).text("installation"))["id"]
         except NotFoundError:
             self.write(_INSTALLATION_FILE, {"installation": _document({"id": installation})})
             return
@@ -178,12 +190,19 @@ class Files:
             self._storage.write(name, lay_out(arrays))
 
     def open(self, name: str) -> StoredFile:
-        with self._lock:
-            file = self._open.get(name)
-        file = file or self._map(name)
-        with self._lock:
-            self._open[name] = file  # Restarts its time to live.
+        file: StoredFile | None = self._cache.get(name)
+        if file is None:
+            file = self._map(name)
+            self._cache.put(name, file, 0)
         return file
+
+    def table(self, name: str) -> Table:
+        file = self.open(name)
+        if (table := file.shared_table) is None:
+            table, size = file.table()
+            if self._cache.put(name, file, size):
+                file.shared_table = table
+        return table
 
     def _map(self, name: str) -> StoredFile:
         try:
@@ -196,10 +215,9 @@ class Files:
 
     def delete(self, *names: str) -> None:
         for name in names:
+            self._cache.drop(name)
             with storage_errors():
                 self._storage.delete(name)
-            with self._lock:
-                self._open.pop(name, None)
 
     @contextmanager
     def deleted_if_refused(self, *names: str) -> Iterator[None]:
@@ -215,11 +233,8 @@ class Files:
             raise
 
     def delete_job(self, job_id: str) -> None:
+        self._cache.drop(model_key(job_id))
         self.delete(input_file(job_id), result_file(job_id))
 
     def names(self) -> Iterator[str]:
         return self._storage.names()
-
-    def close_idle(self) -> None:
-        with self._lock:
-            self._open.expire()

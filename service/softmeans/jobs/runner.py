@@ -12,9 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from cachetools import TTLCache
-
-from softmeans.errors import OverloadedError, SoftmeansError
+from softmeans.errors import OverloadedError, SoftmeansError, StorageFullError
 from softmeans.jobs.database import new_id
 from softmeans.jobs.failures import logger
 from softmeans.jobs.files import (
@@ -27,7 +25,13 @@ from softmeans.jobs.files import (
     task_arrays,
 )
 from softmeans.jobs.ledger import Idempotency, JobRecord, Ledger, QueueEntry
-from softmeans.jobs.memory import MemoryBudget, memory_errors
+from softmeans.jobs.memory import (
+    MemoryBudget,
+    Reservation,
+    memory_errors,
+    table_bytes,
+    without_frames,
+)
 from softmeans.jobs.queue import LARGE, SMALL
 from softmeans.schemas.job import Status
 from softmeans.settings import Settings
@@ -44,9 +48,6 @@ _UNSTORED_SLOTS = 16
 _INLINE_THREADS = 64
 # From this size, a table is written while its fit runs rather than with the result.
 _WRITE_ALONGSIDE_BYTES = 1 << 20
-# A queued job's plan is kept this long for a worker here, while the plans' tables fit this share.
-_PLAN_SECONDS = 600
-_PLAN_SHARE = 0.25
 # Long enough for short retries to follow one another, and no longer, since it holds a worker.
 _RETRY_WAIT_SECONDS = 0.25
 
@@ -83,10 +84,6 @@ class Runner:
         self._prepare = prepare
         self._on_end = on_end
         self.active: dict[str, _Run] = {}
-        self._plans: TTLCache[str, Plan] = TTLCache(
-            settings.job_memory * _PLAN_SHARE, _PLAN_SECONDS, getsizeof=_table_bytes
-        )
-        self._plans_lock = threading.Lock()
         self._threads = ThreadPoolExecutor(_INLINE_THREADS, thread_name_prefix="inline-fit")
         self._inline_slots = threading.Semaphore(settings.workers)
         self._unstored_slots = threading.Semaphore(_UNSTORED_SLOTS)
@@ -112,20 +109,24 @@ class Runner:
         run = _Run(job, idempotency)
         is_small = plan.seconds <= _SMALL_SECONDS and plan.seconds < wait
         has_room = len(self._overrunning) < self._settings.workers
-        if is_small and has_room and (held := self._admit(plan, self._inline_slots)):
-            return self._run_inline(run, plan, held, min(wait, _UNRECORDED_SECONDS))
+        with ExitStack() as held:
+            memory = held.enter_context(Reservation(self._memory))
+            if is_small and has_room and _admitted(plan, self._inline_slots, memory, held):
+                seconds = min(wait, _UNRECORDED_SECONDS)
+                return self._run_inline(run, plan, memory, held.pop_all(), seconds)
         return self._enqueue(run, plan)
 
-    def run_unstored(self, plan: Plan, monitor: Monitor) -> JobRecord:
-        self._memory.require_possible(plan.memory + _table_bytes(plan))
-        if not (held := self._admit(plan, self._unstored_slots)):
-            raise OverloadedError(
-                "server_busy",
-                "There is no room for this fit now, and with `store: false` it cannot wait in "
-                "the queue. Try again shortly, or leave `store` out.",
-            )
+    def run_unstored(self, plan: Plan, monitor: Monitor, memory: Reservation) -> JobRecord:
+        """`memory` is the request's, which holds the table and goes on to hold the outcome."""
+        self._memory.require_possible(memory.size + plan.memory)
         job = JobRecord(new_id(), "", plan.task.algorithm, Status.QUEUED, time.time())
-        with held, memory_errors():
+        with ExitStack() as held, memory_errors():
+            if not _admitted(plan, self._unstored_slots, memory, held):
+                raise OverloadedError(
+                    "server_busy",
+                    "There is no room for this fit now, and with `store: false` it cannot wait in "
+                    "the queue. Try again shortly, or leave `store` out.",
+                )
             job = _succeeded(job, plan.run(monitor), monitor)
         self._on_end(job)
         return job
@@ -138,27 +139,22 @@ class Runner:
         # A node that was frozen can be dealt a job that it is still running.
         if self.active.setdefault(job_id, run) is not run:
             return False
-        with self._ending(run, in_request=False):
+        with Reservation(self._memory) as memory, self._ending(run, in_request=False):
             entry = self._still_queued(job_id)
-            with (
-                self._retry_turn(entry.attempts),
-                self._memory.wait_for(entry.memory, lambda: self._still_queued(job_id)),
-            ):
+            with self._retry_turn(entry.attempts):
+                memory.wait_for(entry.memory, lambda: self._still_queued(job_id))
                 run.recorded = self._ledger.claim(job_id)
                 if run.recorded:
-                    self._fit_and_store(run, self._plan_of(job))
+                    self._fit_and_store(run, self._plan_of(job, memory))
         return not self._stopping
 
     def interrupt(self, job_id: str) -> None:
-        with self._plans_lock:
-            self._plans.pop(job_id, None)
+        self._memory.cache.drop(_plan_key(job_id))
         if run := self.active.get(job_id):
             run.monitor.stop()
 
     def publish_progress(self) -> None:
         """The reply is also how a cancel or a delete on another node reaches this one."""
-        with self._plans_lock:
-            self._plans.expire()
         for run in list(self.active.values()):
             if run.recorded and not self._report(run):
                 run.monitor.stop()
@@ -212,27 +208,19 @@ class Runner:
                 run.ended = True
             if in_request and not run.recorded:
                 raise
-            if isinstance(error, StoppedError | OverloadedError):  # Storage may be out of reach.
-                self._ledger.hand_back(job_id)
-            elif self._ledger.fail(job_id, _as_told(error, job_id)):
-                self._announce(job_id)
+            # If the ledger is out of reach, `release_abandoned` queues the job again later.
+            with suppress(OverloadedError, StorageFullError):
+                if isinstance(error, StoppedError | OverloadedError):
+                    self._ledger.hand_back(job_id)
+                elif self._ledger.fail(job_id, _as_told(error, job_id)):
+                    self._announce(job_id)
+            without_frames(error)
         finally:
             self.active.pop(job_id, None)
 
-    def _admit(self, plan: Plan, slots: threading.Semaphore) -> ExitStack | None:
-        """Take a slot and memory for the plan if both are free now. Closing gives them back."""
-        with ExitStack() as held:
-            if plan.seconds > _TINY_SECONDS:
-                if not slots.acquire(blocking=False):
-                    return None
-                held.callback(slots.release)
-            size = plan.memory + _table_bytes(plan)
-            if not self._memory.try_take(size):
-                return None
-            held.callback(self._memory.give_back, size)
-            return held.pop_all()
-
-    def _run_inline(self, run: _Run, plan: Plan, held: ExitStack, seconds: float) -> JobRecord:
+    def _run_inline(
+        self, run: _Run, plan: Plan, memory: Reservation, held: ExitStack, seconds: float
+    ) -> JobRecord:
         """A fit that is not done in time carries on, as a running job."""
 
         def fit() -> JobRecord:
@@ -244,13 +232,19 @@ class Runner:
         try:
             with run.recording:
                 fitting = self._threads.submit(contextvars.copy_context().run, fit)
-                if not run.job.table_file and _table_bytes(plan) >= _WRITE_ALONGSIDE_BYTES:
+                if (
+                    not run.job.table_file
+                    and plan.task.table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES
+                ):
                     with _stopping_on_error(run):
                         run.job = self._write_input(run.job, plan.task)
             with suppress(TimeoutError):
                 return fitting.result(deadline - time.monotonic())
             with run.recording, _stopping_on_error(run):
                 if not run.ended:
+                    memory.keep(
+                        memory.size + table_bytes(plan.task.table)
+                    )  # The request's, so far.
                     self._overrunning.add(fitting)
                     fitting.add_done_callback(self._overrunning.discard)
                     return self._record_running(run, plan)
@@ -286,8 +280,10 @@ class Runner:
             entry = QueueEntry(queue_for(plan), plan.memory)
             accepted = self._record(job, plan.task, run.idempotency, entry)
         if accepted.id == job.id and self._settings.workers:
-            with self._plans_lock, suppress(ValueError):  # It is too large to keep.
-                self._plans[job.id] = plan
+            # The plan holds the table, and perhaps an encoded copy of it.
+            table = plan.task.table
+            size = table_bytes(table) + min(plan.memory, table.numbers.nbytes)
+            self._memory.cache.put(_plan_key(job.id), plan, size)
         return accepted
 
     def _require_room(self) -> None:
@@ -328,12 +324,13 @@ class Runner:
             raise StoppedError
         return entry
 
-    def _plan_of(self, job: JobRecord) -> Plan:
-        with self._plans_lock:
-            if plan := self._plans.pop(job.id, None):
-                return plan
-        table = self._files.open(job.table_file).table
-        return self._prepare(self._files.open(input_file(job.id)).task(), table)
+    def _plan_of(self, job: JobRecord, memory: Reservation) -> Plan:
+        plan: Plan | None = self._memory.cache.drop(_plan_key(job.id))
+        if plan is None:
+            task = self._files.open(input_file(job.id)).task()
+            return self._prepare(task, self._files.table(job.table_file))
+        memory.keep(memory.size + table_bytes(plan.task.table))  # The cache's, so far.
+        return plan
 
     @contextmanager
     def _retry_turn(self, attempts: int) -> Iterator[None]:
@@ -370,8 +367,17 @@ def queue_for(plan: Plan) -> str:
     return SMALL if plan.seconds <= _SMALL_SECONDS else LARGE
 
 
-def _table_bytes(plan: Plan) -> int:
-    return plan.task.table.numbers.nbytes
+def _plan_key(job_id: str) -> str:
+    return f"{job_id}.plan"
+
+
+def _admitted(plan: Plan, slots: threading.Semaphore, memory: Reservation, held: ExitStack) -> bool:
+    """Whether a slot and memory are free now. `held` gives the slot back."""
+    if plan.seconds > _TINY_SECONDS:
+        if not slots.acquire(blocking=False):
+            return False
+        held.callback(slots.release)
+    return memory.try_grow_to(memory.size + plan.memory)
 
 
 def _succeeded(job: JobRecord, outcome: Outcome, monitor: Monitor) -> JobRecord:

@@ -9,6 +9,7 @@ from softmeans.limits import Limits
 from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.mixed import (
+    LISTED_SHARES,
     MixedFields,
     MixedModel,
     MixedParameters,
@@ -119,11 +120,17 @@ class MixedFitter(Fitter[MixedRequest]):
 
 
 def _named_shares(encoding: Encoding, centers: Floats) -> list[dict[str, dict[str, float]]]:
+    """Every level's share or, where that would be too many, the largest of each column."""
     named: list[dict[str, dict[str, float]]] = [{} for _ in centers]
     blocks = level_shares(encoding, centers).values()
+    most = sum(block.shape[1] for block in blocks)
+    if most * len(centers) > LISTED_SHARES:
+        most = max(1, LISTED_SHARES // (len(centers) * len(blocks)))
     for feature, block in zip(encoding.categorical, blocks, strict=True):
-        for cluster, shares in zip(named, block.tolist(), strict=True):
-            cluster[feature.name] = dict(zip(feature.levels, shares, strict=True))
+        for cluster, shares in zip(named, block, strict=True):
+            listed = np.sort(np.argsort(-shares, kind="stable")[:most]).tolist()
+            levels = (feature.levels[level] for level in listed)
+            cluster[feature.name] = dict(zip(levels, shares[listed].tolist(), strict=True))
     return named
 
 

@@ -1,5 +1,6 @@
 """A fit's files: its rows' memberships, in input order and in any format, and its report."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
@@ -17,6 +18,10 @@ from softmeans.work import DROPPED_LABEL, Clustering
 from softmeans_algorithms.core.arrays import Floats, Indices
 
 _BATCH_CELLS = 1 << 19
+# A batch, as a frame, as written, and in the connection.
+_BYTES_A_CELL = defaultdict(lambda: 64, json=128, npy=24)
+_BYTES_A_SCANNED_ROW = 16
+_FIGURE_BYTES = 40 << 20
 _WRITERS = {
     "csv": writing.csv_chunks,
     "parquet": writing.parquet_chunks,
@@ -28,17 +33,26 @@ class Download(NamedTuple):
     media_type: str
     suffix: str
     chunks: Iterator[bytes]
+    memory: int  # An upper estimate of the bytes held while the chunks are made.
 
 
 def download(clustering: Clustering, table: Table, options: DownloadOptions) -> Download:
     chunks = _chunks(clustering, table, options)
-    return Download(writing.MEDIA_TYPES[options.format], f".{options.format}", chunks)
+    columns = 1 + sum(array.size for array in clustering.row_arrays.values()) // table.rows
+    columns += len(table.columns) if options.join else 0
+    cells = min(_row_limit(options, table), table.rows) * columns
+    memory = _BYTES_A_CELL[options.format] * min(cells, _BATCH_CELLS)
+    memory += 0 if options.threshold is None else _BYTES_A_SCANNED_ROW * table.rows
+    return Download(writing.MEDIA_TYPES[options.format], f".{options.format}", chunks, memory)
+
+
+def _row_limit(options: DownloadOptions, table: Table) -> int:
+    return options.limit or (DEFAULT_PAGE_ROWS if options.format == "json" else table.rows)
 
 
 def _chunks(clustering: Clustering, table: Table, options: DownloadOptions) -> Iterator[bytes]:
     memberships = clustering.row_arrays["memberships"]
-    limit = options.limit or (DEFAULT_PAGE_ROWS if options.format == "json" else table.rows)
-    end = options.offset + limit
+    end = options.offset + _row_limit(options, table)
     if options.format == "npy":
         batch_rows = _BATCH_CELLS // memberships.shape[1]
         return writing.npy_chunks(memberships[options.offset : end], batch_rows)
@@ -137,6 +151,11 @@ def _free_name(name: str, taken: set[str], table: Table) -> str:
             name += "_input"
         taken.add(name)
     return name
+
+
+def report_bytes(table: Table) -> int:
+    """An upper estimate of the memory that a report takes."""
+    return _FIGURE_BYTES + table.numbers.nbytes + 4 * _BYTES_A_SCANNED_ROW * table.rows
 
 
 def render_report(clustering: Clustering, model: ModelDocument, table: Table) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from softmeans.encoding import Encoded, decode_centers
 from softmeans.methods.base import Count, Fitted, validity_of
 from softmeans.operations.profiles import profiles
-from softmeans.schemas.fit import INCLUDED_ROWS, FitRequest, FuzzifiedRequest
+from softmeans.schemas.fit import INCLUDED_NUMBERS, INCLUDED_ROWS, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.predict import PredictedRows
 from softmeans.schemas.result import (
@@ -32,6 +32,7 @@ from softmeans_algorithms.core.sweep import pass_cost
 from softmeans_algorithms.core.threads import map_split
 
 _PASSES_TO_ANALYSE = 3
+_BYTES_A_LISTED_NUMBER = 48
 
 
 def outcome_of(
@@ -48,6 +49,10 @@ def outcome_of(
     cost = _PASSES_TO_ANALYSE * pass_cost(points, len(centers))
     indices, described = map_split(operator.call, analyses, cost)
     notices = (*encoded.notices, *count.notices, *partition.notices)
+    arrays = row_arrays_of(partition.assignment, fitted.model) | fitted.row_arrays
+    if encoded.kept is not None:
+        arrays = {name: in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
+    is_small = rows <= INCLUDED_ROWS and _numbers_in(arrays) <= INCLUDED_NUMBERS
     summary: Summary = {
         "algorithm_reason": task.reason,
         "rows": rows,
@@ -60,7 +65,7 @@ def outcome_of(
         "iterations": partition.iterations,
         "objective": partition.objective,
         "trace": cast(list[TraceEntry], list(partition.trace)),
-        "parameters": _parameters(task.request, encoded, fitted, rows),
+        "parameters": _parameters(task.request, encoded, fitted, is_small),
         "columns": [vars(column) for column in encoded.columns],
         "validity": validity_of(indices),
         "profiles": described,
@@ -68,13 +73,12 @@ def outcome_of(
         "stability": _stability(stable) if stable else None,
         "warnings": warnings_of(notices + (stable.notices if stable else ())),
     }
-    arrays = row_arrays_of(partition.assignment, fitted.model) | fitted.row_arrays
-    if encoded.kept is not None:
-        arrays = {name: in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
     return Outcome(summary, arrays, fitted.model)
 
 
-def _parameters(request: FitRequest, encoded: Encoded, fitted: Fitted, rows: int) -> Parameters:
+def _parameters(
+    request: FitRequest, encoded: Encoded, fitted: Fitted, is_small: bool
+) -> Parameters:
     partition = fitted.partition
     resolved: Parameters = {
         "clusters": len(partition.centers),
@@ -82,9 +86,7 @@ def _parameters(request: FitRequest, encoded: Encoded, fitted: Fitted, rows: int
         "restarts": partition.restarts,
         "features": encoded.encoding.names,
         "id_column": encoded.id_column,
-        "include_rows": (
-            rows <= INCLUDED_ROWS if request.include_rows == "auto" else request.include_rows
-        ),
+        "include_rows": is_small if request.include_rows == "auto" else request.include_rows,
         **fitted.parameters,
     }
     if not isinstance(request, FuzzifiedRequest):
@@ -114,6 +116,13 @@ def result_document(clustering: Clustering) -> Result:
     return cast(Result, {**summary, **{path.partition(".")[0]: None for path in arrays}})
 
 
+def result_bytes(clustering: Clustering) -> int:
+    """The memory that `result_document` takes."""
+    summary, arrays = clustering.summary, clustering.row_arrays
+    included = arrays if summary["parameters"]["include_rows"] else {}
+    return row_fields_bytes(included, summary["dropped_rows"])
+
+
 def row_arrays_of(assignment: Assignment, model: ModelDocument) -> dict[str, np.ndarray]:
     memberships, labels, distances = assignment
     # Written so that a distance which overflowed to NaN counts as far.
@@ -133,6 +142,15 @@ def row_fields(arrays: Mapping[str, np.ndarray], dropped: list[int]) -> Predicte
         (name, _, part), rows = path.partition("."), _with_nulls(array, dropped)
         fields[name] = {**fields.get(name, {}), part: rows} if part else rows
     return cast(PredictedRows, fields)
+
+
+def row_fields_bytes(arrays: Mapping[str, np.ndarray], dropped: list[int]) -> int:
+    """With dropped rows, `row_fields` makes a Python object of every number."""
+    return _BYTES_A_LISTED_NUMBER * _numbers_in(arrays) if dropped else 0
+
+
+def _numbers_in(arrays: Mapping[str, np.ndarray]) -> int:
+    return sum(array.size for array in arrays.values())
 
 
 def _with_nulls(array: np.ndarray, dropped: list[int]) -> Any:

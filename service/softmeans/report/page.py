@@ -203,7 +203,7 @@ def _detail(result: _Shown, cluster: int, position: int, gap: float | None) -> s
     """The commonest level's share, or the center's widest bounds."""
     name, value = result["features"][position], result["centers"][cluster][position]
     shares = result.get("category_shares")
-    if shares and name in shares[cluster]:
+    if shares and str(value) in shares[cluster].get(name, ()):
         return f"{shares[cluster][name][str(value)]:.0%}"
     if not (bounds := result.get("center_bounds")):
         return None

@@ -10,6 +10,7 @@ from softmeans.schemas.rows import RowSource
 from softmeans_algorithms.core.options import DEFAULT_MAX_ITERATIONS, DEFAULT_TOLERANCE
 
 INCLUDED_ROWS = 10_000
+INCLUDED_NUMBERS = 2_000_000
 
 Auto = Literal["auto"]
 ClusterCount = Annotated[int, Field(ge=2)]
@@ -65,7 +66,7 @@ class FitRequest(ColumnOptions):
     include_rows: Auto | bool = Field(
         "auto",
         description=f"Whether the result holds per-row arrays. By default, up to {INCLUDED_ROWS:,} "
-        "rows. They can always be downloaded.",
+        f"rows and {INCLUDED_NUMBERS:,} numbers. They can always be downloaded.",
     )
     store: bool = Field(
         True, description="`false` writes nothing to disk and answers in the same call."

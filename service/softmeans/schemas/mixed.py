@@ -72,13 +72,19 @@ class MixedParameters(MethodFields):
     balance: float
 
 
+LISTED_SHARES = 100_000
+
+
 class MixedFields(MethodFields):
     feature_weights: Annotated[dict[str, float], about("By column; they sum to 1.")]
     balance: Annotated[float, about("1 for a table of only numbers, 0 for only categories.")]
     attractors: Annotated[list[float], about("By cluster; they sum to 1.")]
     category_shares: Annotated[
         list[dict[str, dict[str, float]]],
-        about("For each cluster and each category column, the share of each level."),
+        about(
+            "For each cluster and each category column, the share of each level. "
+            f"Past {LISTED_SHARES:,} shares in all, only the largest of each column are listed."
+        ),
     ]
 
 

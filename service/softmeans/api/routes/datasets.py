@@ -1,5 +1,6 @@
 """Tables that are uploaded once and used many times."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
@@ -9,7 +10,6 @@ from softmeans.api.calls import CurrentCall, NoQuery, PageQuery
 from softmeans.api.declarations import form_body
 from softmeans.api.problems import problems
 from softmeans.api.uploads import received_upload
-from softmeans.dispatch import store_dataset
 from softmeans.schemas.upload import Dataset, DatasetForm, DatasetPage
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"], responses=problems(401, 403, 422, 503))
@@ -26,13 +26,10 @@ DatasetId = Annotated[str, Path(alias="id")]
 )
 async def upload_dataset(call: CurrentCall, _: NoQuery) -> Response:
     """Store a file, and see how each column was read. Fits and predictions take its `id`."""
-    node = call.node
     async with received_upload(call) as upload:
-        dataset = await node.pools.bulk(
-            store_dataset, node.engine, node.settings, call.owner, upload
-        )
+        dataset = await call.node.bulk.run(lambda: call.caller.store_dataset(upload))
     location = {"Location": call.path(f"{router.prefix}/{dataset.id}")}
-    return await node.pools.quick(lambda: json_response(dataset.model_dump(), 201, location))
+    return await asyncio.to_thread(lambda: json_response(dataset.model_dump(), 201, location))
 
 
 @router.get("", response_model=DatasetPage)

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
@@ -13,11 +13,13 @@ from pydantic.json_schema import SkipJsonSchema
 from starlette.requests import ClientDisconnect
 
 from softmeans.api.answers import JOB_TYPES, AnyJob, fit_response
-from softmeans.api.calls import Call, StrictQuery
+from softmeans.api.bodies import json_body_of
+from softmeans.api.calls import Call, StrictQuery, departure
 from softmeans.api.declarations import OpenApi, form_body, json_body, parameters
 from softmeans.api.problems import problems
 from softmeans.api.uploads import received_upload
 from softmeans.dispatch import Submission
+from softmeans.errors import OverloadedError
 from softmeans.jobs.ledger import JobRecord
 from softmeans.methods.base import Method
 from softmeans.methods.registry import METHODS
@@ -56,7 +58,7 @@ class FitCall:
         self._call = call
         wait = call.query(FitQuery).wait
         key = validated(FitHeaders, {_KEY_HEADER: call.request.headers.get(_KEY_HEADER)}).key
-        self._submission = Submission(call.node.engine, call.node.settings, call.owner, wait, key)
+        self._submission = Submission(call.caller, wait, key)
 
     async def answer(
         self,
@@ -69,8 +71,10 @@ class FitCall:
         if isinstance(begun, Response):
             return begun
         del body  # It may be large, and the wait long.
-        job = await self._call.waited_for(begun, deadline - time.monotonic())
-        return await self._call.node.pools.quick(self._response, job)
+        self._call.memory.keep(0)
+        with suppress(OverloadedError):  # The job is accepted, whatever has become of the database.
+            begun = await self._call.waited_for(begun, deadline - time.monotonic())
+        return await asyncio.to_thread(self._response, begun)
 
     async def _begin(
         self, submit: Callable[[Submission, Body], JobRecord], body: Body
@@ -81,26 +85,28 @@ class FitCall:
             job = submit(self._submission, body)
             return self._response(job) if job.status.final else job
 
-        running = await self._call.node.pools.fits.start(work)
+        running = await self._call.node.fits.start(work)
         try:
             return running.result() if running.done() else await self._watched(running)
         except StoppedError:
             raise ClientDisconnect from None
-        finally:
-            del running  # Or an error's traceback would keep the request's body, in a cycle.
 
     async def _watched(self, running: Awaitable[Value]) -> Value:
         """Stop the fit if its caller hangs up."""
-        departure = asyncio.ensure_future(self._call.departure())
-        departure.add_done_callback(lambda _: self._submission.monitor.stop())
+        gone = asyncio.ensure_future(departure(self._call.request.receive))
+        gone.add_done_callback(lambda _: self._submission.monitor.stop())
         try:
             return await running
         finally:
-            departure.cancel()
-            del running
+            gone.cancel()
 
     def _response(self, job: JobRecord) -> Response:
         return fit_response(self._call, job, self._submission.stopwatch)
+
+
+@asynccontextmanager
+async def _received_json(call: Call) -> AsyncIterator[bytearray | memoryview]:
+    yield await json_body_of(call)
 
 
 _PARAMETERS = parameters(query=FitQuery, header=FitHeaders)
@@ -141,7 +147,7 @@ def _add_route(method: Method[Any, Any]) -> None:
     async def cluster(request: Request) -> Response:
         call = await Call.of(request)
         return await FitCall(call).answer(
-            call.node.bodies.received(request), partial(Submission.of_json, method=method)
+            _received_json(call), partial(Submission.of_json, method=method)
         )
 
 

@@ -1,5 +1,6 @@
 """Routes for whoever operates the server."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -35,7 +36,7 @@ async def check_readiness(call: CurrentCall) -> Response:
         raise OverloadedError(
             "compiling", "The kernels are being loaded or, on the first start, compiled."
         )
-    await call.node.pools.quick(call.node.engine.check)
+    await asyncio.to_thread(call.node.engine.check)
     return json_response({"status": "ok"})
 
 
@@ -43,7 +44,7 @@ async def check_readiness(call: CurrentCall) -> Response:
 async def get_metrics(call: CurrentCall) -> Response:
     """This node's metrics, for Prometheus."""
     node = call.node
-    text = await node.pools.quick(lambda: node.metrics.exposition(node.engine.counts()))
+    text = await asyncio.to_thread(lambda: node.metrics.exposition(node.engine.counts()))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -1,5 +1,6 @@
 """Following, stopping and removing jobs."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Annotated
@@ -11,7 +12,7 @@ from pydantic import Field
 from softmeans.api.answers import JOBS, AnyJob, job_response, job_summary, json_response
 from softmeans.api.calls import Call, CurrentCall, FoundJob, JobId, PageQuery, StrictQuery, unless
 from softmeans.api.problems import problems
-from softmeans.errors import NotFoundError
+from softmeans.errors import NotFoundError, OverloadedError
 from softmeans.jobs.ledger import JobRecord
 from softmeans.json_text import json_bytes
 from softmeans.schemas.job import JobPage, JobSummary, Status
@@ -43,7 +44,7 @@ async def get_job(
 ) -> Response:
     """A job, with its `result` if it has succeeded or its `error` if it has failed."""
     job = await call.waited_for(job, query.wait)
-    return await call.node.pools.quick(job_response, call, job)
+    return await asyncio.to_thread(job_response, call, job)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=problems(404))
@@ -58,6 +59,8 @@ async def follow_job(call: CurrentCall, job: FoundJob) -> AsyncIterator[ServerSe
             yield _event(call, change)
     except NotFoundError:  # Deleting a job also stops it.
         yield _event(call, replace(job, status=Status.CANCELLED, progress=None))
+    except OverloadedError:  # The stream ends, and a caller who asks again is told why.
+        return
 
 
 def _event(call: Call, job: JobRecord) -> ServerSentEvent:

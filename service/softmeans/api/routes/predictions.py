@@ -1,12 +1,14 @@
 """Scoring new rows."""
 
+import asyncio
+
 from fastapi import APIRouter, Request, Response
 
 from softmeans.api.answers import json_response
+from softmeans.api.bodies import json_body_of
 from softmeans.api.calls import Call, StrictQuery
 from softmeans.api.declarations import json_body
 from softmeans.api.problems import problems
-from softmeans.dispatch import score
 from softmeans.schemas.predict import EXAMPLE, Prediction, PredictRequest
 
 router = APIRouter(tags=["Predict"])
@@ -22,8 +24,5 @@ async def predict(request: Request) -> Response:
     """Score rows against a job's model or a model document. Columns match by name."""
     call = await Call.of(request)
     call.query(StrictQuery)
-    node = call.node
-    async with node.bodies.received(request) as body:
-        return await node.pools.predictions(
-            lambda: json_response(score(node.engine, node.settings, call.owner, body))
-        )
+    body = await json_body_of(call)
+    return await asyncio.to_thread(lambda: json_response(call.caller.score(body)))

@@ -1,0 +1,69 @@
+"""uvicorn's HTTP/1.1, with what a connection needs beyond it."""
+
+import asyncio
+import re
+import time
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
+_LONGEST_STALL_SECONDS = 60
+_CHECK_SECONDS = 0.5
+
+
+class Protocol(HttpToolsProtocol):
+    _between_requests = True
+    _stall_check: asyncio.TimerHandle | None = None
+
+    def data_received(self, data: bytes) -> None:
+        """Drop an offer to upgrade to HTTP/2, such as Java's standard client makes.
+
+        uvicorn declines it too, but loses the body.
+        """
+        if self._between_requests and (offer := _OFFER.search(data, 0, data.find(b"\r\n\r\n") + 2)):
+            data = data[: offer.start()] + data[offer.end() :]
+        super().data_received(data)
+
+    def on_message_begin(self) -> None:
+        self._between_requests = False
+        super().on_message_begin()
+
+    def on_message_complete(self) -> None:
+        self._between_requests = True
+        super().on_message_complete()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._drop_if_stalled(unsent=0, since=0)
+
+    def resume_writing(self) -> None:
+        self._stop_checking()
+        super().resume_writing()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_checking()
+        super().connection_lost(exc)
+
+    def shutdown(self) -> None:
+        """Send away the callers who are only waiting."""
+        self.app_state["node"].closing.set()
+        super().shutdown()
+
+    def _drop_if_stalled(self, unsent: int, since: float) -> None:
+        """A caller who has stopped reading would hold the answer's memory for good."""
+        if (left := self.transport.get_write_buffer_size()) != unsent:
+            since = time.monotonic()
+        stalled = time.monotonic() - since
+        memory = self.cycle.scope["state"].get("memory")
+        if stalled >= min(self.timeout_keep_alive, _LONGEST_STALL_SECONDS) or (
+            memory and memory.is_in_the_way(stalled)
+        ):
+            self.transport.abort()
+        else:
+            self._stall_check = self.loop.call_later(
+                _CHECK_SECONDS, self._drop_if_stalled, left, since
+            )
+
+    def _stop_checking(self) -> None:
+        if self._stall_check:
+            self._stall_check.cancel()
