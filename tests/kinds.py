@@ -172,7 +172,9 @@ def rings(rng):
     truth = _groups(rng, rng.integers(2, 4), rng.choice([600, 1000, 1500]))
     angles = rng.uniform(0, 2 * np.pi, len(truth))
     radii = 1 + truth + rng.uniform(0.05, 0.1) * rng.normal(size=len(truth))
-    return _in_any_units(rng, np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None]), truth
+    return _in_any_units(
+        rng, np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None]
+    ), truth
 
 
 @kind

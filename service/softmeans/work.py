@@ -17,6 +17,8 @@ from softmeans_algorithms.core.monitor import Monitor
 DROPPED_LABEL = -2
 """The stored label of a row left out by `missing: "drop"`. Users see null."""
 
+FORMAT_1_DEFAULTS = {"scale": "standard", "min_share": 0}
+"""What a stored task means by leaving these out. Today's tasks always state them."""
 
 Request = TypeVar("Request", bound=FitRequest, default=FitRequest, covariant=True)
 
@@ -41,9 +43,10 @@ class Task(Generic[Request]):
     reason: str | None = None  # Why this algorithm, when the service chose it.
 
     def stored(self) -> StoredTask:
+        defaults = {name: getattr(self.request, name) for name in FORMAT_1_DEFAULTS}
         return StoredTask(
             algorithm=self.algorithm,
-            options=self.request.options_json(exclude_unset=True),
+            options=self.request.options_json(exclude_unset=True) | defaults,
             references={job: model.as_json() for job, model in self.references.items()},
             reason=self.reason,
         )

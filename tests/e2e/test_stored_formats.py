@@ -33,7 +33,14 @@ def upgraded(fixture, tmp_path_factory):
 
 def assert_contains(found, recorded):
     """A later release may add fields."""
-    assert {key: found[key] for key in recorded} == recorded
+    if isinstance(recorded, dict):
+        for key, value in recorded.items():
+            assert_contains(found[key], value)
+    elif isinstance(recorded, list):
+        for each, value in zip(found, recorded, strict=True):
+            assert_contains(each, value)
+    else:
+        assert found == recorded
 
 
 def test_results_are_unchanged_and_can_be_downloaded(upgraded, expected):
@@ -59,8 +66,10 @@ def test_jobs_and_model_documents_predict_as_they_did(upgraded, expected, fixtur
             np.testing.assert_allclose(answer.json()["memberships"], fit["memberships"], atol=1e-5)
 
 
-def test_a_queued_job_runs_on_its_dataset(upgraded, expected):
+def test_a_queued_job_runs_on_its_dataset(upgraded, expected, fixture):
     dataset = expected["dataset"]
     assert_contains(upgraded.get(f"/v1/datasets/{dataset['id']}").json(), dataset)
     job = upgraded.get(f"/v1/jobs/{expected['queued']}?wait=60").json()
     assert job["result"]["rows"] == dataset["rows"]
+    if fixture.name == "format-1":  # With the defaults under which it was accepted.
+        assert job["result"]["parameters"]["scale"] == "standard"

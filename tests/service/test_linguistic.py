@@ -193,7 +193,7 @@ def test_blanks_are_kept_dropped_or_refused(client):
     rows = INTERVALS.tolist()
     rows[5][1] = rows[9][0] = rows[9][1] = None
     kept = fit(client, rows)
-    assert kept["fuzzy_memberships"]["upper"][0][9] == pytest.approx([1 / 3] * 3)
+    assert (kept["dropped_rows"], kept["fuzzy_memberships"]["upper"][0][9]) == ([9], None)
     dropped = fit(client, rows, missing="drop")
     assert dropped["dropped_rows"] == [5, 9]
     assert dropped["fuzzy_memberships"]["lower"][1][5] is None

@@ -66,7 +66,7 @@ def distinct_rows(
     weights = points.row_weights()
     counted = np.flatnonzero(weights)
     if points.has_blanks:
-        _fill_blanks(rows, rng, monitor)
+        fill_blanks(rows, rng, monitor)
     # Sorting one projection is far faster than sorting whole rows. It confuses only rows that
     # differ by rounding error, and leaves the nodes in an order that owes nothing to the rows'.
     keys = np.einsum("ij,j->i", rows, rng.uniform(1, 2, rows.shape[1]))
@@ -75,7 +75,7 @@ def distinct_rows(
     return Nodes(rows[counted[first]], masses), counted[first]
 
 
-def _fill_blanks(rows: Floats, rng: np.random.Generator, monitor: Monitor) -> None:
+def fill_blanks(rows: Floats, rng: np.random.Generator, monitor: Monitor) -> None:
     """Copy each blank from the nearest row that has it: a mean would land between the shapes."""
     blanks = np.isnan(rows)
     counts = blanks.sum(axis=1)

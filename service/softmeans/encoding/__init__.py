@@ -15,12 +15,13 @@ from softmeans.encoding.encoder import (
     apply_fuzzy_encoding,
     encode,
 )
-from softmeans.encoding.gathering import rows_to_keep
+from softmeans.encoding.gathering import Blanks, rows_that_have, rows_to_keep
 from softmeans.encoding.kinds import Pick
-from softmeans.encoding.scaling import scaled, unscaled
+from softmeans.encoding.scaling import scaled, unit_sizes, unscaled
 from softmeans.encoding.terms import is_worded, spelled_out
 
 __all__ = [
+    "Blanks",
     "Encoded",
     "FuzzyEncoded",
     "Pick",
@@ -34,8 +35,10 @@ __all__ = [
     "encode_value",
     "is_worded",
     "level_shares",
+    "rows_that_have",
     "rows_to_keep",
     "scaled",
     "spelled_out",
+    "unit_sizes",
     "unscaled",
 ]

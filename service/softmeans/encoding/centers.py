@@ -70,7 +70,7 @@ def encode_centers(
 
 def encode_value(feature: Feature, value: object, field: str) -> float:
     """The scaled coordinate of a number, an ISO date or an ordered level."""
-    coordinate = scaled(feature, _parsed(feature, value, field))
+    coordinate = float(scaled(feature, _parsed(feature, value, field)))
     if not abs(coordinate) < FARTHEST:
         raise _unfit(feature, value, field, "a value nearer to the data")
     return coordinate

@@ -4,11 +4,12 @@ A fit chooses columns, gathers them, deals with blanks, reads the weights and fi
 rows are matched to the stored features, gathered in the same way and given the stored scaling.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from softmeans.encoding import automatic
 from softmeans.encoding.choice import choose_columns, match_columns, pick_feature
 from softmeans.encoding.fuzzy_columns import (
     FuzzyChoice,
@@ -16,11 +17,12 @@ from softmeans.encoding.fuzzy_columns import (
     choose_fuzzy_columns,
     match_fuzzy_columns,
 )
-from softmeans.encoding.gathering import Gathered, gather, read_weights, rows_to_keep
+from softmeans.encoding.gathering import Blanks, Gathered, gather, read_weights, rows_to_keep
 from softmeans.encoding.kinds import Pick, levels_of
 from softmeans.encoding.scaling import (
     Scaling,
     fit_scaling,
+    logged,
     scale_fuzzy_rows,
     scale_rows,
     scaling_of,
@@ -28,7 +30,7 @@ from softmeans.encoding.scaling import (
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.columns import ColumnOptions, ColumnReport
-from softmeans.schemas.encoding import Encoding, Feature
+from softmeans.schemas.encoding import Encoding, Feature, Log
 from softmeans.schemas.linguistic import (
     Group,
     LinguisticModel,
@@ -67,8 +69,41 @@ class Encoded:
     columns: list[ColumnReport]
     id_column: str | None
     notices: tuple[Notice, ...]  # Those of reading the table too.
-    blanks: Mapping[str, Flags] = field(default_factory=dict)  # Of new rows, none yet dropped.
+    blanks: Blanks = field(default_factory=Blanks)  # Of new rows, none yet dropped.
     fuzzy: FuzzyEncoded | None = None  # For a linguistic request.
+    raw: Points | None = None  # The numbers as they were sent, if any took a log.
+    set_aside: Flags | None = None  # Among the points, those that are too few for a cluster.
+
+    def setting_aside(self, rows: Flags) -> "Encoded":
+        """These rows too get no weight: they are labelled, but pull on no center."""
+        weights, fuzzy = np.where(rows, 0.0, self.points.row_weights()), self.fuzzy
+        if fuzzy:
+            data = fuzzy.data
+            points, cells = (
+                data.points._replace(weights=weights),
+                data.rows._replace(weights=weights),
+            )
+            fuzzy = replace(fuzzy, data=replace(data, points=points, rows=cells))
+        rows = rows if self.set_aside is None else rows | self.set_aside
+        points = self.points._replace(weights=weights)
+        return replace(self, points=points, fuzzy=fuzzy, set_aside=rows)
+
+    def without_logs(self) -> "Encoded":
+        """The same rows on linear scales, where a mean is the mean that users know."""
+        if self.raw is None:
+            return self
+        spreads = summarise(self.raw.values, self.raw.columns, self.points.weights).deviation
+        factor = 1 / np.where(spreads > 1e-300, spreads, 1)
+        plain = iter(factor.tolist())
+        features = [
+            each
+            if each.type == "category"
+            else each.model_copy(update={"log": None, "offset": 0.0, "factor": next(plain)})
+            for each in self.encoding.features
+        ]
+        points = self.raw._replace(factor=factor, weights=self.points.weights)
+        encoding = self.encoding.model_copy(update={"features": features})
+        return replace(self, points=points, encoding=encoding, raw=None)
 
 
 def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Limits) -> Encoded:
@@ -87,26 +122,58 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
     if fuzzy_choice and fuzzy_choice.guessed:
         check_guessed_scales(fuzzy_choice, gathered.fuzzy_rows())
 
-    kept, blank_notices = rows_to_keep(gathered.blanks, options.missing)
+    kept, blank_notices = rows_to_keep(gathered.all_blanks(), options.missing)
     if kept is not None:
-        gathered = gathered.only_complete(kept)
+        gathered = gathered.take(kept)
     if options.weight_column is not None:
         gathered = gathered._replace(weights=read_weights(table, options.weight_column, kept))
 
+    numeric = [pick for pick in picks if pick.type != "category"]
+    raw = gathered.points()
+    statistics = _statistics(table, raw)
+    logs, vector, are_counts = automatic.choose_logs(table, options, numeric, gathered, statistics)
+    gathered = logged(gathered, logs)
+    length = 1.0 if options.scale == "cosine" else None
+    if are_counts:
+        length = automatic.typical_length(gathered.points())
+
     data = _embedded(gathered.fuzzy_rows(), request) if request else None
-    points = data.points if data else scale_rows(options.scale, gathered.points())
-    statistics = _statistics(table, points)
-    numeric = [pick.column.name for pick in picks if pick.type != "category"]
-    scaling = fit_scaling(options.scale, numeric, points, statistics, data)
+    points = data.points if data else scale_rows(options.scale, length, gathered.points())
+    if points.values is not raw.values:
+        statistics = summarise(points.values, points.columns, points.weights)
+    units = strays = None
+    if options.scale == "auto" and statistics.filled.all():
+        units = automatic.natural_units(points, statistics, vector[data.owners] if data else vector)
+        strays = automatic.stray_rows(points, statistics, units, options.least_share(points.rows))
+    names = [pick.column.name for pick in numeric]
+    scaling = fit_scaling(options.scale, names, points, statistics, units, data)
     points, fuzzy = points._replace(offset=scaling.offset, factor=scaling.factor), None
     if data and fuzzy_choice:
         data = data.scaled(scaling.offset, scaling.factor)
         points, fuzzy = data.positions(), _fuzzy_encoded(data, statistics, fuzzy_choice)
 
-    features = _features(picks, scaling)
-    encoding = Encoding(scale=options.scale, missing=options.missing, features=features)
+    encoding = Encoding(
+        scale=options.scale,
+        missing=options.missing,
+        drops_empty_rows=True,
+        row_length=length,
+        features=_features(picks, logs, scaling),
+    )
     notices = (*choice.notices, *gathered.notices, *blank_notices, *scaling.notices)
-    return Encoded(points, encoding, kept, choice.columns, choice.id_column, notices, fuzzy=fuzzy)
+    if any(logs):
+        _report_logs(choice.columns, encoding)
+        notices += automatic.hints(points, logs, are_counts) if options.scale == "auto" else ()
+    own = raw if any(logs) and not (data or encoding.row_scale) else None
+    encoded = Encoded(
+        points, encoding, kept, choice.columns, choice.id_column, notices, Blanks(), fuzzy, own
+    )
+    return encoded if strays is None else encoded.setting_aside(strays)
+
+
+def _report_logs(columns: list[ColumnReport], encoding: Encoding) -> None:
+    names = {feature.name for feature in encoding.features if feature.log}
+    for column in columns:
+        column.transform = "log" if column.name in names else None
 
 
 def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = ()) -> Encoded:
@@ -114,21 +181,25 @@ def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = (
     columns = match_columns(table, encoding.names, absent)
     gathered = gather(table, [pick_feature(each, columns, absent) for each in encoding.features])
     offset, factor, _ = scaling_of(encoding.numeric)
-    points = scale_rows(encoding.scale, gathered.points(offset, factor))
+    blanks = gathered.all_blanks(empty_rows=encoding.drops_empty_rows and not absent)
+    gathered = logged(gathered, [feature.log for feature in encoding.numeric])
+    points = scale_rows(encoding.scale, encoding.row_length, gathered.points(offset, factor))
     notices = (*table.notices, *_new_row_notices(table, gathered))
-    return Encoded(points, encoding, None, [], None, notices, gathered.blanks)
+    return Encoded(points, encoding, None, [], None, notices, blanks)
 
 
 def apply_fuzzy_encoding(
     model: LinguisticModel, table: Table, absent: Collection[str]
-) -> tuple[FuzzyRows, tuple[Notice, ...], Mapping[str, Flags]]:
+) -> tuple[FuzzyRows, tuple[Notice, ...], Blanks]:
     """The same, as fuzzy rows: their coordinates depend on the centers that they will meet."""
     picks, notices = match_fuzzy_columns(model, table, absent)
     gathered = gather(table, picks)
     offset, factor, _ = scaling_of(model.encoding.numeric)
+    blanks = gathered.all_blanks(empty_rows=model.encoding.drops_empty_rows and not absent)
+    gathered = logged(gathered, [feature.log for feature in model.encoding.numeric])
     rows = scale_fuzzy_rows(model.encoding.scale, gathered.fuzzy_rows(), model.metric)
     notices += _new_row_notices(table, gathered)
-    return rows._replace(offset=offset, factor=factor), tuple(notices), gathered.blanks
+    return rows._replace(offset=offset, factor=factor), tuple(notices), blanks
 
 
 def _embedded(rows: FuzzyRows, request: LinguisticRequest) -> Embedded:
@@ -153,13 +224,13 @@ def _fuzzy_encoded(data: Embedded, statistics: Statistics, choice: FuzzyChoice) 
     return FuzzyEncoded(data, varies, choice.groups, choice.column_terms)
 
 
-def _features(picks: list[Pick], scaling: Scaling) -> list[Feature]:
-    scales, features = zip(scaling.offset.tolist(), scaling.factor.tolist(), strict=True), []
+def _features(picks: list[Pick], logs: list[Log | None], scaling: Scaling) -> list[Feature]:
+    scales, features = zip(logs, scaling.offset.tolist(), scaling.factor.tolist(), strict=True), []
     for pick in picks:
-        offset, factor = (0.0, 1.0) if pick.type == "category" else next(scales)
+        log, offset, factor = (None, 0.0, 1.0) if pick.type == "category" else next(scales)
         name, levels = pick.column.name, list(pick.levels)
         features.append(
-            Feature(name=name, type=pick.type, offset=offset, factor=factor, levels=levels)
+            Feature(name=name, type=pick.type, log=log, offset=offset, factor=factor, levels=levels)
         )
     return features
 

@@ -4,6 +4,9 @@ The table's own numbers are not copied, unless some column has to be converted o
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import chain
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +18,17 @@ from softmeans.tables.statistics import UNWEIGHTED
 from softmeans.tables.table import Table
 from softmeans.wording import counted, joined, listed, quoted
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
-from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.linguistic.cuts import NO_DEVIATION, FuzzyRows
 
 # Within these, weighted sums of squares neither overflow nor vanish.
 _LIGHTEST, _HEAVIEST = 1e-100, 1e100
+
+
+class Blanks(NamedTuple):
+    by_column: Mapping[str, Flags] = MappingProxyType({})  # For each column that has any.
+    empty_rows: Flags | None = None  # Those with no value at all, if there are any to leave out.
 
 
 class Gathered(NamedTuple):
@@ -37,15 +45,25 @@ class Gathered(NamedTuple):
     notices: list[Notice]
     weights: Floats = UNWEIGHTED
 
-    def only_complete(self, rows: Indices) -> "Gathered":
-        """A copy of the given rows, which have no blanks."""
+    def all_blanks(self, *, empty_rows: bool = True) -> Blanks:
+        if not (self.blanks and empty_rows):
+            return Blanks(self.blanks)
+        empty = np.ones(self.values.shape[1], np.bool_)
+        for line in chain((self.values[line] for line in self.lines), self.codes):
+            empty &= np.isnan(line) if line.dtype.kind == "f" else line == BLANK_CODE
+            if not empty.any():
+                return Blanks(self.blanks)
+        return Blanks(self.blanks, empty)
+
+    def take(self, rows: Indices) -> "Gathered":
+        """A copy of the given rows."""
         values = np.empty((len(self.lines), len(rows)))
         for kept, line in zip(values, self.lines, strict=True):
             self.values[line].take(rows, out=kept, mode="clip")
         return self._replace(
             values=values,
             lines=np.arange(len(values)),
-            has_blank_numbers=False,
+            has_blank_numbers=bool(np.isnan(values.min(initial=0))),
             codes=self.codes.take(rows, axis=1),
         )
 
@@ -128,39 +146,48 @@ def _matrix(stored: np.ndarray, lines: list[int | np.ndarray]) -> tuple[np.ndarr
 
 
 def rows_to_keep(
-    blanks: Mapping[str, Flags], missing: Missing, *, needs_rows: bool = True
+    blanks: Blanks, missing: Missing, *, needs_rows: bool = True
 ) -> tuple[Indices | None, list[Notice]]:
-    """The rows to keep, or None for all. `blanks` flags the rows of each column that has any."""
-    if not blanks:
+    """The rows to keep, or None for all."""
+    columns, empty = blanks
+    if not columns:
         return None, []
-    incomplete = np.zeros_like(next(iter(blanks.values())))
-    for flags in blanks.values():
-        incomplete |= flags
-    rows = np.flatnonzero(incomplete)
+    incomplete = reduce(np.logical_or, columns.values())
     if missing == "error":
-        row = int(rows[0])
-        name = next(name for name, flags in blanks.items() if flags[row])
+        row = int(incomplete.argmax())
+        name = next(name for name, flags in columns.items() if flags[row])
         raise InvalidInputError.at(
             "missing_value",
-            f"Row {row}, column {quoted(name)} is blank or unreadable ({counted(len(rows), 'row')} "
-            'in all). Fill the cells in, or set `missing` to "keep" or "drop".',
+            f"Row {row}, column {quoted(name)} is blank or unreadable "
+            f"({counted(int(incomplete.sum()), 'row')} in all). Fill the cells in, or set "
+            '`missing` to "keep" or "drop".',
             row=row,
             column=name,
         )
-    numbers = joined([str(row) for row in rows[:100]], len(rows))
-    which = f"row {numbers} has" if len(rows) == 1 else f"{len(rows):,} rows ({numbers}) have"
-    found = f"{which.capitalize()} blanks in {listed(list(blanks))}."
+    notices, dropped, what = [], incomplete, f"blanks in {listed(list(columns))}"
     if missing == "keep":
-        handling = "A row is placed by the cells it has; with none, it is shared equally."
-        return None, [Notice("missing_values", f"{found} {handling}")]
-    if needs_rows and len(rows) == len(incomplete):
+        if (placed := incomplete if empty is None else incomplete & ~empty).any():
+            found = f"{rows_that_have(placed)} {what}. A row is placed by the cells it has."
+            notices.append(Notice("missing_values", found))
+        if empty is None:
+            return None, notices
+        dropped, what = empty, "no value in any column used"
+    if needs_rows and dropped.all():
         raise InvalidInputError.at(
             "no_rows",
-            f"Every row has a blank in {listed(list(blanks))}, so none is left. Leave out the "
-            'emptiest columns, or set `missing` to "keep".',
+            f"Every row has {what}, so none is left. Leave out the emptiest columns, or set "
+            '`missing` to "keep".',
             field="missing",
         )
-    return np.flatnonzero(~incomplete), [Notice("rows_dropped", f"{found} Such rows were dropped.")]
+    found = f"{rows_that_have(dropped)} {what}. Such rows were dropped."
+    return np.flatnonzero(~dropped), [*notices, Notice("rows_dropped", found)]
+
+
+def rows_that_have(flags: Flags, kept: Indices | None = None) -> str:
+    """The start of a sentence about the flagged rows, which are among the `kept` ones."""
+    rows = np.flatnonzero(flags) if kept is None else kept[flags]
+    numbers = joined([str(row) for row in rows[:100]], len(rows))
+    return f"Row {numbers} has" if len(rows) == 1 else f"{len(rows):,} rows ({numbers}) have"
 
 
 def read_weights(table: Table, name: str, kept: Indices | None) -> Floats:

@@ -1,21 +1,27 @@
 """Making numeric features comparable: fitting a scaling, applying it and undoing it.
 
-`Points` and `FuzzyRows` apply the same offsets and factors to whole columns, as they are read.
+A value takes up to three steps: its column's log, its row's scaling, and its column's offset and
+factor. The first two copy the numbers. `Points` and `FuzzyRows` take the last as they are read.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
+from softmeans.encoding.automatic import Units
+from softmeans.encoding.gathering import Gathered
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import Scale
-from softmeans.schemas.encoding import Feature
+from softmeans.schemas.encoding import Feature, Log
 from softmeans.tables.statistics import Statistics
 from softmeans.wording import quoted
+from softmeans_algorithms.analysis.scales import signed_exp, signed_log
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
+from softmeans_algorithms.core.threads import map_split
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, embed
 from softmeans_algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, FuzzyRows
 
@@ -26,8 +32,7 @@ FARTHEST = 1e100
 # Outside this span, unscaled distances would overflow or vanish.
 _WORKABLE_SPAN = (1e-30, 1e30)
 _CELLS_AT_A_TIME = 1 << 18
-
-Values = TypeVar("Values", float, Floats)
+_COST_OF_A_LOG = 100  # In multiply-adds.
 
 
 class Scaling(NamedTuple):
@@ -38,8 +43,11 @@ class Scaling(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-def scaled(feature: Feature, values: Values) -> Values:
+def scaled(feature: Feature, values: float | Floats) -> Floats:
     """From a feature's own units to those of the fit."""
+    values = np.asarray(values, np.float64)
+    if log := feature.log:
+        values = signed_log(values, log.origin, log.knee)
     return (values - feature.offset) * feature.factor
 
 
@@ -47,7 +55,43 @@ def unscaled(numeric: Sequence[Feature], centers: Floats) -> Floats:
     """The numeric coordinates in their own units: a date in days, a level as its position."""
     offset, factor, _ = scaling_of(numeric)
     values: Floats = centers[..., : len(numeric)] / factor + offset
+    if logs := {at: feature.log for at, feature in enumerate(numeric) if feature.log}:
+        origins, knees = np.array([(log.origin, log.knee) for log in logs.values()]).T
+        values[..., list(logs)] = signed_exp(values[..., list(logs)], origins, knees)
     return values
+
+
+def unit_sizes(numeric: Sequence[Feature], centers: Floats) -> Floats:
+    """How much of its own unit one scaled unit of each coordinate is worth, at these centers."""
+    sizes = np.ones_like(centers[..., : len(numeric)]) / scaling_of(numeric).factor
+    values = unscaled(numeric, centers)
+    for at, feature in enumerate(numeric):
+        if log := feature.log:
+            sizes[..., at] *= np.abs(values[..., at] - log.origin) + log.knee
+    return sizes
+
+
+def logged(gathered: Gathered, logs: Sequence[Log | None]) -> Gathered:
+    """A copy in which each numeric feature has taken its log, if any of them has one."""
+    if not any(logs):
+        return gathered
+    values = np.empty((len(gathered.lines), gathered.values.shape[1]))
+    firsts = list(accumulate((max(shape) + 1 for shape in gathered.shapes), initial=0))
+
+    def fill(at: int) -> None:
+        log, first, deviation = logs[at], firsts[at], gathered.shapes[at][DEVIATION]
+        for line in range(first, firsts[at + 1]):
+            cells = gathered.values[gathered.lines[line]]
+            if log is None:
+                values[line] = cells
+            elif line - first == deviation:  # New rows may be Gaussians where the fit's were not.
+                middle = gathered.values[gathered.lines[first]]
+                values[line] = cells / (np.abs(middle - log.origin) + log.knee)
+            else:
+                values[line] = signed_log(cells, log.origin, log.knee)
+
+    map_split(fill, range(len(logs)), _COST_OF_A_LOG * values.size)
+    return gathered._replace(values=values, lines=np.arange(len(values)))
 
 
 def scaling_of(numeric: Sequence[Feature]) -> Scaling:
@@ -56,7 +100,12 @@ def scaling_of(numeric: Sequence[Feature]) -> Scaling:
 
 
 def fit_scaling(
-    scale: Scale, names: list[str], points: Points, statistics: Statistics, fuzzy: Embedded | None
+    scale: Scale,
+    names: list[str],
+    points: Points,
+    statistics: Statistics,
+    natural: Units | None,
+    fuzzy: Embedded | None,
 ) -> Scaling:
     """`points` are the unscaled coordinates of the named features, and `statistics` are theirs.
 
@@ -64,11 +113,11 @@ def fit_scaling(
     variation in width counts too.
     """
     _check_scalable(scale, names, statistics.filled[fuzzy.leading] if fuzzy else statistics.filled)
-    offset, factor, notices = _fit_coordinates(scale, points, statistics)
+    offset, factor, notices = _fit_coordinates(scale, points, statistics, natural)
     if fuzzy is None:
         _check_reach(names, offset, factor, statistics)
         return Scaling(offset, factor, notices)
-    if scale in ("none", "rows"):
+    if scale in ("none", "rows", "cosine"):
         factor = factor[fuzzy.leading]
     else:
         spreads = np.hypot.reduceat((statistics.high > statistics.low) / factor, fuzzy.leading)
@@ -79,11 +128,13 @@ def fit_scaling(
     return Scaling(offset, factor, notices)
 
 
-def _fit_coordinates(scale: Scale, points: Points, statistics: Statistics) -> Scaling:
-    offset, spread = statistics.mean, statistics.deviation
+def _fit_coordinates(
+    scale: Scale, points: Points, statistics: Statistics, natural: Units | None
+) -> Scaling:
+    offset, spread = natural[:2] if natural else (statistics.mean, statistics.deviation)
     if scale == "rows":
         return Scaling(np.zeros(points.dimensions), np.ones(points.dimensions))
-    if scale == "none":
+    if scale in ("none", "cosine"):
         return _centered(statistics)
     if scale == "range":
         offset, spread = statistics.low, statistics.high - statistics.low
@@ -123,11 +174,11 @@ def _quartiles(column: Floats, weights: Floats) -> Floats:
 
 
 def _check_scalable(scale: Scale, names: list[str], filled: Floats) -> None:
-    if scale == "rows" and len(names) < 2:
+    if scale in ("rows", "cosine") and len(names) < 2:
         raise InvalidInputError.at(
             "too_few_columns",
-            '`scale: "rows"` compares the numbers within a row, so it needs at least two number '
-            "columns. Choose another scale.",
+            f'`scale: "{scale}"` compares the numbers within a row, so it needs at least two '
+            "number columns. Choose another scale.",
             field="scale",
         )
     if not filled.all():
@@ -160,26 +211,32 @@ def _check_reach(names: list[str], offset: Floats, factor: Floats, statistics: S
         )
 
 
-def scale_rows(scale: Scale, points: Points) -> Points:
-    """Under "rows", a copy in which each row has mean 0 and deviation 1. A flat row is all 0."""
-    if scale != "rows" or not points.dimensions:
+def scale_rows(scale: Scale, length: float | None, points: Points) -> Points:
+    """A copy in which each row has that length, or under "rows" mean 0 and deviation 1.
+
+    A row of no length or no deviation is all 0. Blanks count as a typical cell of their row.
+    """
+    if (scale != "rows" and length is None) or not points.dimensions:
         return points
     values = points.values[points.columns]
+    size = 1.0 if length is None else length / np.sqrt(len(values))
     step = max(1, _CELLS_AT_A_TIME // len(values))
     for first in range(0, points.rows, step):
         block = values[:, first : first + step]
         filled = np.maximum((block == block).sum(axis=0), 1)
-        block -= np.fmin.reduce(block, axis=0)
-        block /= np.fmax(np.fmax.reduce(block, axis=0), _SMALLEST_SPREAD)
-        block -= np.nansum(block, axis=0) / filled
+        if length is None:
+            block -= np.fmin.reduce(block, axis=0)
+        block /= np.fmax(np.fmax.reduce(np.abs(block), axis=0), _SMALLEST_SPREAD)
+        if length is None:
+            block -= np.nansum(block, axis=0) / filled
         deviation = np.sqrt(np.nansum(block * block, axis=0) / filled)
-        block /= np.where(deviation > 0, deviation, 1.0)
+        block /= np.where(deviation > 0, deviation, 1.0) / size
     return points._replace(values=values, columns=np.arange(len(values)))
 
 
 def scale_fuzzy_rows(scale: Scale, rows: FuzzyRows, metric: Metric) -> FuzzyRows:
-    """Likewise: a row's positions get mean 0, and its cells a mean squared size of 1."""
-    if scale != "rows":
+    """Likewise, with the positions for the mean and the cells' whole sizes for the rest."""
+    if scale not in ("rows", "cosine"):
         return rows
     data = embed(rows, metric)
     gaps = data.points.values
@@ -187,9 +244,11 @@ def scale_fuzzy_rows(scale: Scale, rows: FuzzyRows, metric: Metric) -> FuzzyRows
     filled = np.maximum((positions == positions).sum(axis=0), 1)
     # Taken from the lowest, so that a flat row's mean is exact.
     lowest = np.fmin.reduce(positions, axis=0)
-    mean = lowest + np.nansum(positions - lowest, axis=0) / filled
+    mean = lowest + np.nansum(positions - lowest, axis=0) / filled if scale == "rows" else 0.0
     gaps[data.leading] -= mean
     spread = np.hypot.reduce(np.nan_to_num(gaps, copy=False), axis=0) / np.sqrt(filled)
+    if scale == "cosine":
+        spread *= np.sqrt(len(positions))
 
     lines = np.unique(rows.parts[rows.parts != NO_DEVIATION])
     values = rows.values[lines]

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from softmeans.encoding import Encoded, apply_encoding, encode
+from softmeans.encoding import Blanks, Encoded, apply_encoding, encode
 from softmeans.limits import Limits
 from softmeans.schemas.fit import FitBody, FitRequest
 from softmeans.schemas.model import MODEL_FORMAT_VERSION, ModelDocument, SharedModelFields
@@ -17,7 +17,7 @@ from softmeans.schemas.spectral import SpectralSelection
 from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms.analysis import selection, validity
-from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.outliers import outlier_limits
@@ -115,7 +115,7 @@ class NewRows(NamedTuple):
 
     points: Points  # Where they lie beside the model's `scaled_centers`.
     notices: tuple[Notice, ...]
-    blanks: Mapping[str, Flags]  # The blank rows of each feature that has any.
+    blanks: Blanks
     fuzzy: FuzzyRows | None = None
 
     def take(self, rows: Indices) -> "NewRows":

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import Encoded
+from softmeans.encoding import Encoded, unit_sizes
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
@@ -39,7 +39,7 @@ class FcmFitter(Fitter[FcmRequest]):
                 f"has {columns:,}. Choose fewer with `features`, or use spheres.",
                 field="shape",
             )
-        if self.variant.noise and self.request.scale == "standard":
+        if self.variant.noise and self.request.scale in ("auto", "standard"):
             return _standardised_without_outliers(encoded)
         return encoded
 
@@ -65,7 +65,8 @@ class FcmFitter(Fitter[FcmRequest]):
         fields = FcmFields()
         if covariances is not None:
             with np.errstate(over="ignore"):
-                own_units = covariances / points.factor / points.factor[:, None]
+                sizes = unit_sizes(self.encoded.encoding.numeric, partition.centers)
+                own_units = covariances * sizes[:, None] * sizes[:, :, None]
             fields["covariances"] = np.nan_to_num(own_units).tolist()
         if noise:
             lost = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))

@@ -12,10 +12,10 @@ from softmeans_algorithms.core.arrays import Floats
 
 def shared_centers(model: ModelDocument, encoding: Encoding, field: str) -> Floats:
     """The model's centers in the scaled space of `encoding`, NaN in what the two do not share."""
-    if (model.encoding.scale == "rows") != (encoding.scale == "rows"):
+    if model.encoding.row_scale != encoding.row_scale:
         detail = (
             f"`{field}` names a job whose centers are in other units: only one of the two fits "
-            'has `scale: "rows"`.'
+            f'has `scale: "{model.encoding.row_scale or encoding.row_scale}"`.'
         )
         raise InvalidInputError.at("no_shared_columns", detail, field=field)
     centers = np.full((model.clusters, encoding.width), np.nan)

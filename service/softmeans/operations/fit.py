@@ -20,7 +20,7 @@ from softmeans.schemas.model import ModelDocument, ModelJson
 from softmeans.schemas.validation import validated
 from softmeans.tables.table import Table
 from softmeans.wording import counted
-from softmeans.work import Outcome, Plan, StoredTask, Task
+from softmeans.work import FORMAT_1_DEFAULTS, Outcome, Plan, StoredTask, Task
 from softmeans_algorithms.analysis.selection import automatic_counts
 from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, Stability, stability
 from softmeans_algorithms.core.arrays import Codes, Indices
@@ -49,7 +49,7 @@ def task_for(
 def prepare_stored(stored: StoredTask, table: Table, limits: Limits) -> Plan:
     """Validate a task that is read back from the queue, and prepare it."""
     algorithm, models = stored["algorithm"], stored["references"]
-    request = validated(METHODS[algorithm].request_type, stored["options"])
+    request = validated(METHODS[algorithm].request_type, {**FORMAT_1_DEFAULTS, **stored["options"]})
     task = task_for(algorithm, request, table, models.__getitem__, stored["reason"])
     return prepare(task, limits)
 

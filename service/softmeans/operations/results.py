@@ -44,7 +44,9 @@ def outcome_of(
     given_names = {each["cluster"]: name for each in viewpoints if (name := each.get("name"))}
     analyses: list[Callable[[], Any]] = [
         partial(validity, points, centers, partition.assignment, partition.fuzzifier),
-        partial(profiles, task.table, fitted.profiled or encoded, partition, given_names),
+        partial(
+            profiles, task.table, fitted.profiled or encoded.without_logs(), partition, given_names
+        ),
     ]
     cost = _PASSES_TO_ANALYSE * pass_cost(points, len(centers))
     indices, described = map_split(operator.call, analyses, cost)

@@ -23,8 +23,8 @@ def target_feature(encoding: Encoding, name: str) -> Feature:
         reason = f"is not a column of the model, which has {listed(encoding.names)}"
     elif len(encoding.features) == 1:
         reason = "is the model's only column, so there is nothing to estimate it from"
-    elif encoding.scale == "rows":
-        reason = 'cannot be estimated: with `scale: "rows"`, the centers are not in its units'
+    elif scale := encoding.row_scale:
+        reason = f'cannot be estimated: with `scale: "{scale}"`, the centers are not in its units'
     else:
         return encoding.features[encoding.names.index(name)]
     raise InvalidInputError.at("bad_target", f"`target` {quoted(name)} {reason}.", field="target")

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
 ColumnType: TypeAlias = Literal["number", "date", "category", "fuzzy", "id", "text", "constant"]
-Scale: TypeAlias = Literal["standard", "range", "robust", "rows", "none"]
+Scale: TypeAlias = Literal["auto", "standard", "range", "robust", "rows", "cosine", "none"]
 Missing: TypeAlias = Literal["keep", "drop", "error"]
 
 
@@ -37,9 +37,19 @@ class ColumnOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     scale: Scale = Field(
-        "standard",
-        description="How number columns are made comparable: by standard deviation, by range, by "
-        "interquartile range, by standardising each row (for profiles), or not at all.",
+        "auto",
+        description="How number columns are made comparable: as their values suggest, by standard "
+        "deviation, by range, by interquartile range, by standardising each row (for profiles), by "
+        "giving each row unit length, or not at all.",
+    )
+    transforms: dict[str, Literal["log", "none"]] = Field(
+        default_factory=dict,
+        description='By column, whether to take a log first. Overrules `scale: "auto"`.',
+    )
+    min_share: Literal["auto"] | Annotated[FiniteFloat, Field(ge=0, le=0.5)] = Field(
+        "auto",
+        description="The least share of the rows that a cluster may have. Rows too few for one "
+        "are labelled, but pull on no center. 0 allows any.",
     )
     features: Annotated[list[str], Field(min_length=1), Distinct] | None = Field(
         None, description="The columns to cluster on. By default, all that can tell rows apart."
@@ -63,6 +73,10 @@ class ColumnOptions(BaseModel):
         "it (its answers are null), or refuse the request.",
     )
 
+    def least_share(self, rows: int) -> float:
+        """By default 0.5%, and six rows in any table of sixty or more."""
+        return max(0.005, min(6, rows // 10) / rows) if self.min_share == "auto" else self.min_share
+
 
 class ColumnReport(BaseModel):
     """How one column was read."""
@@ -73,3 +87,4 @@ class ColumnReport(BaseModel):
     used: bool
     reason: str | None = Field(None, description="Why the column is not used.")
     note: str | None = Field(None, description="Cells that did not fit the column's type.")
+    transform: Literal["log"] | None = Field(None, description="What was done before scaling.")

@@ -9,6 +9,15 @@ from softmeans.schemas.columns import Distinct, Missing, Scale
 FeatureType: TypeAlias = Literal["number", "date", "datetime", "ordered", "category"]
 
 
+class Log(BaseModel):
+    """A value becomes log(1 + |value − origin| / knee), with the sign of value − origin."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    origin: FiniteFloat
+    knee: FiniteFloat = Field(gt=0)
+
+
 class Feature(BaseModel):
     """One column of a model. All but a category become the number (value − offset) × factor.
 
@@ -19,6 +28,7 @@ class Feature(BaseModel):
 
     name: str
     type: FeatureType
+    log: Log | None = Field(None, description="Applied to the value first.")
     offset: FiniteFloat = 0.0
     factor: FiniteFloat = Field(1.0, gt=0)
     levels: Annotated[list[str], Distinct] = []
@@ -31,6 +41,10 @@ class Encoding(BaseModel):
 
     scale: Scale
     missing: Missing = "keep"
+    drops_empty_rows: bool = Field(False, description="Whether a row needs a value to be placed.")
+    row_length: FiniteFloat | None = Field(
+        None, gt=0, description="Each row's numbers are brought to this length, after any logs."
+    )
     features: list[Feature] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -41,6 +55,11 @@ class Encoding(BaseModel):
             if bool(feature.levels) != (feature.type in ("ordered", "category")):
                 raise ValueError(f"the levels of {feature.name!r} do not suit a {feature.type}")
         return self
+
+    @property
+    def row_scale(self) -> Scale | None:
+        """The scale, if it is one that leaves no way back to the columns' own units."""
+        return self.scale if self.scale in ("rows", "cosine") else None
 
     @property
     def names(self) -> list[str]:
