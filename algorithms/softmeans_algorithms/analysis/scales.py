@@ -15,7 +15,8 @@ from softmeans_algorithms.core.modality import mode_edges
 
 # The bulk leaves out this share of the cells at each end, or this many if it can spare them.
 _TAIL, _TAIL_CELLS = 0.015, 5
-_LEAST_LOG_GAIN = 0.15  # In log-likelihood a cell: about what a skewness of 1.2 gives.
+# In log-likelihood: a cell, about what a skewness of 1.2 gives; and in all, to rule out chance.
+_LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.15, 6.0
 _KNEES = 8  # Each half the last, from twice the bulk's range.
 # With so few values a column is a flag, a rating or a code, and its gaps are not groups.
 _FEW_VALUES = 10
@@ -38,7 +39,8 @@ class Spreads(NamedTuple):
 def signed_log(values: Floats, origin: Floats | float, knee: Floats | float) -> Floats:
     """Linear within a knee of the origin, and logarithmic beyond it on both sides."""
     gaps = values - origin
-    return np.copysign(np.log(np.abs(gaps) + knee) - np.log(knee), gaps)
+    logs: Floats = np.copysign(np.log(np.abs(gaps) + knee) - np.log(knee), gaps)
+    return logs
 
 
 def signed_exp(logs: Floats, origin: Floats | float, knee: Floats | float) -> Floats:
@@ -98,7 +100,7 @@ def _likeliest_knee(plain: Floats, edges: Indices, least: float, logged: Floats)
         if not gain > most:
             break
         best, most, knee = knee, gain, knee / 2
-    return best if most > _LEAST_LOG_GAIN else 0.0
+    return best if most > max(_LEAST_GAIN, _LEAST_TOTAL_GAIN / len(plain)) else 0.0
 
 
 @kernel
