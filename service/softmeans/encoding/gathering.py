@@ -30,6 +30,10 @@ class Blanks(NamedTuple):
     by_column: Mapping[str, Flags] = MappingProxyType({})  # For each column that has any.
     empty_rows: Flags | None = None  # Those with no value at all, if there are any to leave out.
 
+    def take(self, rows: Indices) -> "Blanks":
+        empty = None if self.empty_rows is None else self.empty_rows[rows]
+        return Blanks({name: flags[rows] for name, flags in self.by_column.items()}, empty)
+
 
 class Gathered(NamedTuple):
     """Features in their own units."""

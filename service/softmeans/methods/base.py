@@ -122,9 +122,8 @@ class NewRows(NamedTuple):
         """A copy of the given rows, whose positions ascend."""
         if len(rows) == self.points.rows:
             return self
-        blanks = {name: flags[rows] for name, flags in self.blanks.items()}
         fuzzy = self.fuzzy and self.fuzzy._replace(values=self.fuzzy.values.take(rows, axis=1))
-        return NewRows(self.points.take(rows), self.notices, blanks, fuzzy)
+        return NewRows(self.points.take(rows), self.notices, self.blanks.take(rows), fuzzy)
 
 
 @dataclass(frozen=True)
