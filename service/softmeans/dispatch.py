@@ -21,11 +21,11 @@ from softmeans.methods.registry import load_model
 from softmeans.operations.choice import request_for, split_options
 from softmeans.operations.downloads import Download, download, render_report, report_bytes
 from softmeans.operations.fit import prepare, task_for
-from softmeans.operations.predict import predict
+from softmeans.operations.predict import Scoring, load_like_the_fit
 from softmeans.schemas.downloads import DownloadOptions
 from softmeans.schemas.fit import FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument, ModelJson
-from softmeans.schemas.predict import Prediction, PredictRequest
+from softmeans.schemas.predict import ModelChoice, PredictForm, PredictRequest
 from softmeans.schemas.rows import RowSource
 from softmeans.schemas.upload import ClusterForm, Dataset, DatasetForm, ReadOptions
 from softmeans.schemas.validation import validated
@@ -127,17 +127,26 @@ class Caller:
             cache.put(model_key(job_id), model, parsed_bytes(text))
         return model
 
-    def score(self, body: Body) -> Prediction:
+    def score_json(self, body: Body) -> Scoring:
         request, table = self.read_request(PredictRequest, body)
-        if request.job is None:
-            model = load_model(request.model or {})
-        else:
+        if request.job is not None:
             self.memory.keep(len(body) + table_bytes(table))
-            model = self.model(request.job)
-        return predict(request, model, table, self.memory.add)
+        return Scoring(self._chosen_model(request), table, request, self.memory.add)
+
+    def score_upload(self, upload: Upload) -> Scoring:
+        form = validated(PredictForm, upload.fields)
+        model = self._chosen_model(form)
+        self.memory.add(upload.path.stat().st_size * _READ_BYTES_A_BYTE)
+        with storage_errors():
+            table = load_like_the_fit(model, upload.path, upload.name, form, self.limits)
+        return Scoring(model, table, form, self.memory.add)
+
+    def _chosen_model(self, choice: ModelChoice) -> ModelDocument:
+        return load_model(choice.model or {}) if choice.job is None else self.model(choice.job)
 
     def download(self, job: JobRecord, options: DownloadOptions) -> Download:
-        file = download(self.engine.outcome(job, self.memory.add), self.engine.table(job), options)
+        clustering, table = self.engine.outcome(job, self.memory.add), self.engine.table(job)
+        file = download(clustering, table, options, self.engine.scratch_dir)
         self.memory.add_at_most(file.memory)
         return file
 

@@ -76,7 +76,14 @@ def test_npy_is_the_bare_matrix(client, job):
 
 def test_joined_columns_follow_and_give_way_to_the_results_names(client, job, format):
     frame = frame_of(client, job, format, join=True, details=True)
-    assert frame.columns[4:] == ["outlier", "x", "cluster_input", "day"]
+    assert frame.columns[4:] == [
+        "outlier",
+        "cluster_name",
+        "top_membership",
+        "x",
+        "cluster_input",
+        "day",
+    ]
     assert frame["x"].to_list() == [row["x"] for row in ROWS]
     assert frame["cluster_input"].to_list() == [row["cluster"] for row in ROWS]
     assert frame["day"].cast(pl.String).to_list() == [row["day"] for row in ROWS]
@@ -138,8 +145,12 @@ def test_bounds_on_the_memberships_come_with_them(client):
 @pytest.mark.parametrize("format", READERS)
 def test_a_large_download_is_the_same_table_in_many_chunks(format):
     memberships = np.random.default_rng(0).dirichlet([0.02] * 100, size=12_000)
-    arrays = {"labels": memberships.argmax(axis=1), "memberships": memberships}
-    outcome = Clustering({"parameters": {"id_column": None}}, arrays)
+    arrays = {
+        "labels": memberships.argmax(axis=1),
+        "memberships": memberships,
+        "outliers": np.zeros(12_000, bool),
+    }
+    outcome = Clustering({"parameters": {"id_column": None}, "profiles": []}, arrays)
     table = table_from_rows(np.arange(12_000.0)[:, None], None, Limits())
     options = DownloadOptions(format=format, threshold=0.5, offset=7, join=True)
     chunks = list(download(outcome, table, options).chunks)

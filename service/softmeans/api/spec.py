@@ -13,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 from softmeans.api.declarations import REFERENCE, OpenApi
 from softmeans.api.routes import ROUTERS
 from softmeans.methods.registry import METHODS
-from softmeans.schemas.predict import PredictRequest
+from softmeans.schemas.predict import PredictForm, PredictRequest
 from softmeans.schemas.upload import ClusterForm, DatasetForm
 
 TITLE = "softmeans"
@@ -51,7 +51,7 @@ def description(root_path: str = "") -> OpenApi:
 
 def _body_schemas() -> OpenApi:
     """Routes read their own bodies, off the event loop, so FastAPI does not know these."""
-    models: list[type[BaseModel]] = [PredictRequest, ClusterForm, DatasetForm]
+    models: list[type[BaseModel]] = [PredictRequest, PredictForm, ClusterForm, DatasetForm]
     models += [method.body_type for method in METHODS.values()]
     _, schemas = models_json_schema(
         [(model, "validation") for model in models],

@@ -1,15 +1,16 @@
-"""A fit's files: its rows' memberships, in input order and in any format, and its report."""
+"""Rows' results as a file, in input order and in any format: a fit's, or those of new rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
 from softmeans.methods.registry import METHODS
-from softmeans.schemas.downloads import DEFAULT_PAGE_ROWS, DownloadOptions
-from softmeans.schemas.linguistic import LinguisticFields
+from softmeans.operations.results import cluster_names
+from softmeans.schemas.downloads import DEFAULT_PAGE_ROWS, DownloadOptions, FileOptions
 from softmeans.schemas.model import ModelDocument
 from softmeans.tables import writing
 from softmeans.tables.table import Table
@@ -22,48 +23,50 @@ _BATCH_CELLS = 1 << 19
 _BYTES_A_CELL = defaultdict(lambda: 64, json=128, npy=24)
 _BYTES_A_SCANNED_ROW = 16
 _FIGURE_BYTES = 40 << 20
-_WRITERS = {
-    "csv": writing.csv_chunks,
-    "parquet": writing.parquet_chunks,
-    "arrow": writing.arrow_chunks,
-}
+_STEMS = {"memberships": "membership", "distances": "distance"}
 
 
 class Download(NamedTuple):
     media_type: str
     suffix: str
-    chunks: Iterator[bytes]
-    memory: int  # An upper estimate of the bytes held while the chunks are made.
+    chunks: Generator[bytes, None, None]  # Closing it frees all that it holds.
+    memory: int  # The most bytes that it holds at a time.
 
 
-def download(clustering: Clustering, table: Table, options: DownloadOptions) -> Download:
-    chunks = _chunks(clustering, table, options)
-    columns = 1 + sum(array.size for array in clustering.row_arrays.values()) // table.rows
-    columns += len(table.columns) if options.join else 0
-    cells = min(_row_limit(options, table), table.rows) * columns
-    memory = _BYTES_A_CELL[options.format] * min(cells, _BATCH_CELLS)
-    memory += 0 if options.threshold is None else _BYTES_A_SCANNED_ROW * table.rows
-    return Download(writing.MEDIA_TYPES[options.format], f".{options.format}", chunks, memory)
+class ResultRows(NamedTuple):
+    """A table with its results, which are looked up or computed a run of rows at a time."""
+
+    table: Table
+    arrays: Callable[[slice], Mapping[str, np.ndarray]]  # As in `Clustering.row_arrays`.
+    id_column: str | None
+    cluster_names: Sequence[str]  # Empty if the clusters have none.
+    alpha_levels: Sequence[float]
+    cells_read: int = 0  # Of each row, by `arrays`.
 
 
-def _row_limit(options: DownloadOptions, table: Table) -> int:
-    return options.limit or (DEFAULT_PAGE_ROWS if options.format == "json" else table.rows)
+def download(
+    clustering: Clustering, table: Table, options: DownloadOptions, folder: Path | None = None
+) -> Download:
+    """A fit's rows. `folder` is for temporary files."""
+    summary, stored = clustering.summary, clustering.row_arrays
 
+    def arrays(window: slice) -> dict[str, np.ndarray]:
+        return {
+            path: array[window] if array.ndim < 3 else array[:, window]
+            for path, array in stored.items()
+        }
 
-def _chunks(clustering: Clustering, table: Table, options: DownloadOptions) -> Iterator[bytes]:
-    memberships = clustering.row_arrays["memberships"]
-    end = options.offset + _row_limit(options, table)
-    if options.format == "npy":
-        batch_rows = _BATCH_CELLS // memberships.shape[1]
-        return writing.npy_chunks(memberships[options.offset : end], batch_rows)
-
-    rows = range(table.rows) if options.threshold is None else _core(memberships, options.threshold)
-    frames = _frames(clustering, table, rows[options.offset : end], options)
-    if options.format != "json":
-        return _WRITERS[options.format](frames)
+    levels = cast(list[float], summary.get("alpha_levels", []))
+    id_column, names = summary["parameters"]["id_column"], cluster_names(summary["profiles"])
+    threshold = options.threshold
+    rows = range(table.rows) if threshold is None else _core(stored["memberships"], threshold)
+    end = options.offset + (options.limit or (DEFAULT_PAGE_ROWS if options.is_json else len(rows)))
     following = end if end < len(rows) else None
     page = {"total": len(rows), "offset": options.offset, "next_offset": following}
-    return writing.json_chunks(frames, page)
+    results = ResultRows(table, arrays, id_column, names, levels)
+    file = file_of(results, rows[options.offset : end], options, page, folder)
+    scanned = 0 if threshold is None else _BYTES_A_SCANNED_ROW * table.rows
+    return file._replace(memory=file.memory + scanned)
 
 
 def _core(memberships: Floats, threshold: float) -> Indices:
@@ -71,35 +74,52 @@ def _core(memberships: Floats, threshold: float) -> Indices:
     return np.flatnonzero(memberships.max(axis=1) >= threshold)
 
 
-def _frames(
-    clustering: Clustering, table: Table, rows: range | Indices, options: DownloadOptions
-) -> Iterator[pl.DataFrame]:
-    """At least one frame, so that a download of no rows still has its header."""
-    results = _result_columns(clustering, details=options.details)
-    id_column = clustering.summary["parameters"]["id_column"]
-    joined = [name for name in table.names if name != id_column] if options.join else []
-    taken = {*results, *([] if id_column else ["row"])}
-    titles = {name: _free_name(name, taken, table) for name in filter(None, [id_column, *joined])}
+def file_of(
+    results: ResultRows,
+    rows: range | Indices,
+    options: FileOptions,
+    head: Mapping[str, object],
+    folder: Path | None,
+) -> Download:
+    """Whatever can be refused is refused here, before the first chunk. JSON opens with `head`."""
+    first_row = results.arrays(slice(0, 1))
+    empty = _frame(results, first_row, slice(0, 1), options).clear()
+    row_cells = empty.width + results.cells_read
+    batch_rows = max(1, _BATCH_CELLS // row_cells)
+    frames = _frames(results, rows, batch_rows, options) if len(rows) else iter([empty])
+    match name := options.format or "json":
+        case "json":
+            chunks = writing.json_chunks(frames, head)
+        case "csv":
+            chunks = writing.csv_chunks(frames)
+        case "parquet":
+            chunks = writing.parquet_chunks(frames)
+        case "arrow":
+            chunks = writing.arrow_chunks(frames)
+        case "xlsx":
+            writing.check_sheet(len(rows), empty.columns, _texts(results, options))
+            chunks = writing.xlsx_chunks(frames, folder)
+        case "npy":
+            blocks = (
+                results.arrays(window)["memberships"] for window, _ in _windows(rows, batch_rows)
+            )
+            chunks = writing.npy_chunks(blocks, (len(rows), first_row["memberships"].shape[1]))
+    span = len(rows) if isinstance(rows, range) else results.table.rows
+    memory = min(batch_rows, span) * row_cells * _BYTES_A_CELL[name]
+    return Download(writing.MEDIA_TYPES[name], f".{name}", chunks, memory)
 
-    batch_rows = max(1, _BATCH_CELLS // (len(results) + len(titles)))
+
+def _frames(
+    results: ResultRows, rows: range | Indices, batch_rows: int, options: FileOptions
+) -> Iterator[pl.DataFrame]:
     for window, picked in _windows(rows, batch_rows):
-        if id_column:
-            ids = table.text(id_column, window).alias(titles[id_column])
-        else:
-            ids = pl.Series("row", np.arange(window.start, window.stop))
-        dropped = np.flatnonzero(results["cluster"][window] == DROPPED_LABEL)
-        columns = [_series(name, values[window], dropped) for name, values in results.items()]
-        inputs = [_as_sent(table, name, window).alias(titles[name]) for name in joined]
-        frame = pl.DataFrame([ids, *columns, *inputs])
+        frame = _frame(results, results.arrays(window), window, options)
         yield frame if picked is None else frame[picked]
 
 
 def _windows(rows: range | Indices, size: int) -> Iterator[tuple[slice, Indices | None]]:
     """Runs of at most `size` of the table's rows, each with the positions wanted, if not all."""
-    if not len(rows):
-        yield slice(0, 0), None
-        return
-    first, end = int(rows[0]), int(rows[-1]) + 1
+    first, end = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
     for start in range(first, end, size):
         window = slice(start, min(start + size, end))
         if isinstance(rows, range):
@@ -108,32 +128,65 @@ def _windows(rows: range | Indices, size: int) -> Iterator[tuple[slice, Indices 
             yield window, picked - start
 
 
-def _result_columns(clustering: Clustering, *, details: bool) -> dict[str, np.ndarray]:
-    """Views of the stored arrays, by the name of the column that each becomes."""
-    arrays = dict(clustering.row_arrays)
-    columns = {
-        "cluster": arrays.pop("labels"),
-        **_by_cluster(arrays.pop("memberships"), "membership"),
-    }
-    for path, array in arrays.items():
-        name = path.rpartition(".")[2]
-        if array.ndim == 2:
+def _frame(
+    results: ResultRows, arrays: Mapping[str, np.ndarray], window: slice, options: FileOptions
+) -> pl.DataFrame:
+    """The ids, then the results, then the joined columns."""
+    table, id_column = results.table, results.id_column
+    columns = pl.DataFrame(_result_columns(results, arrays, details=options.details))
+    if (dropped := arrays["labels"] == DROPPED_LABEL).any():
+        columns = columns.select(pl.when(pl.Series(~dropped)).then(pl.all()))
+    taken = {*columns.columns, *(["row"] if id_column is None else [])}
+    if id_column is None:
+        ids = pl.Series("row", np.arange(window.start, window.stop))
+    else:
+        ids = table.text(id_column, window).alias(_free_name(id_column, taken, table))
+    inputs = [
+        _as_sent(table, name, window).alias(_free_name(name, taken, table))
+        for name in (table.names if options.join else ())
+        if name != id_column
+    ]
+    return pl.DataFrame([ids, *columns, *inputs])
+
+
+def _result_columns(
+    results: ResultRows, arrays: Mapping[str, np.ndarray], *, details: bool
+) -> dict[str, np.ndarray | pl.Series]:
+    others = dict(arrays)
+    labels, outliers = others.pop("labels"), others.pop("outliers")
+    columns: dict[str, np.ndarray | pl.Series] = {"cluster": labels}
+    # A stored fit's arrays come in any order.
+    for path, array in ({"memberships": others.pop("memberships")} | others).items():
+        name = _STEMS.get(path) or path.rpartition(".")[2]
+        if array.ndim == 1:
+            columns[name] = array
+        elif array.ndim == 2:
             columns |= _by_cluster(array, name)
-        elif array.ndim == 3:
-            levels = cast(LinguisticFields, clustering.summary)["alpha_levels"]
-            for level, matrix in zip(levels, array, strict=True):
+        else:
+            for level, matrix in zip(results.alpha_levels, array, strict=True):
                 columns |= _by_cluster(matrix, name, f"_at_{level:.15g}")
-    return columns | {"outlier": arrays["outliers"]} if details else columns
+    if details:
+        names = pl.Series([*results.cluster_names, None], dtype=pl.String)
+        nameless = len(results.cluster_names)  # Noise, and the clusters of an older fit.
+        columns["outlier"] = outliers
+        columns["cluster_name"] = names.gather(
+            np.where(labels < 0, nameless, labels.clip(max=nameless))
+        )
+        columns["top_membership"] = arrays["memberships"].max(axis=1)
+    return columns
 
 
 def _by_cluster(matrix: np.ndarray, name: str, suffix: str = "") -> dict[str, np.ndarray]:
     return {f"{name}_{cluster}{suffix}": values for cluster, values in enumerate(matrix.T)}
 
 
-def _series(name: str, values: np.ndarray, dropped: Indices) -> pl.Series:
-    # Always a copy: blanking rows must not write to the stored array.
-    series = pl.Series(name, values.copy())
-    return series.scatter(dropped, None) if len(dropped) else series
+def _texts(results: ResultRows, options: FileOptions) -> Iterator[pl.Series]:
+    """The input's columns in the file that may hold long text."""
+    for column in results.table.columns:
+        if (options.join or column.name == results.id_column) and (
+            column.note or not column.is_numeric
+        ):
+            yield results.table.text(column.name).alias(column.name)
 
 
 def _as_sent(table: Table, name: str, rows: slice) -> pl.Series:

@@ -9,6 +9,7 @@ import numpy as np
 
 from softmeans.encoding import Encoded, decode_centers
 from softmeans.methods.base import Count, Fitted, validity_of
+from softmeans.operations.drift import baseline_of
 from softmeans.operations.profiles import profiles
 from softmeans.schemas.fit import INCLUDED_NUMBERS, INCLUDED_ROWS, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument
@@ -55,6 +56,12 @@ def outcome_of(
     if encoded.kept is not None:
         arrays = {name: in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
     is_small = rows <= INCLUDED_ROWS and _numbers_in(arrays) <= INCLUDED_NUMBERS
+    for_scoring = {
+        "cluster_names": cluster_names(described),
+        "id_column": encoded.id_column,
+        "baseline": baseline_of(fitted.model, encoded.points, partition.assignment, rows),
+    }
+    model = fitted.model.model_copy(update=for_scoring)
     summary: Summary = {
         "algorithm_reason": task.reason,
         "rows": rows,
@@ -73,9 +80,15 @@ def outcome_of(
         "profiles": described,
         "selection": cast(Selection | None, count.selection),  # As the method's result has it.
         "stability": _stability(stable) if stable else None,
+        "model": model.as_json() if task.request.include_model else None,
         "warnings": warnings_of(notices + (stable.notices if stable else ())),
     }
-    return Outcome(summary, arrays, fitted.model)
+    return Outcome(summary, arrays, model)
+
+
+def cluster_names(described: Iterable[Mapping[str, object]]) -> list[str]:
+    """From the profiles. A result that was stored before clusters had names gives none."""
+    return [str(profile["name"]) for profile in described if "name" in profile]
 
 
 def _parameters(

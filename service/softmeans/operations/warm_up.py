@@ -9,6 +9,8 @@ from softmeans.json_text import json_bytes
 from softmeans.limits import Limits
 from softmeans.methods.registry import METHODS
 from softmeans.operations.fit import prepare
+from softmeans.operations.predict import Scoring
+from softmeans.schemas.predict import ScoreOptions
 from softmeans.tables.building.inline import table_from_rows
 from softmeans.tables.json import body
 from softmeans.work import Task
@@ -29,7 +31,7 @@ def warm_up() -> None:
         table = table_from_rows(request.data, request.columns, limits)
         task = Task(method.name, request, {}, table)
         outcome = prepare(task, limits).run(Monitor())
-        method.predict(outcome.model, method.read(outcome.model, table, ()))
+        Scoring(outcome.model, table, ScoreOptions(distances=True)).answer()
 
 
 @contextmanager

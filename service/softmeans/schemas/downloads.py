@@ -1,21 +1,41 @@
-"""How a job's memberships are asked for, and one page of them."""
+"""How rows' memberships are asked for as a file, and one page of them."""
 
 from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-DownloadFormat: TypeAlias = Literal["json", "csv", "parquet", "arrow", "npy"]
+DownloadFormat: TypeAlias = Literal["json", "csv", "parquet", "arrow", "xlsx", "npy"]
 
 DEFAULT_PAGE_ROWS = 1_000
 MOST_PAGE_ROWS = 100_000
 
 
-class DownloadOptions(BaseModel):
+class FileOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: DownloadFormat = Field(
-        "json", description="`json` is paged; `npy` is the bare rows × clusters matrix."
+    format: DownloadFormat | SkipJsonSchema[None] = Field(
+        None,
+        description="By default, what `Accept` asks for, or else JSON. "
+        "`npy` is the bare rows × clusters matrix.",
     )
+    join: bool = Field(False, description="Add the input's own columns.")
+    details: bool = Field(False, description="Add `outlier`, `cluster_name` and `top_membership`.")
+
+    @property
+    def is_json(self) -> bool:
+        return self.format in (None, "json")
+
+    @model_validator(mode="after")
+    def _has_room_for_columns(self) -> Self:
+        if self.format == "npy" and (self.join or self.details):
+            raise ValueError(
+                "`npy` is the bare matrix; for `join` or `details` choose another `format`"
+            )
+        return self
+
+
+class DownloadOptions(FileOptions):
     offset: int = Field(0, ge=0, lt=2**53, description="How many rows to pass over.")
     limit: int | None = Field(
         None,
@@ -28,16 +48,11 @@ class DownloadOptions(BaseModel):
         le=1,
         description="Send only the rows whose highest membership is at least this.",
     )
-    join: bool = Field(False, description="Add the input's own columns.")
-    details: bool = Field(False, description="Add `outlier`.")
 
     @model_validator(mode="after")
     def _suits_the_format(self) -> Self:
-        if self.format == "npy" and (self.join or self.details or self.threshold is not None):
-            raise ValueError(
-                "`npy` is the bare matrix; for `join`, `details` or `threshold` "
-                "choose `csv`, `parquet`, `arrow` or `json`"
-            )
+        if self.format == "npy" and self.threshold is not None:
+            raise ValueError("`npy` is the bare matrix; for `threshold` choose another `format`")
         if self.format == "json" and (self.limit or 0) > MOST_PAGE_ROWS:
             raise ValueError(
                 f"a `json` page holds at most {MOST_PAGE_ROWS:,} rows; "

@@ -74,6 +74,10 @@ class FcmModel(ModelDocument):
         """A variant that is not in use is left out."""
         return {name: value for name, value in super().as_json().items() if value is not None}
 
+    @property
+    def leverage(self) -> int:
+        return 1 if self.scaled_covariances is None else 1 + self.encoding.width
+
     @cached_property
     def covariances(self) -> Floats | None:
         return None if self.scaled_covariances is None else np.array(self.scaled_covariances)

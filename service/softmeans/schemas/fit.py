@@ -68,6 +68,9 @@ class FitRequest(ColumnOptions):
         description=f"Whether the result holds per-row arrays. By default, up to {INCLUDED_ROWS:,} "
         f"rows and {INCLUDED_NUMBERS:,} numbers. They can always be downloaded.",
     )
+    include_model: bool = Field(
+        False, description="Put the model document in the result, even with `store: false`."
+    )
     store: bool = Field(
         True, description="`false` writes nothing to disk and answers in the same call."
     )

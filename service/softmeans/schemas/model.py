@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Final, Literal, Self, TypeAlias, TypedDi
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
+from softmeans.schemas.drift import Baseline
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.fit import Fuzzifier
 from softmeans_algorithms.core.arrays import Floats
@@ -52,6 +53,9 @@ class ModelDocument(BaseModel):
     outlier_limits: list[Annotated[FiniteFloat, Field(ge=0)]] = Field(
         description="For each cluster, the scaled distance beyond which a row is an outlier."
     )
+    cluster_names: list[str] = Field([], description="As in the result's `profiles`.")
+    id_column: str | None = Field(None, description="The column that names new rows too.")
+    baseline: Baseline | None = Field(None, description="What `drift` compares new rows with.")
 
     @model_validator(mode="after")
     def _centers_fit_the_encoding(self) -> Self:
@@ -60,6 +64,10 @@ class ModelDocument(BaseModel):
         check_shape("scaled_centers", self.scaled_centers, self.clusters, self.encoding.width)
         if len(self.outlier_limits) != self.clusters:
             raise ValueError(f"`outlier_limits` must have {self.clusters} numbers")
+        if len(self.cluster_names) not in (0, self.clusters):
+            raise ValueError(f"`cluster_names` must have {self.clusters} names")
+        if self.baseline and len(self.baseline["clusters"]) != self.clusters + 1:
+            raise ValueError(f"`baseline.clusters` must have {self.clusters + 1} counts")
         return self
 
     def as_json(self) -> ModelJson:
@@ -74,6 +82,11 @@ class ModelDocument(BaseModel):
     @property
     def matrices(self) -> int:
         """How many rows × clusters matrices a prediction from this model holds."""
+        return 1
+
+    @property
+    def leverage(self) -> int:
+        """The sum of the leverages of a cluster's rows: how closely it can follow them."""
         return 1
 
     @property

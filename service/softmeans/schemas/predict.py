@@ -1,14 +1,16 @@
 """Scoring new rows."""
 
-from typing import Annotated, NotRequired, Self
+from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, Json, model_validator
 from typing_extensions import TypedDict
 
 from softmeans.schemas.columns import Missing
+from softmeans.schemas.drift import Drift
 from softmeans.schemas.model import ModelJson
 from softmeans.schemas.result import Bounds, MembershipRows, WarningEntry, about
 from softmeans.schemas.rows import RowSource
+from softmeans.schemas.upload import FileField, ReadOptions, as_form
 
 EXAMPLE = {
     "model": {
@@ -29,16 +31,22 @@ EXAMPLE = {
 }
 
 
-class PredictRequest(RowSource):
-    job: str | None = Field(None, description="The id of the job whose model to use.")
-    model: ModelJson | None = Field(
-        None, description="A document from `GET /v1/jobs/{id}/model`, in place of `job`."
-    )
+class ScoreOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     target: str | None = Field(
         None, description="One of the model's columns, to estimate from the others."
     )
     missing: Missing | None = Field(
         None, description="What becomes of rows with blanks. By default, as in the fit."
+    )
+    distances: bool = Field(False, description="Add each row's distance to every center.")
+
+
+class ModelChoice(ScoreOptions):
+    job: str | None = Field(None, description="The id of the job whose model to use.")
+    model: ModelJson | None = Field(
+        None, description="A document from `GET /v1/jobs/{id}/model`, in place of `job`."
     )
 
     @model_validator(mode="after")
@@ -46,6 +54,20 @@ class PredictRequest(RowSource):
         if (self.job is None) == (self.model is None):
             raise ValueError("send either `job` (a job's id) or `model` (a model document)")
         return self
+
+
+class PredictRequest(ModelChoice, RowSource):
+    pass
+
+
+class PredictForm(ReadOptions, ModelChoice, FileField):
+    """What the form leaves unsaid about the file is taken from the fit's."""
+
+    model_config = ConfigDict(json_schema_extra=as_form)
+
+    model: Json[ModelJson] | None = Field(
+        None, description="A model document, as text or as a file, in place of `job`."
+    )
 
 
 class Rule(TypedDict):
@@ -63,6 +85,9 @@ class PredictedRows(TypedDict):
     labels: list[int | None]
     memberships: MembershipRows
     outliers: Annotated[list[bool | None], about("Whether a row is far from every center.")]
+    distances: NotRequired[
+        Annotated[MembershipRows | None, about("On request: to every center, in scaled units.")]
+    ]
     membership_bounds: NotRequired[
         Annotated[Bounds[MembershipRows] | None, about("From a model with interval viewpoints.")]
     ]
@@ -86,4 +111,15 @@ class Estimates(TypedDict):
 
 
 class Prediction(PredictedRows, Estimates):
+    ids: Annotated[list[str | None] | None, about("If the rows have an id column.")]
+    drift: Annotated[Drift | None, about("Null for a model that has no `baseline`.")]
     warnings: list[WarningEntry]
+
+
+class PredictedItems(TypedDict):
+    """With `format=json`: every row as an object, as in a download."""
+
+    total: int
+    drift: Drift | None
+    warnings: list[WarningEntry]
+    items: list[dict[str, Any]]

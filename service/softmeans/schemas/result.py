@@ -198,6 +198,9 @@ class Summary(TypedDict):
     profiles: list[Profile]
     selection: NotRequired[Annotated[Selection | None, about("When `clusters` was searched.")]]
     stability: NotRequired[Annotated[Stability | None, about("When `stability` was asked for.")]]
+    model: NotRequired[
+        Annotated[dict[str, Any] | None, about("With `include_model`: the model document.")]
+    ]
     warnings: list[WarningEntry]
 
 

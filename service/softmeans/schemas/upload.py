@@ -77,7 +77,7 @@ class ReadOptions(BaseModel):
 NO_OPTIONS = ReadOptions()
 
 
-def _as_form(schema: dict[str, Any]) -> None:
+def as_form(schema: dict[str, Any]) -> None:
     """A form has no null, and Swagger UI would send "string" or 0 for a field with no example."""
     for name, field in schema["properties"].items():
         field.pop("default", None)
@@ -93,7 +93,7 @@ def _json_or_word(text: str | None) -> Any:
         return text
 
 
-class _FileField(BaseModel):
+class FileField(BaseModel):
     file: str = Field(
         description="A table: CSV or a relative, xlsx, Parquet, Arrow, JSON, JSON Lines or npy, "
         "gzipped or not.",
@@ -101,7 +101,7 @@ class _FileField(BaseModel):
     )
 
 
-class _FitFields(_FileField):
+class _FitFields(FileField):
     clusters: Annotated[str | None, AfterValidator(_json_or_word)] = Field(
         None, description='A number, `auto` (the default) or `{"min": 2, "max": 8}`.'
     )
@@ -112,12 +112,12 @@ class _FitFields(_FileField):
     )
 
 
-class DatasetForm(ReadOptions, _FileField):
-    model_config = ConfigDict(json_schema_extra=_as_form)
+class DatasetForm(ReadOptions, FileField):
+    model_config = ConfigDict(json_schema_extra=as_form)
 
 
 class ClusterForm(ReadOptions, _FitFields):
-    model_config = ConfigDict(json_schema_extra=_as_form)
+    model_config = ConfigDict(json_schema_extra=as_form)
 
 
 class Dataset(BaseModel):

@@ -11,10 +11,10 @@ from pydantic import Field
 
 from softmeans.api.answers import JOBS, Streamed
 from softmeans.api.calls import CurrentCall, FoundJob, JobId, NoQuery
+from softmeans.api.downloads import FILE_CONTENT, accepted_format, file_response, in_format
 from softmeans.api.problems import problems
 from softmeans.methods.registry import METHODS
 from softmeans.schemas.downloads import DownloadOptions, MembershipPage
-from softmeans.tables.writing import MEDIA_TYPES
 
 router = APIRouter(prefix=JOBS, tags=["Results"], responses=problems(401, 403, 404, 409, 422, 503))
 
@@ -29,25 +29,16 @@ _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 _CHUNK_BYTES = 1 << 20
 
-_FILES = {
-    media_type.partition(";")[0]: {"schema": {"type": "string", "format": "binary"}}
-    for name, media_type in MEDIA_TYPES.items()
-    if name != "json"
-}
-
 
 @router.get(
-    "/{id}/memberships", response_model=MembershipPage, responses={200: {"content": _FILES}}
+    "/{id}/memberships", response_model=MembershipPage, responses={200: {"content": FILE_CONTENT}}
 )
 async def get_memberships(
     call: CurrentCall, job: FoundJob, options: Annotated[DownloadOptions, Query()]
 ) -> Response:
     """Every row's cluster and memberships, in input order."""
-    file = await asyncio.to_thread(call.caller.download, job, options)
-    response = Streamed(file.chunks, file.media_type, call.memory.size)
-    if options.format != "json":
-        response.headers["Content-Disposition"] = f'attachment; filename="memberships{file.suffix}"'
-    return response
+    options = in_format(options, options.format or accepted_format(call.request))
+    return file_response(call, await asyncio.to_thread(call.caller.download, job, options))
 
 
 @router.get("/{id}/model", response_model=AnyModel)
