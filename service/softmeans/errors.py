@@ -26,6 +26,10 @@ class SoftmeansError(Exception):
         self.detail = detail
         self.errors = tuple(errors)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Lets the error cross to another process, as from a worker of joblib or Dask."""
+        return type(self), (self.code, self.detail, self.errors)
+
 
 class InvalidInputError(SoftmeansError):
     status = HTTPStatus.UNPROCESSABLE_ENTITY
@@ -73,3 +77,9 @@ class OverloadedError(SoftmeansError):
 
 class StorageFullError(SoftmeansError):
     status = HTTPStatus.INSUFFICIENT_STORAGE
+
+
+class ServerError(SoftmeansError):
+    """A server could not be reached, or failed."""
+
+    status = HTTPStatus.BAD_GATEWAY

@@ -111,3 +111,8 @@ def _around(name: str, forks: list[int], longest: int) -> str:
         text += name[start:end]
     room = max(longest - len(text), 0)
     return short(text + name[end:], len(text) + room)
+
+
+def printable(value: object) -> str:
+    """With control characters spelled out, so that users' text cannot steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))

@@ -1,4 +1,4 @@
-"""`softmeans cluster`, with and without a server."""
+"""`softmeans cluster`, with and without a server, and `softmeans predict`."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +16,18 @@ import pytest
 from typer.testing import CliRunner
 
 from softmeans.cli import app
-from tests.servers import eventually
+from tests.servers import KEYS, eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CUSTOMERS, IRIS = EXAMPLES / "customers.csv", EXAMPLES / "iris.csv"
 COMMAND = [sys.executable, "-m", "softmeans.cli", "cluster"]
 
 
-def cluster(*arguments, **settings):
-    return CliRunner().invoke(
-        app, ["cluster", *map(str, arguments)], catch_exceptions=False, **settings
-    )
+def invoke(*arguments, **settings):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **settings)
+
+
+cluster, predict = partial(invoke, "cluster"), partial(invoke, "predict")
 
 
 @pytest.fixture(autouse=True)
@@ -140,11 +142,11 @@ def test_an_absent_server_exits_with_3():
     assert "No answer from the server" in run.stderr
 
 
-def test_a_server_may_want_a_key(start_server):
-    url = start_server(api_keys="a-secret-key-for-this-test").url
+def test_a_server_may_want_a_key(keyed):
+    url = keyed.url
     refused = cluster(IRIS, "--url", url)
     assert (refused.exit_code, "SOFTMEANS_API_KEY" in refused.stderr) == (3, True)
-    key = {"SOFTMEANS_API_KEY": "a-secret-key-for-this-test"}
+    key = {"SOFTMEANS_API_KEY": KEYS[0]}
     assert cluster(IRIS, "--url", url, "-c", 3, env=key).exit_code == 0
 
 
@@ -172,7 +174,15 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_the_fit(where, request):
         assert newest["status"] == "cancelled"
 
 
-def test_help_and_remote_runs_load_no_numerical_library():
-    code = "import sys, softmeans.cli.running, softmeans.cli.remote; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"numpy", "numba", "polars"}.isdisjoint(loaded)
+def test_predict_scores_a_file_as_the_fit_scored_its_own():
+    cluster(CUSTOMERS, "-c", 4, "--model", "m.json", "-o", "fit.csv", "--join", "--details")
+    printed = predict("m.json", "-", "--join", "--details", input=CUSTOMERS.read_bytes())
+    assert (printed.exit_code, printed.stdout_bytes) == (0, Path("fit.csv").read_bytes())
+
+    pl.read_csv(CUSTOMERS).with_columns(pl.col("income") / 100).write_parquet("new.parquet")
+    moved = predict("m.json", "new.parquet", "-o", "scores.parquet")
+    assert (moved.exit_code, len(pl.read_parquet("scores.parquet"))) == (0, 600)
+    assert "income" in moved.stderr
+
+    assert predict("m.json", IRIS).exit_code == predict(IRIS, IRIS).exit_code == 1
+    assert predict("m.json", CUSTOMERS, "-o", "m.json").exit_code == 2

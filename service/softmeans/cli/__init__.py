@@ -2,7 +2,7 @@
 
 import typer
 
-from softmeans.cli import cluster, serving
+from softmeans.cli import commands, serving
 
 app = typer.Typer(
     help="Fuzzy clustering, as a service or straight from a file.",
@@ -10,7 +10,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(cluster.cluster)
+app.command()(commands.cluster)
+app.command()(commands.predict)
 app.command()(serving.serve)
 app.command()(serving.worker)
 

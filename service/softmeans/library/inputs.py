@@ -1,0 +1,177 @@
+"""Whatever holds a caller's rows, as a file, a NumPy matrix or an Arrow table; and the way back.
+
+Files need neither NumPy nor Arrow, so that the command line starts quickly against a server.
+"""
+
+import io
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import orjson
+
+from softmeans.errors import InvalidInputError
+from softmeans.library.files import path_of
+
+Data: TypeAlias = Any
+"""A pandas, polars, Arrow or Dask table, an array, a list of rows, a path or an open file."""
+
+
+def is_from(library: str, data: object) -> bool:
+    """Without importing the library, which may not be installed."""
+    return any(kind.__module__.partition(".")[0] == library for kind in type(data).__mro__)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How answers are handed back: pandas for pandas, with its index, and otherwise NumPy."""
+
+    index: Any = None
+    has_names: bool = True
+
+    def rows(self, values: Any, name: str) -> Any:
+        """One value a row, or one for each cluster."""
+        if self.index is None:
+            return values
+        pandas = sys.modules["pandas"]
+        if values.ndim == 1:
+            return pandas.Series(values, self.index, name=name, copy=False)
+        return pandas.DataFrame(values, self.index, copy=False).rename_axis(columns="cluster")
+
+    def centers(self, rows: Sequence[Sequence[float | str]], names: list[str]) -> Any:
+        if self.index is not None:
+            return sys.modules["pandas"].DataFrame(rows, columns=names).rename_axis("cluster")
+        if self.has_names:
+            import polars as pl
+
+            return pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
+        import numpy as np
+
+        return np.array(rows, object if any(isinstance(each, str) for each in rows[0]) else float)
+
+
+@dataclass(frozen=True)
+class Source:
+    content: Any  # A path or an open file, a NumPy matrix of numbers, or an Arrow table.
+    style: Style
+
+    @classmethod
+    def of(cls, data: Data, columns: Sequence[str] | None = None) -> "Source":
+        """`columns` names the columns of an array, or of a list of lists."""
+        if path_of(data) or isinstance(data, io.IOBase):
+            source = cls(path_of(data) or data, Style())
+        elif is_from("pandas", data):
+            frame = data.to_frame() if data.ndim == 1 else data
+            source = cls(_arrow(list(frame.items())), Style(frame.index))
+        elif is_from("polars", data) or hasattr(data, "__arrow_c_stream__"):
+            source = cls(_exported(data), Style())
+        elif isinstance(data, Mapping):
+            source = cls(_arrow(list(data.items())), Style())
+        elif isinstance(data, Sequence) and data and all(isinstance(r, Mapping) for r in data):
+            names = dict.fromkeys(name for row in data for name in row)
+            source = cls.of({name: [row.get(name) for row in data] for name in names})
+        else:
+            return _from_array(data, columns)
+        if columns is not None:
+            detail = "`columns` names the columns of an array. To choose some, use `features`."
+            raise InvalidInputError.at("invalid_request", detail, field="columns")
+        return source
+
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self.content, Path | io.IOBase)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A file that can be read more than once, as a pipe cannot."""
+        content = self.content
+        if isinstance(content, Path) and content.is_file():
+            yield content
+            return
+        with tempfile.TemporaryDirectory(prefix="softmeans-") as folder:
+            copy = Path(folder, "input")
+            with copy.open("wb") as sink:
+                _save(content, sink)
+            yield copy
+
+
+def _save(content: Any, sink: io.BufferedWriter) -> None:
+    if isinstance(content, io.TextIOBase):
+        sink.writelines(line.encode() for line in content)
+    elif isinstance(content, Path | io.IOBase):
+        with content.open("rb") if isinstance(content, Path) else nullcontext(content) as stream:
+            shutil.copyfileobj(stream, sink)
+    elif is_from("numpy", content):
+        sys.modules["numpy"].save(sink, content)
+    else:
+        with sys.modules["pyarrow"].ipc.new_stream(sink, content.schema) as writer:
+            writer.write_table(content)
+
+
+def _exported(data: Data) -> Any:
+    import pyarrow as pa
+
+    if not is_from("polars", data):
+        return pa.table(data)
+    frame = data.to_frame() if hasattr(data, "to_frame") else data
+    return frame.lazy().collect().to_arrow()
+
+
+def _from_array(data: Data, columns: Sequence[str] | None) -> Source:
+    import numpy as np
+
+    if is_from("scipy", data):
+        raise _not_a_table("a sparse matrix, which `.toarray()` makes dense")
+    # In a list, NumPy would turn numbers beside words into words.
+    array = np.asarray(data, object if isinstance(data, Sequence) else None)
+    if array.dtype.names and array.ndim == 1:
+        return Source.of({name: array[name] for name in array.dtype.names}, columns)
+    if np.ma.is_masked(data):
+        array = np.where(np.ma.getmaskarray(data), None, array)
+    if array.ndim not in (1, 2, 3):
+        raise _not_a_table(f"a {type(data).__name__} with {array.ndim} dimensions")
+    if array.ndim == 1 and array.dtype == object and any(np.ndim(cell) for cell in array):
+        detail = "The rows differ in length. Give each the same cells, with None for a blank."
+        raise InvalidInputError.at("ragged_rows", detail, field="data")
+    array = array[:, None] if array.ndim == 1 else array
+    if columns is None and array.ndim == 2 and array.dtype.kind in "biuf":
+        return Source(array, Style(has_names=False))
+    names = [f"x{at}" for at in range(array.shape[1])] if columns is None else list(columns)
+    if len(names) != array.shape[1]:
+        detail = f"`columns` has {len(names):,} names, but a row has {array.shape[1]:,} cells."
+        raise InvalidInputError.at("wrong_column_count", detail, field="columns")
+    cells = [column.tolist() if array.ndim == 3 else column for column in array.swapaxes(0, 1)]
+    return Source(_arrow(list(zip(names, cells, strict=True))), Style(None, columns is not None))
+
+
+def _arrow(columns: Sequence[tuple[object, Any]]) -> Any:
+    import pyarrow as pa
+
+    def column(cells: Any) -> Any:
+        try:
+            return pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, TypeError, OverflowError):
+            # Cells of several types go as text, and are then typed as those of a CSV file are.
+            return pa.array([_text(cell) for cell in cells], pa.string())
+
+    arrays = [column(cells) for _, cells in columns]
+    if len(set(map(len, arrays))) > 1:
+        raise _not_a_table("columns of different lengths")
+    return pa.Table.from_arrays(arrays, [str(name) for name, _ in columns])
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, list | tuple | dict):
+        return orjson.dumps(cell, str, orjson.OPT_SERIALIZE_NUMPY).decode()
+    is_blank = not isinstance(cell, str) and str(cell) in ("None", "nan", "NaT", "<NA>")
+    return None if is_blank else str(cell)
+
+
+def _not_a_table(what: str) -> InvalidInputError:
+    detail = f"The data is {what}. Pass a data frame, an array of rows × columns, or a path."
+    return InvalidInputError.at("not_a_table", detail, field="data")
