@@ -18,10 +18,16 @@ from softmeans.errors import (
 )
 
 if TYPE_CHECKING:
+    from softmeans.library.estimators import FuzzyCMeans as FuzzyCMeans
+    from softmeans.library.estimators import LinguisticCMeans as LinguisticCMeans
+    from softmeans.library.estimators import MixedCMeans as MixedCMeans
+    from softmeans.library.estimators import SpectralCMeans as SpectralCMeans
+    from softmeans.library.estimators import ViewpointCMeans as ViewpointCMeans
     from softmeans.library.fitting import cluster
     from softmeans.library.models import Model, Prediction, load
     from softmeans.library.results import Result
 
+# Without the estimators, or `from softmeans import *` would need scikit-learn.
 __all__ = [
     "ConflictError",
     "Fault",
@@ -46,6 +52,8 @@ _MODULES = {
     "cluster": "fitting",
     "Result": "results",
     **dict.fromkeys(["Model", "Prediction", "load"], "models"),
+    **dict.fromkeys(["FuzzyCMeans", "ViewpointCMeans", "LinguisticCMeans"], "estimators"),
+    **dict.fromkeys(["SpectralCMeans", "MixedCMeans"], "estimators"),
 }
 
 
@@ -58,4 +66,9 @@ if not TYPE_CHECKING:  # Or a type checker would accept any name.
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'softmeans' has no attribute {name!r}")
-        return getattr(import_module(f"softmeans.library.{_MODULES[name]}"), name)
+        try:
+            return getattr(import_module(f"softmeans.library.{_MODULES[name]}"), name)
+        except ModuleNotFoundError as error:
+            if (error.name or "").partition(".")[0] == "sklearn":
+                error.add_note(f"{name} needs scikit-learn: pip install 'softmeans[sklearn]'")
+            raise

@@ -63,7 +63,9 @@ class Source:
     @classmethod
     def of(cls, data: Data, columns: Sequence[str] | None = None) -> "Source":
         """`columns` names the columns of an array, or of a list of lists."""
-        if path_of(data) or isinstance(data, io.IOBase):
+        if isinstance(data, Source):
+            source = data
+        elif path_of(data) or isinstance(data, io.IOBase):
             source = cls(path_of(data) or data, Style())
         elif is_from("pandas", data):
             frame = data.to_frame() if data.ndim == 1 else data
@@ -85,6 +87,23 @@ class Source:
     @property
     def is_file(self) -> bool:
         return isinstance(self.content, Path | io.IOBase)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns of a matrix or of an Arrow table."""
+        if is_from("numpy", self.content):
+            return _numbered(self.content.shape[1])
+        return list(self.content.column_names)
+
+    def with_column(self, values: Any) -> tuple["Source", str]:
+        """With one more column of numbers, and the name that it got."""
+        if is_from("numpy", self.content):
+            wider = Source(sys.modules["numpy"].column_stack([self.content, values]), self.style)
+            return wider, wider.names[-1]
+        name = "weight"
+        while name in self.names:
+            name += "_"
+        return Source(self.content.append_column(name, [values]), self.style), name
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -141,12 +160,16 @@ def _from_array(data: Data, columns: Sequence[str] | None) -> Source:
     array = array[:, None] if array.ndim == 1 else array
     if columns is None and array.ndim == 2 and array.dtype.kind in "biuf":
         return Source(array, Style(has_names=False))
-    names = [f"x{at}" for at in range(array.shape[1])] if columns is None else list(columns)
+    names = _numbered(array.shape[1]) if columns is None else list(columns)
     if len(names) != array.shape[1]:
         detail = f"`columns` has {len(names):,} names, but a row has {array.shape[1]:,} cells."
         raise InvalidInputError.at("wrong_column_count", detail, field="columns")
     cells = [column.tolist() if array.ndim == 3 else column for column in array.swapaxes(0, 1)]
     return Source(_arrow(list(zip(names, cells, strict=True))), Style(None, columns is not None))
+
+
+def _numbered(columns: int) -> list[str]:
+    return [f"x{at}" for at in range(columns)]
 
 
 def _arrow(columns: Sequence[tuple[object, Any]]) -> Any:
