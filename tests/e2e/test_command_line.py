@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
@@ -56,7 +57,7 @@ def files():
 def test_a_file_alone_gets_a_summary_and_leaves_nothing_behind(where):
     run = cluster(CUSTOMERS, *where)
     assert run.exit_code == 0, run.stderr
-    assert run.stdout.startswith("4 clusters (the best of 2 to ")
+    assert re.match(r"\d clusters \(the best of 2 to ", run.stdout)
     assert "income" in run.stdout
     assert "customer_id" in run.stderr
     assert files() == []

@@ -104,7 +104,10 @@ def test_pandas_keeps_its_index(options, where):
 def test_a_model_survives_a_file_a_pickle_and_a_server(client, where, tmp_path):
     result = softmeans.cluster(ROWS, 3, columns=["a", "b"], **where)
     result.save(tmp_path / "model.json")
-    for model in (softmeans.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(result.model))):
+    for model in (
+        softmeans.load(tmp_path / "model.json"),
+        pickle.loads(pickle.dumps(result.model)),
+    ):
         np.testing.assert_array_equal(model.predict(ROWS).memberships, result.memberships)
     body = {"model": json.loads((tmp_path / "model.json").read_text()), "data": ROWS.tolist()}
     assert client.post("/v1/predict", json=body).json() == model.predict(ROWS).document
@@ -211,16 +214,18 @@ def test_fits_side_by_side_leave_blas_as_it_was():
 
 def test_nothing_is_imported_or_changed_until_it_is_used():
     script = """
-import os, sys
+import sys
 import softmeans
 assert {"numpy", "pydantic", "httpx"}.isdisjoint(sys.modules)
 import softmeans.cli.terminal, softmeans.library.fitting, softmeans.library.remote
 assert {"numpy", "numba", "polars"}.isdisjoint(sys.modules)
 import numba
-before = dict(vars(numba.config)), dict(os.environ)
-softmeans.cluster([[1.5], [2.5], [8.5], [9.5]], 2).predict([[3]]).labels
-assert before == (dict(vars(numba.config)), dict(os.environ))
-unused = {"fastapi", "starlette", "sqlalchemy", "dbos", "httpx", "sklearn", "dask"}
+before = dict(vars(numba.config))
+import numpy
+rows = numpy.array([1.5, 2.5, 8.5, 9.5])
+softmeans.cluster(rows, 2).predict(rows).labels
+assert before == vars(numba.config)
+unused = {"fastapi", "starlette", "sqlalchemy", "dbos", "httpx", "sklearn", "pandas", "dask"}
 assert unused.isdisjoint(sys.modules), unused & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

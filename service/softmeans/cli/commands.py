@@ -65,7 +65,6 @@ Output = Annotated[
 ]
 Join = Annotated[bool | None, _option("Add the input's columns to them.", _OUTPUT, "--join")]
 Details = Annotated[bool | None, _option("Add outlier flags and the like.", _OUTPUT, "--details")]
-Threshold = Annotated[float | None, _option("Keep only rows with a membership this high.", _OUTPUT)]
 Quiet = Annotated[bool, _option("Print only warnings.", _OUTPUT, "--quiet", "-q")]
 
 
@@ -108,7 +107,9 @@ def cluster(
     output: Output = None,
     join: Join = None,
     details: Details = None,
-    threshold: Threshold = None,
+    threshold: Annotated[
+        float | None, _option("Keep only rows with a membership this high.", _OUTPUT)
+    ] = None,
     report: Annotated[Path | None, _file("An HTML report with plots.")] = None,
     model: Annotated[Path | None, _file("The model, for scoring new rows.")] = None,
     as_json: Annotated[bool, _option("Print the result as JSON.", _OUTPUT, "--json")] = False,
@@ -182,7 +183,6 @@ def predict(
     output: Output = None,
     join: Join = None,
     details: Details = None,
-    threshold: Threshold = None,
     quiet: Quiet = False,
 ) -> None:
     """Score the rows of a file against a model, and say if they have drifted. Prints CSV."""
@@ -204,7 +204,7 @@ def predict(
 
 
 def _given(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: flags[name] for name in names if flags[name] is not None}
+    return {name: flags[name] for name in names if flags.get(name) is not None}
 
 
 def _clusters(text: str | None) -> int | dict[str, int] | str | None:

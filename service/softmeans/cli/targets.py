@@ -10,6 +10,7 @@ import typer
 
 from softmeans.errors import InvalidInputError
 from softmeans.library.files import replaced_path, row_options
+from softmeans.schemas.downloads import DownloadOptions
 
 STANDARD_STREAM = Path("-")
 
@@ -39,7 +40,7 @@ def check_targets(
             raise typer.BadParameter(f"cannot write in {place.parent}", param_hint=flag)
     if output := targets["--output"]:
         try:
-            row_options(to_write(output), rows)
+            row_options(DownloadOptions, to_write(output), rows)
         except InvalidInputError as error:
             raise typer.BadParameter(error.detail, param_hint="--output") from None
     elif rows:

@@ -2,18 +2,16 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeAlias, get_args
-
-import orjson
+from typing import IO, Any, TypeAlias, TypeVar, get_args
 
 from softmeans.errors import InvalidInputError
-from softmeans.schemas.downloads import MOST_PAGE_ROWS, DownloadFormat, DownloadOptions
+from softmeans.schemas.downloads import DownloadFormat, FileOptions
 from softmeans.schemas.validation import validated
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-Download: TypeAlias = Callable[[DownloadOptions], Iterator[bytes]]
+Options = TypeVar("Options", bound=FileOptions)
 
 _FORMATS = {f".{name}": name for name in get_args(DownloadFormat)} | {".feather": "arrow"}
 
@@ -34,29 +32,14 @@ def replaced_path(file: File) -> Path | None:
     return path if path and (path.is_file() or not path.exists()) else None
 
 
-def row_options(file: File, options: Mapping[str, Any]) -> DownloadOptions:
+def row_options(kind: type[Options], file: File, options: Mapping[str, Any]) -> Options:
     """Unless they name a format, a file's suffix does. A stream gets CSV."""
     path = replaced_path(file)
     named = options.get("format") or (_FORMATS.get(path.suffix.lower()) if path else "csv")
     if named is None:
         detail = f"The file's name should end in one of {', '.join(_FORMATS)}."
         raise InvalidInputError.at("invalid_request", detail, field="format")
-    return validated(DownloadOptions, {**options, "format": named})
-
-
-def write_rows(file: File, download: Download, options: DownloadOptions) -> None:
-    write(file, _all_pages(download, options) if options.format == "json" else download(options))
-
-
-def _all_pages(download: Download, options: DownloadOptions) -> Iterator[bytes]:
-    """One JSON array of every page's rows."""
-    offset = 0
-    while offset is not None:
-        asked = options.model_copy(update={"offset": offset, "limit": MOST_PAGE_ROWS})
-        page = orjson.loads(b"".join(download(asked)))
-        yield (b"," if offset else b"[") + orjson.dumps(page["items"])[1:-1]
-        offset = page["next_offset"]
-    yield b"]\n"
+    return validated(kind, {**options, "format": named})
 
 
 def write(file: File, chunks: Iterable[bytes]) -> None:

@@ -123,7 +123,8 @@ def _save(content: Any, sink: io.BufferedWriter) -> None:
     if isinstance(content, io.TextIOBase):
         sink.writelines(line.encode() for line in content)
     elif isinstance(content, Path | io.IOBase):
-        with content.open("rb") if isinstance(content, Path) else nullcontext(content) as stream:
+        opened: Any = content.open("rb") if isinstance(content, Path) else nullcontext(content)
+        with opened as stream:
             shutil.copyfileobj(stream, sink)
     elif is_from("numpy", content):
         sys.modules["numpy"].save(sink, content)
@@ -151,7 +152,7 @@ def _from_array(data: Data, columns: Sequence[str] | None) -> Source:
     if array.dtype.names and array.ndim == 1:
         return Source.of({name: array[name] for name in array.dtype.names}, columns)
     if np.ma.is_masked(data):
-        array = np.where(np.ma.getmaskarray(data), None, array)
+        array = np.where(np.ma.getmaskarray(data), np.array(None), array)
     if array.ndim not in (1, 2, 3):
         raise _not_a_table(f"a {type(data).__name__} with {array.ndim} dimensions")
     if array.ndim == 1 and array.dtype == object and any(np.ndim(cell) for cell in array):

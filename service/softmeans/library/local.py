@@ -22,7 +22,7 @@ from softmeans.operations.fit import prepare, task_for
 from softmeans.operations.predict import Scoring, load_like_the_fit
 from softmeans.operations.results import result_document
 from softmeans.operations.warm_up import on_compiling
-from softmeans.schemas.downloads import DownloadOptions
+from softmeans.schemas.downloads import DownloadOptions, FileOptions
 from softmeans.schemas.drift import Drift
 from softmeans.schemas.model import ModelDocument, ModelJson
 from softmeans.schemas.predict import Prediction, ScoreOptions
@@ -95,7 +95,7 @@ def _table_in_memory(content: Any, limits: Settings) -> Table:
     from softmeans.tables.reading.formats.columnar import sheet_from_batches
     from softmeans_algorithms.core.points import as_columns
 
-    check_size(*content.shape, limits)
+    check_size(content.shape[0], content.shape[1], limits)
     if isinstance(content, np.ndarray):
         return table_from_rows(as_columns(content).T, None, limits)
     read = sheet_from_batches(content.schema, content.to_batches(), 1 << 60, NO_OPTIONS, limits)
@@ -159,7 +159,7 @@ def fit(
     progress: Progress,
     amend: Callable[[Task], Task] = lambda task: task,
 ) -> LocalFit:
-    """`models` stand in for the jobs that the options name. `amend` sees the task before it runs."""
+    """`models` stand in for the jobs that the options name. `amend` may change the task."""
     reading, fitting = split_options(options)
     with computing as settings, _monitored(progress) as monitor:
         progress.show("reading")
@@ -219,6 +219,6 @@ class Scores:
         with computing:
             return self._scoring.answer()
 
-    def download(self, options: DownloadOptions) -> Iterator[bytes]:
+    def download(self, options: FileOptions) -> Iterator[bytes]:
         with computing:
             yield from self._scoring.download(options).chunks

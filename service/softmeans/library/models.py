@@ -1,7 +1,7 @@
 """A fitted model, and the rows that it has assigned to clusters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from softmeans.errors import InvalidInputError
 from softmeans.json_text import json_bytes
 from softmeans.library import files
 from softmeans.library.inputs import Data, Source, Style
-from softmeans.schemas.downloads import DownloadOptions
+from softmeans.schemas.downloads import FileOptions
 from softmeans.wording import printable
 
 if TYPE_CHECKING:
@@ -41,13 +41,6 @@ class AssignedRows(ABC):
         """Whether each row lies far from its cluster."""
         return self._style.rows(self._row_arrays["outliers"], "outlier")
 
-    def write(self, file: files.File, **options: Any) -> None:
-        """Write each row's id, cluster and memberships, in the format that the suffix names.
-
-        The options are a download's: `join`, `details`, `threshold` and `format`.
-        """
-        files.write_rows(file, self._download, files.row_options(file, options))
-
     @cached_property
     def _row_arrays(self) -> Mapping[str, Any]:
         return self._arrays()
@@ -55,12 +48,9 @@ class AssignedRows(ABC):
     @abstractmethod
     def _arrays(self) -> Mapping[str, Any]: ...
 
-    @abstractmethod
-    def _download(self, options: DownloadOptions) -> Iterator[bytes]: ...
-
 
 class Prediction(AssignedRows):
-    """New rows against a model. `write` scores a batch at a time, and keeps none."""
+    """New rows against a model."""
 
     def __init__(self, scores: "Scores", style: Style) -> None:
         self._scores, self._style = scores, style
@@ -93,11 +83,12 @@ class Prediction(AssignedRows):
         """The whole answer as `POST /v1/predict` gives it."""
         return dict(orjson.loads(json_bytes(self._scores.answer())))
 
+    def write(self, file: files.File, **options: Any) -> None:
+        """Like `Result.write`, but for `threshold`. Rows are scored as they are written."""
+        files.write(file, self._scores.download(files.row_options(FileOptions, file, options)))
+
     def _arrays(self) -> Mapping[str, Any]:
         return self._scores.arrays()
-
-    def _download(self, options: DownloadOptions) -> Iterator[bytes]:
-        return self._scores.download(options)
 
     def __repr__(self) -> str:
         warnings = [f"Warning: {warning['message']}" for warning in self.warnings]

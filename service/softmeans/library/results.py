@@ -13,7 +13,7 @@ from softmeans.library import files
 from softmeans.library.inputs import Data, Style
 from softmeans.library.models import AssignedRows, Model, Prediction
 from softmeans.schemas import result
-from softmeans.schemas.downloads import DownloadOptions
+from softmeans.schemas.downloads import MOST_PAGE_ROWS, DownloadOptions
 from softmeans.wording import counted, printable
 
 Value = TypeVar("Value")
@@ -91,6 +91,14 @@ class Result(AssignedRows):
         """Save the model, for `softmeans.load`, `softmeans predict` or any server."""
         self.model.save(file)
 
+    def write(self, file: files.File, **options: Any) -> None:
+        """Write each row's id, cluster and memberships, in the format that the suffix names.
+
+        The options are a download's: `join`, `details`, `threshold` and `format`.
+        """
+        asked = files.row_options(DownloadOptions, file, options)
+        files.write(file, self._all_pages(asked) if asked.is_json else self._fit.download(asked))
+
     def report(self, file: files.File | None = None) -> str:
         """One self-contained HTML page with plots. It is also written to `file`, if given."""
         if file is not None:
@@ -104,8 +112,15 @@ class Result(AssignedRows):
     def _arrays(self) -> Mapping[str, Any]:
         return self._fit.row_arrays()
 
-    def _download(self, options: DownloadOptions) -> Iterator[bytes]:
-        return self._fit.download(options)
+    def _all_pages(self, options: DownloadOptions) -> Iterator[bytes]:
+        """One JSON array of every page's rows."""
+        offset = 0
+        while offset is not None:
+            asked = options.model_copy(update={"offset": offset, "limit": MOST_PAGE_ROWS})
+            page = orjson.loads(b"".join(self._fit.download(asked)))
+            yield (b"," if offset else b"[") + orjson.dumps(page["items"])[1:-1]
+            offset = page["next_offset"]
+        yield b"]\n"
 
     def _repr_html_(self) -> str | None:
         try:
