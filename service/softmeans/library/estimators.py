@@ -90,7 +90,7 @@ class _CMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
 
     def transform(self, X: Data) -> Any:
         """Each row's distance from each center, in scaled units."""
-        return self._scored(X, distances=True).distances
+        return self._scored(X, distances=True).distances.astype(np.float64, copy=False)
 
     def score(self, X: Data, y: object = None, sample_weight: Any = None) -> float:
         """Minus the c-means objective of these rows, Σ w·uᵐ·d²."""
