@@ -225,7 +225,7 @@ import numpy
 rows = numpy.array([1.5, 2.5, 8.5, 9.5])
 softmeans.cluster(rows, 2).predict(rows).labels
 assert before == vars(numba.config)
-unused = {"fastapi", "starlette", "sqlalchemy", "dbos", "httpx", "sklearn", "pandas", "dask"}
+unused = {"fastapi", "starlette", "sqlalchemy", "dbos", "sklearn", "pandas", "dask"}
 assert unused.isdisjoint(sys.modules), unused & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

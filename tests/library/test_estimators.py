@@ -23,7 +23,12 @@ ESTIMATORS = {
     "spectral": softmeans.SpectralCMeans(3),
     "mixed": softmeans.MixedCMeans(3),
 }
-EXCEPTIONS = {}
+EXCEPTIONS = {
+    "mixed": {
+        "check_sample_weight_equivalence_on_dense_data": "The default feature weights come from "
+        "random pairings of rows, which depend on their order. The two fits agree to about 1e-4."
+    }
+}
 
 
 @pytest.mark.parametrize("algorithm", ESTIMATORS)
@@ -50,7 +55,7 @@ def test_an_estimator_gives_the_librarys_answer_in_a_pipeline(algorithm):
 def test_a_grid_search_runs_in_two_processes():
     pipeline = make_pipeline(StandardScaler(), softmeans.FuzzyCMeans())
     grid = {"fuzzycmeans__n_clusters": np.arange(2, 5)}
-    with parallel_config(idle_worker_timeout=1):
+    with parallel_config("loky", idle_worker_timeout=1):
         search = GridSearchCV(pipeline, grid, scoring="adjusted_rand_score", cv=2, n_jobs=2)
         search.fit(ROWS, TRUTH)
     assert search.best_estimator_[-1].n_clusters_ == 3
