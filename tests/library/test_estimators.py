@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -23,19 +24,14 @@ ESTIMATORS = {
     "spectral": softmeans.SpectralCMeans(3),
     "mixed": softmeans.MixedCMeans(3),
 }
-EXCEPTIONS = {
-    "mixed": {
-        "check_sample_weight_equivalence_on_dense_data": "The default feature weights come from "
-        "random pairings of rows, which depend on their order. The two fits agree to about 1e-4."
-    }
-}
 
 
 @pytest.mark.parametrize("algorithm", ESTIMATORS)
 def test_scikit_learns_checks_pass(algorithm):
-    check_estimator(
-        ESTIMATORS[algorithm], expected_failed_checks=EXCEPTIONS.get(algorithm), on_skip=None
-    )
+    estimator = clone(ESTIMATORS[algorithm])
+    if algorithm == "mixed":  # One check compares fits from different starts, to 1e-7.
+        estimator.set_params(tol=1e-10)
+    check_estimator(estimator, on_skip=None)
 
 
 @pytest.mark.parametrize("algorithm", ESTIMATORS)
