@@ -55,9 +55,7 @@ def choose_count(
     nodes.require(fewest)
     size = len(nodes.masses)
     room = size - 1 if counts else size // _FEWEST_NODES_A_CLUSTER
-    graphs = CandidateGraphs(
-        nodes, max(fewest, min(most, room) // 2), spectral.neighbors, rng, monitor
-    )
+    graphs = CandidateGraphs(nodes, max(fewest, min(most, room) // 2), spectral, rng, monitor)
     components = graphs.component_count()
     if counts is None:
         most = min(max(most + components - 1, size // _NODES_A_SMALL_CLUSTER), MOST_CLUSTERS)

@@ -20,6 +20,7 @@ from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.spectral.graphs import CandidateGraphs, GraphParameters, Spectrum
 from softmeans_algorithms.spectral.neighbors import NeighborIndex, squared_distances
 from softmeans_algorithms.spectral.nodes import Nodes
+from softmeans_algorithms.spectral.variants import SpectralOptions
 
 _MOST_TURNS = 30
 
@@ -87,13 +88,13 @@ class Embedding:
 
 def embed(
     nodes: Nodes,
-    neighbors: int | None,
+    spectral: SpectralOptions,
     options: FitOptions,
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> Embedding:
     """Of the graphs tried, the one whose embedding turns most nearly into hard labels."""
-    graphs = CandidateGraphs(nodes, options.clusters, neighbors, rng, monitor)
+    graphs = CandidateGraphs(nodes, options.clusters, spectral, rng, monitor)
     tried = []
     for graph_parameters, spectrum in graphs.spectra(options.clusters):
         tried.append(_of_graph(nodes, graph_parameters, spectrum, options, monitor))

@@ -103,7 +103,7 @@ def _embed_nodes(
         return nodes, embed_vectors(nodes, spectral.embedding[rows], options, monitor)
     nodes = choose_nodes(points, options.clusters, spectral.landmarks, rng, monitor)
     nodes.require(options.clusters)
-    return nodes, embed(nodes, spectral.neighbors, options, rng, monitor)
+    return nodes, embed(nodes, spectral, options, rng, monitor)
 
 
 class Sums(NamedTuple):

@@ -19,6 +19,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.results import FitError, Notice
 from softmeans_algorithms.spectral.neighbors import NeighborIndex, Neighbors
 from softmeans_algorithms.spectral.nodes import Nodes
+from softmeans_algorithms.spectral.variants import SpectralOptions
 
 SCALE_RANK = 7
 # As exponents. Weaker edges are below an eigensolver's precision, so they are dropped: connected
@@ -57,18 +58,21 @@ CANDIDATE_GRAPHS = (
 
 
 def candidate_graphs(
-    nodes: int, columns: int, clusters: int, neighbors: int | None
+    nodes: int, columns: int, clusters: int, options: SpectralOptions
 ) -> list[GraphParameters]:
     """The graphs worth trying. By default, a node has fewer neighbours than a cluster has nodes."""
     most = max(2, nodes // clusters - 1)
     # On a line there are no curves to follow, and a sharp graph splits at every chance gap.
     candidates = CANDIDATE_GRAPHS if columns > 1 else CANDIDATE_GRAPHS[:1]
-    return [
-        graph_parameters._replace(
-            neighbors=min(nodes - 1, neighbors or min(most, graph_parameters.neighbors))
+    graphs = (
+        GraphParameters(
+            min(nodes - 1, options.neighbors or min(most, usual.neighbors)),
+            usual.sharpness if options.sharpness is None else options.sharpness,
+            usual.sharing if options.sharing is None else options.sharing,
         )
-        for graph_parameters in candidates
-    ]
+        for usual in candidates
+    )
+    return list(dict.fromkeys(graphs))
 
 
 def knn_graph(
@@ -219,16 +223,20 @@ class CandidateGraphs:
         self,
         nodes: Nodes,
         clusters: int,
-        neighbors: int | None,
+        options: SpectralOptions,
         rng: np.random.Generator,
         monitor: Monitor,
     ) -> None:
         self.notices: list[Notice] = []
         size, columns = nodes.positions.shape
-        self._candidates = candidate_graphs(size, columns, clusters, neighbors)
-        self._masses, self._rng, self._monitor = nodes.masses, rng, monitor
+        self._candidates = candidate_graphs(size, columns, clusters, options)
+        # A graph must come out the same whichever others are tried: so a start of its own for the
+        # solver, and a search of the usual width, which breaks ties alike.
+        self._masses, self._seed, self._monitor = nodes.masses, rng.integers(2**63), monitor
         monitor.report("graph")
-        widest = max(graph_parameters.neighbors for graph_parameters in self._candidates)
+        widest = min(
+            size - 1, max(each.neighbors for each in (*self._candidates, *CANDIDATE_GRAPHS))
+        )
         index = NeighborIndex(nodes.positions)
         self._found = index.nearest_to_all(nodes.positions, widest + 1, monitor)
 
@@ -243,8 +251,9 @@ class CandidateGraphs:
         for graph_parameters in self._candidates:
             self._monitor.report("graph")
             graph = knn_graph(self._found, self._masses, graph_parameters)
+            rng = np.random.default_rng(self._seed)
             try:
-                yield graph_parameters, lowest_eigenpairs(graph, count, self._rng, self._monitor)
+                yield graph_parameters, lowest_eigenpairs(graph, count, rng, self._monitor)
             except OutOfTimeError:
                 return
             except ArpackError:

@@ -38,6 +38,8 @@ class SpectralOptions:
     variant: VariantName = "standard"
     guidance: float | None = None  # λ over the rows' total variance, as the variant sees it.
     neighbors: int | None = None
+    sharpness: float | None = None
+    sharing: float | None = None
     landmarks: int | None = None
     dimensions: int | None = None
     kernel_width: float | None = None

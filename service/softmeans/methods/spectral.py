@@ -1,5 +1,6 @@
 """Spectral fuzzy clustering on a table, with its own search for the number of clusters."""
 
+import dataclasses
 import math
 from dataclasses import replace
 from typing import cast
@@ -38,7 +39,7 @@ from softmeans_algorithms.spectral.variants import (
     SpectralOptions,
 )
 
-_TUNING = {"variant", "guidance", "neighbors", "landmarks", "dimensions", "kernel_width"}
+_TUNING = {option.name for option in dataclasses.fields(SpectralOptions)} - {"embedding"}
 # Distances to the nearest rows have a longer tail than distances to a center.
 _WIDER_FENCE = 2
 _BYTES_A_NODE = 50_000  # The banded factor or the kernel matrix, and a graph.
@@ -113,6 +114,8 @@ class SpectralFitter(Fitter[SpectralRequest]):
         parameters = SpectralParameters(
             guidance=found.guidance,
             neighbors=graph_parameters.neighbors if graph_parameters else None,
+            sharpness=graph_parameters.sharpness if graph_parameters else None,
+            sharing=graph_parameters.sharing if graph_parameters else None,
             landmarks=len(extension.nodes) if found.nodes.are_landmarks else None,
             dimensions=None if projection is None else projection.shape[1],
             kernel_width=kernel.width if kernel else None,
@@ -137,7 +140,7 @@ def _check_counts(request: SpectralRequest) -> None:
     if most > MOST_CLUSTERS:
         detail = f'`clusters` is {most}; this algorithm takes at most {MOST_CLUSTERS}. Use "fcm".'
         raise InvalidInputError.at("too_many_clusters", detail, field="clusters")
-    if request.landmarks != "auto" and request.landmarks < most:
+    if isinstance(request.landmarks, int) and request.landmarks < most:
         detail = f"`landmarks` is {request.landmarks}, too few for {most} clusters. Raise it."
         raise InvalidInputError.at("too_few_landmarks", detail, field="landmarks")
 
@@ -151,7 +154,7 @@ def _most_clusters(request: SpectralRequest) -> int:
 
 def _own_embedding(request: SpectralRequest, rows: int, max_clusters: int) -> Floats | None:
     given = request.embedding
-    if given is None:
+    if not isinstance(given, list):
         return None
     columns, most = len(given[0]), min(rows, MOST_CLUSTERS, max_clusters)
     ragged = next((row for row, values in enumerate(given) if len(values) != columns), None)

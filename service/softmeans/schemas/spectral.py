@@ -23,6 +23,8 @@ from softmeans_algorithms.spectral.variants import (
 _VARIANT_OF_OPTION = {"dimensions": "projected", "kernel_width": "kernel"}
 _ROUNDING = 1e-6
 
+Open = Auto | None  # A result's `parameters` have null for an option that the fit had no use for.
+EdgeExponent = Annotated[FiniteFloat, Field(ge=0, le=20)]
 KernelWidth = Annotated[FiniteFloat, Field(ge=1e-100, le=1e100)]
 
 
@@ -37,25 +39,31 @@ class SpectralRequest(FitRequest):
         description="How much the graph counts against distance to the centers: λ over the rows' "
         "total variance. Near 0 is fuzzy c-means. By default 30, or more for uneven clusters.",
     )
-    neighbors: Auto | Annotated[int, Field(ge=2, le=200)] = Field(
+    neighbors: Open | Annotated[int, Field(ge=2, le=200)] = Field(
         "auto", description="The edges from each row. By default the better of 30 and 10."
     )
-    landmarks: Auto | Annotated[int, Field(ge=10, le=MOST_NODES)] = Field(
+    sharpness: Open | EdgeExponent = Field(
+        "auto", description="How fast an edge weakens with its length. By default 0, 1 or 4."
+    )
+    sharing: Open | EdgeExponent = Field(
+        "auto",
+        description="The power of its ends' shared neighbours in an edge. By default 2, 4 or 8.",
+    )
+    landmarks: Open | Annotated[int, Field(ge=10, le=MOST_NODES)] = Field(
         "auto",
         description="The most nodes in the graph. By default every distinct row up to "
         f"{MOST_EXACT_NODES:,}, and about as many landmarks beyond that.",
     )
-    dimensions: Auto | Annotated[int, Field(ge=1, le=MOST_DIMENSIONS)] = Field(
+    dimensions: Open | Annotated[int, Field(ge=1, le=MOST_DIMENSIONS)] = Field(
         "auto", description="Of the `projected` variant. By default one fewer than the clusters."
     )
-    kernel_width: Auto | KernelWidth = Field(
+    kernel_width: Open | KernelWidth = Field(
         "auto",
         description="σ of the `kernel` variant, in scaled units. By default the rows' root mean "
         "square distance from their mean.",
     )
-    embedding: Matrix | None = Field(
+    embedding: Annotated[Matrix, Field(min_length=2)] | Literal["graph"] | None = Field(
         None,
-        min_length=2,
         description="Your own F in place of the graph's: a row for each row of the data and a "
         "column for each cluster. Rows are scaled to length 1.",
     )
@@ -63,10 +71,10 @@ class SpectralRequest(FitRequest):
     @model_validator(mode="after")
     def _every_option_has_an_effect(self) -> Self:
         for option, variant in _VARIANT_OF_OPTION.items():
-            if getattr(self, option) != "auto" and self.variant != variant:
+            if getattr(self, option) not in ("auto", None) and self.variant != variant:
                 raise ValueError(f'`{option}` needs `variant: "{variant}"`')
-        for option in ("neighbors", "landmarks"):
-            if getattr(self, option) != "auto" and self.embedding is not None:
+        for option in ("neighbors", "sharpness", "sharing", "landmarks"):
+            if getattr(self, option) not in ("auto", None) and isinstance(self.embedding, list):
                 raise ValueError(f"`{option}` shapes the graph, which `embedding` replaces")
         return self
 
@@ -109,6 +117,8 @@ class SpectralSelection(TypedDict):
 class SpectralParameters(MethodFields):
     guidance: float
     neighbors: int | None
+    sharpness: NotRequired[float | None]
+    sharing: NotRequired[float | None]
     landmarks: int | None
     dimensions: int | None
     kernel_width: float | None
