@@ -1,6 +1,7 @@
-"""Linguistic fuzzy c-means: its speed on triangles, and its clusters on a folder of fuzzy tables.
+"""Linguistic fuzzy c-means: its speed, its bounds, and its clusters on a folder of fuzzy tables.
 
 python -m benchmarks.linguistic speed [--rows 100000]
+python -m benchmarks.linguistic bounds [FILE]
 python -m benchmarks.linguistic quality FOLDER
 """
 
@@ -25,11 +26,13 @@ from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.linguistic import anchored, iterated
 from softmeans_algorithms.linguistic.coordinates import Metric, embed
 from softmeans_algorithms.linguistic.cuts import NO_DEVIATION, FuzzyRows
+from tests.reference import linguistic as reference
 from tests.servers import Server
 
 COLUMNS, CLUSTERS, LEVELS = 8, 5, (0.0, 0.25, 0.5, 0.75, 1.0)
 REPEATS = 5
 TIMED_PASSES = 10
+SEARCHED_ROWS = 100
 
 
 def triangles(rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +45,7 @@ def triangles(rows: int, rng: np.random.Generator) -> np.ndarray:
 def fuzzy_rows(cells: np.ndarray) -> FuzzyRows:
     values = np.ascontiguousarray(cells.reshape(len(cells), -1).T)
     parts = [[a, a + 1, a + 1, a + 2, NO_DEVIATION] for a in range(0, len(values), 3)]
-    return FuzzyRows.unscaled(values, np.array(parts), has_blanks=False)
+    return FuzzyRows.of(Points.from_columns(values, has_blanks=False), np.array(parts))
 
 
 class NumpyPass:
@@ -99,7 +102,7 @@ def pass_speed(cells: np.ndarray) -> list[object]:
 
     def run(passes: int) -> Any:
         options = FitOptions(CLUSTERS, 2.0, anchors, max_iterations=passes, tolerance=0)
-        return iterated.fit(data, options, Monitor()).centers
+        return iterated.fit(data, options, Monitor()).centers.cuts
 
     first, numpy_pass = run(1), NumpyPass(cells)
     np.testing.assert_allclose(numpy_pass(*first), run(2), atol=1e-6)
@@ -141,6 +144,44 @@ def stored(client: httpx.Client, frame: pl.DataFrame) -> str:
     return response.raise_for_status().json()["id"]
 
 
+def ratings(columns: int, clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Answers from 1 to 5, each a triangle of ±1."""
+    tastes = rng.uniform(1.5, 4.5, (clusters, columns))[rng.integers(clusters, size=400)]
+    return np.rint(rng.normal(tastes, 0.7)).clip(1, 5)[..., None] + [-1, 0, 1]
+
+
+def tightness(cells: np.ndarray, clusters: int, client: httpx.Client) -> list[float]:
+    """The bounds against a search inside the cuts: the worst miss, and widths at α = 0 and 0.5."""
+    request = {"data": cells.tolist(), "clusters": clusters}
+    job = client.post("/v1/cluster/linguistic", json=request).raise_for_status().json()
+    model, result = client.get(job["links"]["model"]).json(), job["result"]
+    factors = np.array([feature["factor"] for feature in model["encoding"]["features"]])
+    cuts = np.array(reference.cuts(cells[:SEARCHED_ROWS], LEVELS)) * factors
+    lower, upper = np.array([*result["fuzzy_memberships"].values()])[:, :, :SEARCHED_ROWS]
+    crisp = np.array(result["memberships"][:SEARCHED_ROWS])
+    miss, widths = max((lower[0] - crisp).max(), (crisp - upper[0]).max()), []
+    for place in (0, 2):
+        centers = result["centers"] * factors
+        least, most = reference.reachable_memberships(*cuts[:, place], centers, model["fuzzifier"])
+        miss = max(miss, (lower[place] - least).max(), (most - upper[place]).max())
+        width = np.median(upper[place] - lower[place])
+        widths += [width, width / np.median(most - least)]
+    return [max(miss, 0.0), *widths]
+
+
+def bounds_table(survey: Path | None, client: httpx.Client) -> Iterator[list[object]]:
+    """A survey is a CSV file of trapezoids, each in four columns."""
+    for clusters in (2, 3, 4, 5, 8, 12):
+        for columns in (3, 6, 12):
+            rng = np.random.default_rng([clusters, columns])
+            found = [tightness(ratings(columns, clusters, rng), clusters, client) for _ in range(3)]
+            yield [f"{columns} ratings", clusters, max(found)[0], *np.mean(found, axis=0)[1:]]
+        if survey:
+            numbers = pl.read_csv(survey, infer_schema_length=None).drop_nulls().to_numpy()
+            cells = numbers.reshape(len(numbers), -1, 4)
+            yield [survey.stem, clusters, *tightness(cells, clusters, client)]
+
+
 def quality(path: Path, client: httpx.Client) -> list[object]:
     """Under default settings, with as many clusters as there are labels."""
     frame = pl.read_csv(path, infer_schema_length=None)
@@ -166,6 +207,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("speed").add_argument("--rows", type=int, default=100_000)
+    commands.add_parser("bounds").add_argument("survey", type=Path, nargs="?")
     commands.add_parser("quality").add_argument("folder", type=Path)
     arguments, rng = parser.parse_args(), np.random.default_rng()
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
@@ -173,6 +215,11 @@ def main() -> None:
             paths = sorted(arguments.folder.glob("*.csv"))
             header = ["Table", "Rows", "Clusters", "ARI", "Center width ÷ data width"]
             print_table(header, (quality(path, server.client) for path in paths))
+            return
+        if arguments.command == "bounds":
+            widths = ["Median width, α = 0", "÷ reached", "α = 0.5", "÷ reached"]
+            header = ["Table", "Clusters", "Worst miss", *widths]
+            print_table(header, bounds_table(arguments.survey, server.client))
             return
         cells = triangles(10 * arguments.rows, rng)
         header = ["Rows", "Iterated pass, ms", "NumPy, ms", "Times faster"]

@@ -70,9 +70,9 @@ def variants(rows: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> I
     yield ours(points, start, 1.7)
     yield ours(Points.from_rows(rows, rng.uniform(0.5, 2, len(rows))), start)
     yield ours(Points.from_rows(np.where(rng.random(rows.shape) < 0.05, np.nan, rows)), start)
-    middles = np.where(np.arange(rows.shape[1]) < 2, start[:1], np.nan)
     for radius in (0.0, 0.5):
-        pins = viewpoints.Pins(middles, radius * ~np.isnan(middles))
+        radii = np.where(np.arange(rows.shape[1]) < 2, radius, np.inf)
+        pins = viewpoints.Pins(start[:1] - radii, start[:1] + radii)
         yield ours(points, start, fit=partial(viewpoints.fit, pins=pins))
 
 

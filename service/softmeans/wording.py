@@ -61,10 +61,14 @@ def number(value: float | str | None, gap: float | None = None, years: bool = Fa
     return f"{value:z,.{places}f}".replace("-", "−")
 
 
-def exact(value: float | str | list[float | str]) -> str:
+def exact(value: float | str | list[float | str | None]) -> str:
     """A value or a range that the user gave, with all its digits."""
     if isinstance(value, list):
-        return " to ".join(map(exact, value))
+        ends = [exact(end) for end in value if end is not None]
+        bound = "at most " if value[0] is None else "at least " if value[1] is None else ""
+        return bound + " to ".join(ends)
+    if isinstance(value, bool):
+        return str(value).lower()
     return short(value) if isinstance(value, str) else f"{value:,.12g}".replace("-", "−")
 
 

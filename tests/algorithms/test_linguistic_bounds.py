@@ -5,6 +5,7 @@ import pytest
 
 from softmeans_algorithms.core import threads
 from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.linguistic.bounds import IntervalPass
 from softmeans_algorithms.linguistic.cuts import PARTS, Cuts, FuzzyRows, cut
 from softmeans_algorithms.linguistic.karnik_mendel import outermost_means
@@ -23,12 +24,12 @@ def random_numbers(rng, rows, columns, width):
 def as_rows(numbers, weights=None):
     values = np.ascontiguousarray(numbers.reshape(len(numbers), -1).T)
     parts = np.arange(len(values)).reshape(-1, PARTS)
-    return FuzzyRows.unscaled(values, parts, bool(np.isnan(values).any()), weights)
+    return FuzzyRows.of(Points.from_rows(values.T, weights), parts)
 
 
-def one_pass(numbers, centers, fuzzifier, weights=None, near=False):
+def one_pass(numbers, centers, fuzzifier, weights=None, near=False, narrowed=False):
     rows, clusters = as_rows(numbers, weights), centers.lower.shape[1]
-    run = IntervalPass.over(rows, LEVELS, clusters, fuzzifier, Monitor())
+    run = IntervalPass(rows, LEVELS, np.empty((clusters, 0)), fuzzifier, Monitor(), narrowed)
     return run(centers, keep_rows=True, near=near)
 
 
@@ -128,8 +129,9 @@ def test_crisp_data_from_inside_the_cuts_stays_inside_the_bounds(seed):
     rng = np.random.default_rng(seed)
     fuzzifier = rng.uniform(1.2, 3)
     numbers = random_numbers(rng, 60, 3, 0.1)
-    centers = cut(random_numbers(rng, 4, 3, 0.05), LEVELS)
-    bounds = one_pass(numbers, centers, fuzzifier)
+    narrowed = seed % 2 == 1
+    centers = cut(random_numbers(rng, 4 + seed, 3, 0 if narrowed else 0.05), LEVELS)
+    bounds = one_pass(numbers, centers, fuzzifier, narrowed=narrowed)
     for place in np.repeat(range(len(LEVELS)), 5):
         x, v = (rng.uniform(*at(cuts, place)) for cuts in (cut(numbers, LEVELS), centers))
         distances = ((x[:, None] - v) ** 2).sum(axis=2)
@@ -139,6 +141,48 @@ def test_crisp_data_from_inside_the_cuts_stays_inside_the_bounds(seed):
         for value, cuts in ((shares, bounds.memberships), (means, bounds.centers)):
             assert (cuts.lower[place] <= value).all()
             assert (value <= cuts.upper[place]).all()
+
+
+@pytest.mark.parametrize(
+    ("clusters", "columns", "fuzzifier", "slack"),
+    [(2, 1, 2, 1.01), (2, 6, 3.3, 1.1), (3, 3, 2, 1.25), (5, 12, 1.5, 1.25), (9, 4, 1.7, 1.6)],
+)
+def test_narrowed_bounds_hold_all_that_a_search_reaches_and_little_more(
+    clusters, columns, fuzzifier, slack
+):
+    rng = np.random.default_rng(clusters)
+    centers, shares = rng.uniform(1, 5, (clusters, columns)), rng.dirichlet(np.ones(3), clusters)
+    ratings = np.round(centers[np.arange(36) % clusters] + rng.normal(size=(36, columns)))
+    ratings[::7, 1:2], codes = np.nan, rng.integers(-1, 3, 36)
+    numbers = np.dstack([ratings - 1, ratings, ratings, ratings + 1, 0 * ratings])
+    rows = as_rows(numbers)._replace(
+        codes=codes[None].astype(np.int32), level_starts=np.array([0, 3]), code_weights=np.ones(1)
+    )
+    fixed = ((np.eye(3)[codes, None] - shares) ** 2).sum(axis=2) / 2 * (codes[:, None] >= 0)
+    run = IntervalPass(rows, LEVELS, shares, fuzzifier, Monitor(), narrowed=True)
+    bounds = run(Cuts.crisp(centers, len(LEVELS)), keep_rows=True).memberships
+    for place in range(len(LEVELS)):
+        box, (lower, upper) = at(cut(numbers, LEVELS), place), at(bounds, place)
+        least, most = reference.reachable_memberships(*box, centers, fuzzifier, fixed)
+        assert (lower <= least + 1e-11).all()
+        assert (most <= upper + 1e-11).all()
+        assert np.median(upper - lower) <= slack * np.median(most - least) + 1e-11
+
+
+@pytest.mark.parametrize("clusters", [3, 10])
+@pytest.mark.parametrize("fuzzifier", [1.001, 2, 50])
+def test_narrowed_bounds_hold_where_boxes_and_centers_coincide(clusters, fuzzifier):
+    rng = np.random.default_rng(0)
+    lower, widths = rng.integers(-2, 2, (300, 2)), rng.integers(0, 3, (300, 2))
+    numbers = np.dstack([lower, lower, lower + widths, lower + widths, 0.0 * lower])
+    centers = rng.integers(-1, 2, (clusters, 2)).astype(float)
+    centers[0] = centers[1] if fuzzifier == 2 else centers[0]
+    bounds = one_pass(numbers, Cuts.crisp(centers, len(LEVELS)), fuzzifier, narrowed=True)
+    for share in np.ndindex(5, 5):
+        distances = (((lower + widths * share / 4)[:, None] - centers) ** 2).sum(axis=2)
+        shares = np.array([reference.memberships(row, fuzzifier) for row in distances])
+        assert (bounds.memberships.lower[0] <= shares + 1e-6).all()
+        assert (shares <= bounds.memberships.upper[0] + 1e-6).all()
 
 
 def test_levels_nest_exactly_even_when_they_differ_by_rounding_alone():

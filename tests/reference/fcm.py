@@ -8,9 +8,9 @@ def distances(rows, centers):
 
 
 def interval_distances(rows, centers, low, high, upper):
-    """`low` and `high` are NaN on free coordinates, and equal on numeric pins."""
+    """`low` and `high` are NaN where open or free, and equal on numeric pins."""
     x = rows[:, None]
-    low, high = np.where(np.isnan(low), centers, low), np.where(np.isnan(high), centers, high)
+    low, high = (np.where(np.isnan(low + high), centers, end) for end in (low, high))
     if upper:
         return np.nansum(np.maximum((x - low) ** 2, (x - high) ** 2), axis=2)
     return np.nansum((x - np.clip(x, low, high)) ** 2, axis=2)
@@ -32,14 +32,22 @@ def step(rows, squared, fuzzifier, weights=None):
     return pulls.T @ np.nan_to_num(rows) / (pulls.T @ ~np.isnan(rows)), (pulls * squared).sum()
 
 
-def fit(rows, centers, fuzzifier, weights=None, low=None, high=None, upper=True):
-    """The centers and memberships at convergence."""
+def fit(rows, centers, fuzzifier, weights=None, low=None, high=None, upper=True, noise=None):
+    """The centers and memberships at convergence. A noise cluster needs rows without blanks."""
     if low is None:
         low = high = np.full_like(centers, np.nan)
-    for _ in range(5000):
+
+    def measured(centers):
         squared = interval_distances(rows, centers, low, high, upper)
-        previous, (centers, _) = centers, step(rows, squared, fuzzifier, weights)
-        centers = np.where(np.isnan(low), centers, (low + high) / 2)
+        return np.column_stack([squared, np.full(len(rows), noise**2)]) if noise else squared
+
+    for _ in range(5000):
+        previous, centers = (
+            centers,
+            step(rows, measured(centers), fuzzifier, weights)[0][: len(low)],
+        )
+        inside = np.fmin(np.fmax(centers, low), high)
+        centers = np.where(np.isnan(low + high), inside, (low + high) / 2)
         if np.abs(centers - previous).max() < 1e-11:
             break
-    return centers, memberships(interval_distances(rows, centers, low, high, upper), fuzzifier)
+    return centers, memberships(measured(centers), fuzzifier)[:, : len(low)]

@@ -99,6 +99,39 @@ def interval_pass(data, centers, fuzzifier, weights=1.0, bound_mean=mean_bounds)
     return shares, (means[..., 0], means[..., 1]), ((light.T * least).sum(), (heavy.T * most).sum())
 
 
+def point_memberships(points, centers, fuzzifier, fixed=0):
+    """Of crisp points, whose last axis is the columns. `fixed` adds to each cluster's distance."""
+    distances = np.nansum((points[..., None, :] - centers) ** 2, axis=-1) + fixed + 1e-300
+    affinities = (distances.min(axis=-1, keepdims=True) / distances) ** (1 / (fuzzifier - 1))
+    return affinities / affinities.sum(axis=-1, keepdims=True)
+
+
+def reachable_memberships(lower, upper, centers, fuzzifier, fixed=0, steps=30):
+    """The least and greatest memberships that a search finds in each row's box.
+
+    It climbs each membership's slope, from the box's nearest and farthest point to every center.
+    """
+    own, lower, upper = np.arange(len(centers)), lower[:, None], upper[:, None]
+    fixed = np.broadcast_to(fixed, (len(lower), len(centers)))[:, None]
+    nearest = np.clip(centers, lower, upper)
+    farthest = np.where(2 * centers > lower + upper, lower, upper)
+    starts = np.hstack([nearest, farthest]).swapaxes(0, 1)[:, :, None].repeat(len(own), axis=2)
+    ends = []
+    for sign in (-1, 1):
+        points, best = starts, -np.inf
+        for step in range(steps):
+            shares = point_memberships(points, centers, fuzzifier, fixed)
+            best = np.maximum(best, (sign * shares[..., own, own]).max(axis=0))
+            distances = np.nansum((points[..., None, :] - centers) ** 2, axis=-1) + fixed + 1e-30
+            pulls = sign * (shares - np.eye(len(own))) / distances
+            slopes = pulls.sum(axis=-1, keepdims=True) * points - pulls @ centers
+            points = np.clip(
+                points + np.sign(slopes) * (upper - lower) * 0.85**step / 2, lower, upper
+            )
+        ends.append(sign * best)
+    return ends
+
+
 def anchored_distances(data, centers, width_weight=1 / 3):
     """Squared distances, rows × clusters, between cuts given for all levels."""
     lower_gap, upper_gap = (x[:, :, None] - v[:, None] for x, v in zip(data, centers, strict=True))

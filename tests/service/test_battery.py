@@ -124,6 +124,66 @@ def test_odd_shapes_work(fit, rows, clusters):
     assert np.shape(result["memberships"]) == (len(rows), clusters)
 
 
+def awkward(kind):
+    """Three groups in a table of the given kind."""
+    rng, truth = np.random.default_rng(0), TRUTH[:150]
+    own = np.eye(3)[truth]
+    return {
+        "wide": lambda: rng.normal(size=(150, 400)) + rng.normal(size=(3, 400))[truth],
+        "skewed": lambda: np.exp(0.5 * rng.normal(size=(150, 3)) + 4 * own),
+        "sparse": lambda: rng.random((150, 90)) < 0.01 + 0.4 * own.repeat(30, axis=1),
+        "tied": lambda: 1 + 3 * own.repeat(2, axis=1) + (rng.random((150, 6)) < 0.2),
+    }[kind]().astype(float)
+
+
+def at_work(algorithm, rows):
+    """The options without which a method would not be itself."""
+    pins = [{"values": {"x0": rows[::3, 0].mean()}}]
+    return {"viewpoints": pins} if algorithm == "viewpoints" else {}
+
+
+@pytest.mark.parametrize("kind", ["wide", "skewed", "sparse", "tied"])
+def test_awkward_tables_give_their_groups(fit, algorithm, kind):
+    rows = awkward(kind)
+    result = fit(rows, **at_work(algorithm, rows))
+    assert_sound(result)
+    assert same_groups(result["labels"], TRUTH[:150])
+
+
+OWN_OPTIONS = [
+    *((name, {}) for name in METHODS),
+    ("fcm", {"shape": "ellipsoid"}),
+    ("fcm", {"shape": "ellipsoid", "noise": True}),
+    ("viewpoints", {"viewpoints": [{"values": {"x0": [0, 1]}}], "noise": True}),
+    ("linguistic", {"method": "iterated"}),
+    ("spectral", {"variant": "projected"}),
+    ("spectral", {"variant": "kernel", "landmarks": 40}),
+]
+
+
+@pytest.mark.parametrize(("algorithm", "options"), OWN_OPTIONS)
+def test_a_degenerate_table_gets_a_fit_or_a_reason(post, options):
+    rng = np.random.default_rng(0)
+    nearly_empty = (rng.random((60, 20)) < 0.02) + np.eye(60, 20, -40)
+    on_a_line = np.arange(30.0)[:, None] % 5 * [1, 2, 3]
+    mostly_blank = np.where(rng.random((60, 4)) < 0.7, np.nan, rng.integers(2, size=(60, 4)))
+    for rows in (nearly_empty, on_a_line, mostly_blank, np.eye(4)):
+        response = post(rows, **options)
+        if response.status_code != 422:
+            memberships = [row for row in succeeded(response)["result"]["memberships"] if row]
+            assert np.isfinite(np.array(memberships, float)).all()
+
+
+@pytest.mark.parametrize(("algorithm", "options"), OWN_OPTIONS)
+@pytest.mark.parametrize("clusters", ["auto", 5])
+def test_sending_the_parameters_back_repeats_the_fit(fit, algorithm, options, clusters):
+    rows = np.random.default_rng(1).normal(size=(120, 3)) + 3 * np.eye(3)[TRUTH[:120]]
+    first = fit(rows, **at_work(algorithm, rows) | options, clusters=clusters)
+    again = fit(rows, **first["parameters"])
+    assert again["parameters"] == first["parameters"]
+    assert_allclose(again["memberships"], first["memberships"], atol=1e-4)
+
+
 def test_more_clusters_than_distinct_rows_gives_both_counts(post):
     detail = problem(post(np.repeat(ROWS[:4], 10, axis=0), clusters=7), 422)["detail"]
     assert "7" in detail
@@ -167,9 +227,12 @@ def test_stability_leaves_out_rows_of_no_weight(fit):
     assert result["stability"]["rows"] == 3
 
 
-def test_the_time_limit_returns_the_best_so_far(fit):
-    result = fit(ROWS, time_limit=1e-9, tolerance=0, max_iterations=1000)
-    assert_sound(result)
+@pytest.mark.parametrize(("algorithm", "options"), OWN_OPTIONS)
+def test_the_time_limit_returns_the_best_so_far(fit, options):
+    result = fit(ROWS, time_limit=1e-9, tolerance=0, max_iterations=1000, **options)
+    assert result["iterations"] == 1
+    if "noise" not in options:
+        assert_sound(result)
     assert "time_limit" in warning_codes(result)
 
 

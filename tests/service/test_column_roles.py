@@ -127,7 +127,7 @@ def test_the_fit_says_which_columns_it_left_out_and_why():
     assert {each.name: each.reason for each in result.columns if not each.used} == {
         "n": "it counts the rows",
         "k": "it holds one value throughout",
-        "c": "it is a category, which only the mixed algorithm uses",
+        "c": "it is a category, which the mixed algorithm would use",
     }
     [notice] = result.notices
     assert all(f"'{name}'" in notice.message for name in "nkc")

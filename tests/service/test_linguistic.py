@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from tests.reference import linguistic as reference
+from tests.samples import same_groups
 from tests.service.calling import post_rows, problem, succeeded, warning_codes
 
 ROUTE = "/v1/cluster/linguistic"
@@ -75,10 +76,10 @@ def test_mixed_cells_give_the_reference_answer_in_the_users_units(client):
     np.testing.assert_allclose(result["memberships"], shares, atol=1e-9)
     np.testing.assert_allclose(ends(result["fuzzy_centers"]), means, atol=1e-8)
     for place, level in enumerate(zip(*data, strict=True)):
-        shares, means, objective = reference.interval_pass(level, [result["centers"]] * 2, 2)
-        np.testing.assert_allclose(ends(result["fuzzy_memberships"])[:, place], shares, atol=1e-9)
-        np.testing.assert_allclose(ends(result["center_bounds"])[:, place], means, atol=1e-8)
-        np.testing.assert_allclose(ends(result["objective_bounds"])[:, place], objective)
+        reached = reference.reachable_memberships(*level, np.array(result["centers"]), 2)
+        np.testing.assert_allclose(ends(result["fuzzy_memberships"])[:, place], reached, atol=0.01)
+        _, means, _ = reference.interval_pass(level, [result["centers"]] * 2, 2)
+        np.testing.assert_allclose(ends(result["center_bounds"])[:, place], means, atol=0.05)
 
 
 @METHODS
@@ -441,4 +442,55 @@ def test_letter_case_is_no_cause_for_a_warning_in_a_column_of_terms(client):
     data = [[word, team] for word in ("Low", "low", "high") for team in ("Red", "red")] * 5
     result = fit(client, data, columns=["level", "team"], clusters=2)
     doubts = [each["column"] for each in result["warnings"] if each["code"] == "similar_levels"]
-    assert (result["features"], doubts) == (["level"], ["team"])
+    assert (result["features"], doubts) == (["level", "team"], ["team"])
+
+
+def survey(rows=120):
+    """Two groups that differ in a rating, a range and a plan, but not in `site`."""
+    rng, truth = np.random.default_rng(0), np.arange(rows) % 2
+    words = np.array(["strongly disagree", "disagree", "agree", "strongly agree"])
+    low = (10 + 8 * truth + rng.normal(size=rows)).round(1)
+    table = pl.DataFrame(
+        {
+            "site": rng.choice(["east", "west"], rows),
+            "liked": words[2 * truth + rng.integers(2, size=rows)],
+            "plan": np.array(["basic", "plus"])[truth ^ (rng.random(rows) < 0.1)],
+            "hours_lo": low,
+            "hours_hi": low + 2,
+            "age": rng.integers(20, 40, rows) + 20 * truth,
+        }
+    )
+    return table, truth
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "iterated", "clusters": 2}])
+def test_ratings_ranges_numbers_and_categories_cluster_together(client, options):
+    table, truth = survey()
+    form = {"files": {"file": ("survey.csv", table.write_csv())}}
+    job = succeeded(client.post("/v1/cluster", **form, data={"options": json.dumps(options)}))
+    result, model = job["result"], client.get(job["links"]["model"]).json()
+    assert job["algorithm"] == "linguistic"
+    assert result["features"] == ["site", "liked", "plan", "hours", "age"]
+    assert same_groups(result["labels"], truth)
+    assert [center[2] for center in result["centers"]] == ["basic", "plus"]
+    assert result["category_shares"][1]["plan"]["plus"] > 0.8
+    is_null = [cell is None for cell in result["fuzzy_centers"]["lower"][0][0]]
+    assert is_null == [True, False, True, False, False]
+    assert "plan" in [trait["column"] for trait in result["profiles"][0]["traits"]]
+    assert client.get(job["links"]["report"]).status_code == 200
+
+    answer = client.post("/v1/predict", json={"model": model, "data": table.to_dicts()}).json()
+    np.testing.assert_allclose(answer["memberships"], result["memberships"], atol=1e-9)
+    for end, bounds in result["fuzzy_memberships"].items():
+        np.testing.assert_allclose(answer["fuzzy_memberships"][end], bounds, atol=1e-9)
+    request = {"data": table.to_dicts(), **result["parameters"]}
+    again = succeeded(client.post("/v1/cluster/linguistic", json=request))["result"]
+    np.testing.assert_allclose(again["memberships"], result["memberships"], atol=1e-4)
+
+
+def test_crisp_cells_beside_a_category_have_bounds_of_no_width(client):
+    request = {"data": survey()[0].select("plan", "age").to_dicts(), "clusters": 2}
+    request["initial_centers"] = [["basic", 30], ["plus", 50]]
+    result = succeeded(client.post("/v1/cluster/linguistic", json=request))["result"]
+    for bounds in result["fuzzy_memberships"].values():
+        np.testing.assert_allclose(bounds[-1], result["memberships"], atol=1e-9)

@@ -11,7 +11,7 @@ import numpy as np
 from softmeans_algorithms.core.arrays import Codes, Floats
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.distances import Targets, measure_euclidean, targets_at
-from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.results import NOISE_LABEL, Assignment
 from softmeans_algorithms.core.space import Pass, Space
 from softmeans_algorithms.core.sweep import PassOutput, SweepKernel, sweep
@@ -28,11 +28,15 @@ class _Spheres(NamedTuple):
 def measure_noise(points: Points, noise: float, tile: Tile, distances: Floats) -> None:
     """Fill one line. Like any other distance, it shrinks with the row's blanks."""
     dimensions = len(points.columns)
+    a_column = noise * noise / (dimensions + len(points.codes))
     for i in range(tile.padded):
-        distances[i] = 0.0 if points.has_blanks else noise * noise
+        distances[i] = 0.0 if points.has_blanks else a_column * dimensions
     for j in range(dimensions, len(tile.numbers)):
         for i in range(tile.padded):
-            distances[i] += tile.numbers[j, i] * (noise * noise / dimensions)
+            distances[i] += tile.numbers[j, i] * a_column
+    for j in range(len(points.codes)):
+        for i in range(tile.rows):
+            distances[i] += a_column * (points.codes[j, tile.start + i] > BLANK_CODE)
 
 
 @inlined
@@ -56,9 +60,9 @@ def _noisy_sweep(
 
 @dataclass(frozen=True)
 class NoisySpace(Space):
-    """Numbers only. A pass sees the noise cluster as one more center, which callers never do."""
+    """A pass sees the noise cluster as one more center, which callers never do."""
 
-    noise: float  # The distance, unsquared. Ellipsoids alone may have 0, for no noise cluster.
+    noise: float  # The distance, unsquared. A subclass may have 0, for no noise cluster.
 
     sweep_kernel: ClassVar[SweepKernel] = staticmethod(_noisy_sweep)
 

@@ -1,7 +1,9 @@
 """Makes one pass of interval arithmetic at every level: centers to memberships to centers."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +11,11 @@ from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Partition
-from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
+from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyCenters, FuzzyRows
 from softmeans_algorithms.linguistic.karnik_mendel import outermost_means
 from softmeans_algorithms.linguistic.memberships import (
     NOT_KEPT,
+    Level,
     Workspace,
     bound_memberships,
     cuts_from,
@@ -27,32 +30,25 @@ class Bounds(NamedTuple):
     objective: Floats  # levels × 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class IntervalPass:
-    """Makes passes over the same rows, in the same memory."""
+    """Makes passes over the same rows, in the same memory. Categories keep the given shares."""
 
     rows: FuzzyRows
     levels: tuple[float, ...]
+    shares: Floats
     fuzzifier: float
     monitor: Monitor
-    work: Workspace
+    narrowed: bool = False  # For crisp centers: see enclosures.py.
+    moves: bool = True  # False saves the memory that moving the centers takes.
 
-    @classmethod
-    def over(
-        cls,
-        rows: FuzzyRows,
-        levels: tuple[float, ...],
-        clusters: int,
-        fuzzifier: float,
-        monitor: Monitor,
-    ) -> Self:
-        return cls(rows, levels, fuzzifier, monitor, new_workspace(rows, clusters))
+    @cached_property
+    def _work(self) -> Workspace:
+        return new_workspace(self.rows, len(self.shares), whole=self.moves)
 
-    def __call__(
-        self, centers: Cuts, *, keep_rows: bool, move: bool = True, near: bool = False
-    ) -> Bounds:
-        """Centers come back as given unless they `move`; `near` expects them to move little."""
-        rows, levels = self.rows, self.levels
+    def __call__(self, centers: Cuts, *, keep_rows: bool, near: bool = False) -> Bounds:
+        """`near` expects the centers to move little."""
+        rows, levels, costs = self.rows, self.levels, _level_costs(self.rows, self.shares)
         before = outward(centers)
         after, objective = before.copy(), np.empty((len(levels), 2))
         shape = (len(levels), rows.rows, before.shape[1])
@@ -60,30 +56,33 @@ class IntervalPass:
         is_flat = not rows.has_slopes and bool((before == before[0]).all())
         for place in range(1 if is_flat else len(levels)):
             self.monitor.report(*self.monitor.progress)
-            objective[place] = bound_memberships(
-                rows, levels, place, before[place], self.fuzzifier, self.work, memberships
-            )
-            if move:
-                after[place] = outermost_means(self.work, before[place], near=near)
+            alpha, fuzzifier = float(levels[place]), float(self.fuzzifier)
+            level = Level(place, alpha, before[place], costs, fuzzifier, self.narrowed)
+            objective[place] = bound_memberships(rows, level, self._work, memberships)
+            if self.moves:
+                after[place] = outermost_means(self._work, before[place], near=near)
         if is_flat:
             for by_level in (after, objective, *memberships):
                 by_level[1:] = by_level[:1]
         return Bounds(memberships, cuts_from(after), objective)
 
 
-def bound_rows(rows: FuzzyRows, levels: tuple[float, ...], centers: Cuts, fuzzifier: float) -> Cuts:
-    """The membership bounds alone."""
-    work = new_workspace(rows, centers.lower.shape[1], whole=False)
-    run_pass = IntervalPass(rows, levels, fuzzifier, Monitor(), work)
-    return run_pass(centers, keep_rows=True, move=False).memberships
+def _level_costs(rows: FuzzyRows, shares: Floats) -> Floats:
+    """weight · ½‖one-hot − shares‖², for each cluster and each level of each category."""
+    costs = np.empty(shares.shape)
+    for weight, (first, last) in zip(rows.code_weights, pairwise(rows.level_starts), strict=True):
+        block = shares[:, first:last]
+        norms = (block**2).sum(axis=1, keepdims=True)
+        costs[:, first:last] = weight * np.maximum((1 + norms) / 2 - block, 0)
+    return costs
 
 
 @dataclass(frozen=True)
 class FuzzyPartition:
     partition: Partition  # The crisp answer, in the coordinates of `points`.
     points: Points
-    positions: Floats  # clusters × columns: the crisp centers
-    centers: Cuts
+    positions: Floats  # The crisp centers, with the categories' shares.
+    centers: FuzzyCenters
     bounds: Bounds
 
 

@@ -24,6 +24,7 @@ from softmeans_algorithms.linguistic.cuts import (
     NO_DEVIATION,
     PARTS,
     Cuts,
+    FuzzyCenters,
     FuzzyRows,
     cut,
 )
@@ -73,6 +74,16 @@ class Embedded:
             points=self.points._replace(offset=shifts, factor=factor[self.owners]),
         )
 
+    def weighted(self, code_weights: Floats) -> "Embedded":
+        """Say what a mismatch in each category adds to a squared distance."""
+        rows, points = self.rows._replace(code_weights=code_weights), self.points
+        return replace(self, rows=rows, points=points._replace(code_weights=code_weights))
+
+    @property
+    def crisp(self) -> Indices:
+        """Where a center has its crisp part: the positions, then the categories' shares."""
+        return np.append(self.leading, np.arange(self.points.dimensions, self.points.width))
+
     def positions(self) -> Points:
         return self.points._replace(
             columns=self.leading, offset=self.rows.offset, factor=self.rows.factor
@@ -86,21 +97,19 @@ class Embedded:
 
     def take(self, rows: Indices) -> "Embedded":
         """A copy of the given rows."""
-        points = self.points.take(rows)
-        values = self.rows.values.take(rows, axis=1)
-        taken = self.rows._replace(values=values, weights=points.weights)
-        return replace(self, rows=taken, points=points)
+        return replace(self, rows=self.rows.take(rows), points=self.points.take(rows))
 
-    def coordinates(self, centers: Cuts) -> Floats:
+    def coordinates(self, centers: FuzzyCenters) -> Floats:
         """The coordinates of the nearest fuzzy numbers that have the columns' own shapes."""
-        padded = self._bases.from_ends @ _by_column(centers)
-        return np.ascontiguousarray(padded[self._bases.used].T)
+        padded = self._bases.from_ends @ _by_column(centers.cuts)
+        return np.ascontiguousarray(np.hstack([padded[self._bases.used].T, centers.shares]))
 
-    def cuts(self, centers: Floats) -> Cuts:
+    def fuzzy_centers(self, centers: Floats) -> FuzzyCenters:
+        numbers, shares = np.hsplit(centers, [self.points.dimensions])
         padded = np.zeros((*self._bases.used.shape, len(centers)))
-        padded[self._bases.used] = centers.T
+        padded[self._bases.used] = numbers.T
         ends, levels = (self._bases.to_ends @ padded).transpose(1, 2, 0), len(self.metric.levels)
-        return Cuts(ends[:levels], ends[levels:]).nested()
+        return FuzzyCenters(Cuts(ends[:levels], ends[levels:]).nested(), shares)
 
 
 def embed(rows: FuzzyRows, metric: Metric, centers: Cuts | None = None) -> Embedded:
@@ -120,7 +129,9 @@ def embed(rows: FuzzyRows, metric: Metric, centers: Cuts | None = None) -> Embed
         rows.rows,
         PARTS * values.size,
     )
-    points = Points.from_columns(values, has_blanks=rows.has_blanks, weights=rows.weights)
+    points = Points.from_columns(values, has_blanks=rows.has_blanks, weights=rows.weights)._replace(
+        codes=rows.codes, level_starts=rows.level_starts, code_weights=rows.code_weights
+    )
     embedded = Embedded(rows, metric, points, owners, np.flatnonzero(ranks == 0), bases)
     return embedded.scaled(rows.offset, rows.factor)
 
@@ -132,9 +143,9 @@ class Assigned(NamedTuple):
     objective: float
 
 
-def assign(rows: FuzzyRows, metric: Metric, centers: Cuts, fuzzifier: float) -> Assigned:
+def assign(rows: FuzzyRows, metric: Metric, centers: FuzzyCenters, fuzzifier: float) -> Assigned:
     """Crisp memberships in given fuzzy centers."""
-    data = embed(rows, metric, centers)
+    data = embed(rows, metric, centers.cuts)
     coordinates = data.coordinates(centers)
     return Assigned(data.points, coordinates, *Space(data.points).assign(coordinates, fuzzifier))
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softmeans_algorithms.core.arrays import Floats, Indices
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.points import Points
 
 # A fuzzy number has five parts: the corners a ≤ b ≤ c ≤ d of a trapezoid, and the deviation of
 # Gaussian flanks. Numbers, intervals, triangles and Gaussians are all cases of it.
@@ -40,12 +41,17 @@ class Cuts(NamedTuple):
         return cls(stacked, stacked)
 
 
+class FuzzyCenters(NamedTuple):
+    cuts: Cuts  # levels × clusters × columns
+    shares: Floats  # clusters × the categories' levels
+
+
 class FuzzyRows(NamedTuple):
     """Rows of fuzzy numbers, stored a part of a column at a time.
 
     Part p of column j is the line `values[parts[j, p]]`. Equal corners share a line, so an interval
     takes two lines and a number one. A cell with NaN in any part is blank. Kernels read each end of
-    a cut as `(end - offset[j]) * factor[j]`.
+    a cut as `(end - offset[j]) * factor[j]`. Plain categories are held as `Points` holds them.
     """
 
     values: Floats
@@ -54,13 +60,24 @@ class FuzzyRows(NamedTuple):
     factor: Floats
     has_blanks: bool
     weights: Floats  # Empty when every row counts once.
+    codes: Codes
+    level_starts: Indices
+    code_weights: Floats
 
     @classmethod
-    def unscaled(
-        cls, values: Floats, parts: Indices, has_blanks: bool, weights: Floats | None = None
-    ) -> "FuzzyRows":
-        weights = np.empty(0) if weights is None else weights
-        return cls(values, parts, np.zeros(len(parts)), np.ones(len(parts)), has_blanks, weights)
+    def of(cls, points: Points, parts: Indices) -> "FuzzyRows":
+        """Unscaled rows from the points' lines, with their categories and weights."""
+        return cls(
+            points.values,
+            parts,
+            np.zeros(len(parts)),
+            np.ones(len(parts)),
+            points.has_blanks,
+            points.weights,
+            points.codes,
+            points.level_starts,
+            points.code_weights,
+        )
 
     @property
     def rows(self) -> int:
@@ -74,6 +91,14 @@ class FuzzyRows(NamedTuple):
     def has_slopes(self) -> bool:
         """False for numbers and intervals alone, whose cuts are the same at every level."""
         return any(a != b or c != d or sd != NO_DEVIATION for a, b, c, d, sd in self.parts.tolist())
+
+    def take(self, rows: Indices) -> "FuzzyRows":
+        """A copy of the given rows."""
+        return self._replace(
+            values=self.values.take(rows, axis=1),
+            codes=self.codes.take(rows, axis=1),
+            weights=self.weights[rows] if len(self.weights) else self.weights,
+        )
 
     def ranges(self) -> Floats:
         """Each column's scaled range. Infinite for a constant one, to make shares of it 0."""

@@ -13,11 +13,10 @@ from softmeans_algorithms.linguistic.anchored import fit_anchors
 from softmeans_algorithms.linguistic.bounds import (
     FuzzyPartition,
     IntervalPass,
-    bound_rows,
     objective_details,
 )
 from softmeans_algorithms.linguistic.coordinates import Assigned, Embedded, Metric, assign
-from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
+from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyCenters, FuzzyRows
 
 # A center has saturated once it has grown this far from its anchor's width to the data's range.
 _SATURATED = 0.5
@@ -26,15 +25,19 @@ _ROUNDING = 1e-13
 
 
 def fit(data: Embedded, options: FitOptions, monitor: Monitor) -> FuzzyPartition:
-    """Start from `options.initial_centers`, coordinates of `data`, or else from the anchors."""
+    """Start from `options.initial_centers`, coordinates of `data`, or else from the anchors.
+
+    Categories have no cuts to feed back, so they keep the anchors' shares.
+    """
     rows, levels = data.rows, data.metric.levels
     usual = replace(options, max_iterations=DEFAULT_MAX_ITERATIONS, tolerance=DEFAULT_TOLERANCE)
     anchors = fit_anchors(data, usual, monitor)
+    typical = data.fuzzy_centers(anchors.centers)
     start = Cuts.crisp(anchors.centers[:, data.leading], len(levels))
     if options.initial_centers is not None:
-        start = data.cuts(options.initial_centers)
+        start = data.fuzzy_centers(options.initial_centers).cuts
 
-    run_pass = IntervalPass.over(rows, levels, options.clusters, anchors.fuzzifier, monitor)
+    run_pass = IntervalPass(rows, levels, typical.shares, anchors.fuzzifier, monitor)
     ranges = rows.ranges()
     # As in plain fuzzy c-means, a shift is measured against the clusters' radius.
     radius = float(anchors.assignment.distances.mean(dtype=np.float64))
@@ -50,14 +53,15 @@ def fit(data: Embedded, options: FitOptions, monitor: Monitor) -> FuzzyPartition
         )
 
     run = iterate(step, start, options, monitor)
-    centers = _without_rounding(run.state, ranges)
-    natural = _widths(data.cuts(anchors.centers), ranges).mean(axis=1, keepdims=True)
-    notices = (*run.notices, *_saturation(levels, _widths(centers, ranges), natural))
-    order = options.numbering(_top(centers).positions())
-    centers = Cuts(centers.lower[:, order], centers.upper[:, order])
+    cuts = _without_rounding(run.state, ranges)
+    natural = _widths(typical.cuts, ranges).mean(axis=1, keepdims=True)
+    notices = (*run.notices, *_saturation(levels, _widths(cuts, ranges), natural))
+    positions = np.hstack([_top(cuts).positions(), typical.shares])
+    order = options.numbering(positions)
+    centers = FuzzyCenters(Cuts(cuts.lower[:, order], cuts.upper[:, order]), typical.shares[order])
 
     monitor.report("bounding")
-    bounds = run_pass(centers, keep_rows=True, move=False)
+    bounds = replace(run_pass, shares=centers.shares, moves=False)(centers.cuts, keep_rows=True)
     crisp = _assign_at_top(rows, data.metric, centers, anchors.fuzzifier)
     partition = replace(
         anchors,
@@ -69,24 +73,28 @@ def fit(data: Embedded, options: FitOptions, monitor: Monitor) -> FuzzyPartition
         trace=run.trace,
         notices=notices,
     )
-    return FuzzyPartition(partition, crisp.points, _top(centers).positions(), centers, bounds)
+    return FuzzyPartition(partition, crisp.points, positions[order], centers, bounds)
 
 
 def score(
-    rows: FuzzyRows, metric: Metric, centers: Cuts, fuzzifier: float
+    rows: FuzzyRows, metric: Metric, centers: FuzzyCenters, fuzzifier: float
 ) -> tuple[Assignment, Cuts]:
     """The crisp and the fuzzy memberships of new rows."""
     assignment = _assign_at_top(rows, metric, centers, fuzzifier).assignment
-    return assignment, bound_rows(rows, metric.levels, centers, fuzzifier)
+    run_pass = IntervalPass(rows, metric.levels, centers.shares, fuzzifier, Monitor(), moves=False)
+    return assignment, run_pass(centers.cuts, keep_rows=True).memberships
 
 
 def _top(centers: Cuts) -> Cuts:
     return Cuts(centers.lower[-1:], centers.upper[-1:])
 
 
-def _assign_at_top(rows: FuzzyRows, metric: Metric, centers: Cuts, fuzzifier: float) -> Assigned:
+def _assign_at_top(
+    rows: FuzzyRows, metric: Metric, centers: FuzzyCenters, fuzzifier: float
+) -> Assigned:
     """The highest level is the last to saturate, so the crisp answer is read from it."""
-    return assign(rows, metric._replace(levels=metric.levels[-1:]), _top(centers), fuzzifier)
+    top = centers._replace(cuts=_top(centers.cuts))
+    return assign(rows, metric._replace(levels=metric.levels[-1:]), top, fuzzifier)
 
 
 def _without_rounding(centers: Cuts, ranges: Floats) -> Cuts:

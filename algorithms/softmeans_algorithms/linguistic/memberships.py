@@ -1,4 +1,4 @@
-"""Bounds each membership at one α-level by interval arithmetic, in O(clusters) a row."""
+"""Bounds each membership at one α-level in a pass over the rows' cuts."""
 
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +8,8 @@ import numpy as np
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.blocks import block_count, block_range, sum_blocks
 from softmeans_algorithms.core.compiled import inlined, kernel
-from softmeans_algorithms.core.lanes import LANES, Lanes, fill, if_less, load, power, store
+from softmeans_algorithms.core.lanes import LANES, any_less, load, power, store
+from softmeans_algorithms.core.points import BLANK_CODE
 from softmeans_algorithms.core.tiles import TILE_ROWS, new_lines
 from softmeans_algorithms.linguistic.cuts import (
     DEVIATION,
@@ -17,6 +18,7 @@ from softmeans_algorithms.linguistic.cuts import (
     FuzzyRows,
     gaussian_half_width,
 )
+from softmeans_algorithms.linguistic.enclosures import Boxes, enclose, narrow, new_scratch
 
 _LEAST_BLOCK_TILES = 4
 
@@ -62,67 +64,66 @@ def cuts_from(ends: Floats) -> Cuts:
     return Cuts(-ends[:, :, :columns], ends[:, :, columns:]).nested()
 
 
-class _Level(NamedTuple):
-    place: int
-    depth: float  # 1 − α
-    flank: float
-    centers: Floats
+class Level(NamedTuple):
+    """What a pass at one level measures the rows against."""
+
+    place: int  # Among the levels.
+    alpha: float
+    centers: Floats  # As `outward` gives them.
+    level_costs: Floats  # clusters × levels: the distance from each level of each category.
     fuzzifier: float
+    narrowed: bool  # Whether to narrow the paper's bounds, which takes crisp centers.
 
 
-def bound_memberships(
-    rows: FuzzyRows,
-    levels: tuple[float, ...],
-    place: int,
-    centers: Floats,
-    fuzzifier: float,
-    work: Workspace,
-    memberships: Cuts,
-) -> Floats:
-    """Fill `work`, and `memberships` at `levels[place]`, and return the objective's two bounds.
+def bound_memberships(rows: FuzzyRows, level: Level, work: Workspace, memberships: Cuts) -> Floats:
+    """Fill `work`, and `memberships` at this level, and return the objective's two bounds.
 
-    `centers` are the level's, as `outward` gives them. The levels below must be filled already.
+    The levels below must be filled already.
     """
-    alpha = levels[place]
-    level = _Level(place, 1.0 - alpha, gaussian_half_width(alpha), centers, float(fuzzifier))
-    cost = rows.rows * len(centers) * (4 * rows.dimensions + 40)
-    return sum_blocks(partial(_sweep, rows, level, work, memberships), work.blocks, (2,), cost)
+    cost = rows.rows * len(level.centers) * (4 * rows.dimensions + 40) * (1 + level.narrowed)
+    over_blocks = partial(_sweep, rows, level, gaussian_half_width(level.alpha), work, memberships)
+    return sum_blocks(over_blocks, work.blocks, (2,), cost)
 
 
 @kernel
 def _sweep(
     rows: FuzzyRows,
-    level: _Level,
+    level: Level,
+    flank: float,
     work: Workspace,
     memberships: Cuts,
     objectives: Floats,
     first_block: int,
     last_block: int,
 ) -> None:
-    clusters, tiles = len(level.centers), -(-work.rows // TILE_ROWS)
-    distances, u = new_lines(2 * clusters), new_lines(2 * clusters)
+    clusters, columns, tiles = len(level.centers), len(rows.parts), -(-work.rows // TILE_ROWS)
+    distances, u, fixed = new_lines(2 * clusters), new_lines(2 * clusters), new_lines(clusters)
     distances.fill(0.0)  # The lanes past a tile's last row are worked on too.
-    scratch = np.empty((4 * clusters, LANES))
+    fixed.fill(0.0)
+    scratch, exponent = new_scratch(clusters, columns), 1 / (level.fuzzifier - 1)
     for block in range(first_block, last_block):
         for tile in block_range(tiles, block, work.blocks):
             start, slot = tile * TILE_ROWS, tile if len(work.ends) == tiles else block
-            count = min(TILE_ROWS, work.rows - start)
-            _cut(rows, level, start, count, work.ends[slot])
-            _measure(work.ends[slot], level.centers, count, distances)
+            count, ends = min(TILE_ROWS, work.rows - start), work.ends[slot]
+            _cut(rows, 1 - level.alpha, flank, start, count, ends)
+            _measure_categories(rows, level.level_costs, start, count, fixed)
+            _measure(ends, level.centers, fixed, count, distances)
+            boxes = Boxes(ends, fixed, level.centers[:, columns:], exponent, rows.has_blanks)
+            fuzzy_weights = work.fuzzy_weights[slot]
             for i in range(0, count, LANES):
-                _membership_bounds(
-                    distances, i, level.fuzzifier, scratch, u, work.fuzzy_weights[slot]
-                )
-            _weigh(
-                rows.weights[start:], distances, count, work.fuzzy_weights[slot], objectives[block]
-            )
+                enclose(distances, i, exponent, scratch.affinities, u)
+                if level.narrowed and any_less(load(distances, 0, i), load(distances, clusters, i)):
+                    narrow(boxes, distances, i, scratch, u)
+                for line in range(2 * clusters):
+                    store(fuzzy_weights, line, i, power(load(u, line, i), level.fuzzifier))
+            _weigh(rows.weights[start:], distances, count, fuzzy_weights, objectives[block])
             if len(memberships.lower):
                 _write_rows(u, start, count, level.place, memberships)
 
 
 @inlined
-def _cut(rows: FuzzyRows, level: _Level, start: int, count: int, ends: Floats) -> None:
-    columns, depth = len(rows.parts), level.depth
+def _cut(rows: FuzzyRows, depth: float, flank: float, start: int, count: int, ends: Floats) -> None:
+    columns = len(rows.parts)
     for j in range(columns):
         parts, offset, factor = rows.parts[j], rows.offset[j], rows.factor[j]
         a, b = rows.values[parts[0], start:], rows.values[parts[1], start:]
@@ -133,10 +134,10 @@ def _cut(rows: FuzzyRows, level: _Level, start: int, count: int, ends: Floats) -
         for i in range(count):
             upper[i] = ((c[i] - offset) + depth * (d[i] - c[i])) * factor
         if parts[DEVIATION] != NO_DEVIATION:
-            deviation, flank = rows.values[parts[DEVIATION], start:], level.flank * factor
+            deviation = rows.values[parts[DEVIATION], start:]
             for i in range(count):
-                lower[i] += flank * deviation[i]
-                upper[i] += flank * deviation[i]
+                lower[i] += flank * factor * deviation[i]
+                upper[i] += flank * factor * deviation[i]
         if rows.has_blanks:
             for i in range(count):
                 blank = np.isnan(lower[i] + upper[i])
@@ -145,13 +146,26 @@ def _cut(rows: FuzzyRows, level: _Level, start: int, count: int, ends: Floats) -
 
 
 @inlined
-def _measure(ends: Floats, centers: Floats, count: int, distances: Floats) -> None:
+def _measure_categories(
+    rows: FuzzyRows, costs: Floats, start: int, count: int, fixed: Floats
+) -> None:
+    for k in range(len(costs) if len(rows.codes) else 0):
+        for i in range(count):
+            fixed[k, i] = 0.0
+            for j in range(len(rows.codes)):
+                code = rows.codes[j, start + i]
+                if code > BLANK_CODE:
+                    fixed[k, i] += costs[k, rows.level_starts[j] + code]
+
+
+@inlined
+def _measure(ends: Floats, centers: Floats, fixed: Floats, count: int, distances: Floats) -> None:
     """Each cluster's least squared distance, then each one's greatest. Blanks add nothing."""
     clusters, columns = len(centers), len(ends) // 2
     for k in range(clusters):
         least, most = distances[k], distances[clusters + k]
         for i in range(count):
-            least[i] = most[i] = 0.0
+            least[i] = most[i] = fixed[k, i]
         for j in range(columns):
             lower, upper = ends[j], ends[columns + j]
             center_lower, center_upper = centers[k, j], centers[k, columns + j]
@@ -162,48 +176,6 @@ def _measure(ends: Floats, centers: Floats, count: int, distances: Floats) -> No
                 near, far = near if near < 0 else 0.0, far if far > 0 else 0.0
                 least[i] += near * near
                 most[i] += far * far
-
-
-@inlined
-def _affinity(distance: Lanes, reference: Lanes, exponent: float) -> Lanes:
-    """(reference / distance)^exponent, which may be infinite. Two zeros count as equal."""
-    ratio = if_less(distance, reference, distance, reference)
-    ratio /= if_less(distance, reference, reference, distance)
-    affinity = power(if_less(ratio, 1.0, ratio, 1.0), exponent)
-    return if_less(distance, reference, 1.0 / affinity, affinity)
-
-
-@inlined
-def _membership_bounds(
-    distances: Floats, i: int, fuzzifier: float, scratch: Floats, u: Floats, fuzzy_weights: Floats
-) -> None:
-    """A membership is least when its own center is far and all others near, and the reverse.
-
-    Affinities are relative to the smallest of the greatest distances. Some term of every
-    denominator is then at least 1, so neither overflow nor underflow can cost accuracy.
-    """
-    lines = len(distances)
-    clusters = lines // 2
-    reference = fill(np.inf)
-    for line in range(clusters, lines):
-        distance = load(distances, line, i)
-        reference = if_less(distance, reference, distance, reference)
-    for line in range(lines):
-        store(scratch, line, 0, _affinity(load(distances, line, i), reference, 1 / (fuzzifier - 1)))
-    # The others' sum is made of those before and those after: total minus own would cancel.
-    for rivals in (0, clusters):
-        running = fill(0.0)
-        for line in range(rivals, rivals + clusters):
-            store(scratch, lines + line, 0, running)
-            running += load(scratch, line, 0)
-        running = fill(0.0)
-        for line in range(rivals + clusters - 1, rivals - 1, -1):
-            own = load(scratch, (line + clusters) % lines, 0)
-            membership = own / (own + (load(scratch, lines + line, 0) + running))
-            membership = if_less(membership, 1.0, membership, 1.0)  # Also turns ∞/∞ into 1.
-            store(u, line, i, membership)
-            store(fuzzy_weights, line, i, power(membership, fuzzifier))
-            running += load(scratch, line, 0)
 
 
 @inlined

@@ -3,16 +3,9 @@
 A viewpoint is a center of which an expert has fixed, or pinned, some coordinates.
 """
 
-from softmeans_algorithms.viewpoints.fitting import (
-    Ends,
-    Evidence,
-    ViewpointFit,
-    around_pins,
-    assign,
-    fit,
-    weigh_evidence,
-)
-from softmeans_algorithms.viewpoints.spaces import Pins
+from softmeans_algorithms.viewpoints.evidence import Evidence, weigh_evidence
+from softmeans_algorithms.viewpoints.fitting import Ends, ViewpointFit, around_pins, assign, fit
+from softmeans_algorithms.viewpoints.pins import Pins
 
 __all__ = [
     "Ends",

@@ -1,12 +1,11 @@
 """Spaces in which some coordinates of the first centers are pinned to numbers or intervals."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from softmeans_algorithms.core.arrays import Flags, Floats
+from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.distances import (
     CANCELLED,
@@ -18,10 +17,12 @@ from softmeans_algorithms.core.distances import (
 from softmeans_algorithms.core.kmeans import StartConstraints
 from softmeans_algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.core.space import Space, mean_center
 from softmeans_algorithms.core.sweep import PassOutput, SweepKernel, sweep
 from softmeans_algorithms.core.tiles import Tile
 from softmeans_algorithms.core.updates import gather_sums
+from softmeans_algorithms.fcm.noise import NoisySpace, measure_noise
+from softmeans_algorithms.viewpoints.pins import Pins
 
 # A viewpoint's free coordinates start at the mean of this share of the rows: the nearest ones.
 _NEAREST_SHARE = 0.02
@@ -36,24 +37,29 @@ class Boxes(NamedTuple):
 
     centers: Floats
     margins: Floats  # viewpoints × dimensions
+    noise: float
 
 
 @kernel
 def interval_sweep(
     points: Points, boxes: Boxes, fuzzifier: float, output: PassOutput, first: int, last: int
 ) -> None:
-    model = targets_at(points, boxes.centers), boxes.margins
+    model = targets_at(points, boxes.centers), boxes.margins, boxes.noise
     sweep(_measure, gather_sums, points, model, fuzzifier, output, first, last)
 
 
 @inlined
-def _measure(points: Points, model: tuple[Targets, Floats], tile: Tile, distances: Floats) -> None:
-    targets, margins = model
+def _measure(
+    points: Points, model: tuple[Targets, Floats, float], tile: Tile, distances: Floats
+) -> None:
+    targets, margins, noise = model
     measure_euclidean(points, targets, tile, distances)
+    if noise:
+        measure_noise(points, noise, tile, distances[-1])
     for k in range(len(margins)):
         center, margin = targets.centers[k], margins[k]
         for i in range(0, tile.padded, LANES):
-            if len(margin) <= FEW_DIMENSIONS:
+            if len(margin) <= FEW_DIMENSIONS and not len(points.codes):
                 store(distances, k, i, _distance(points, tile, i, center, margin))
                 continue
             plain = total = load(distances, k, i)
@@ -86,58 +92,41 @@ def _squared_gap(points: Points, tile: Tile, j: int, i: int, middle: float, marg
     return gap * gap
 
 
-class Pins(NamedTuple):
-    """Both are viewpoints × dimensions. Viewpoint i is cluster i."""
-
-    middles: Floats  # NaN where a coordinate is free.
-    radii: Floats  # 0 but for an interval.
-
-    @property
-    def has_intervals(self) -> bool:
-        return bool(self.radii.any())
-
-    def without(self, viewpoint: int) -> "Pins":
-        middles, radii = self.middles.copy(), self.radii.copy()
-        middles[viewpoint], radii[viewpoint] = np.nan, 0
-        return Pins(middles, radii)
-
-
 @dataclass(frozen=True)
 class PinnedSpace(Space):
     pins: Pins
 
-    @cached_property
-    def _pinned(self) -> Flags:
-        return ~np.isnan(self.pins.middles)
-
     def constrain(self, centers: Floats) -> Floats:
-        pinned = centers.copy()
-        np.copyto(pinned[: len(self._pinned)], self.pins.middles, where=self._pinned)
-        return pinned
+        return self.pins.constrain(centers)
 
     def constraints(self) -> StartConstraints:
-        mean = super().constraints().mean
-        rows = self.points.numbers()
-        rows = np.where(np.isnan(rows), mean, rows)
-        if len(self.points.weights):
-            rows = rows[self.points.weights > 0]
-        count = max(1, round(_NEAREST_SHARE * len(rows)))
-        centers = np.empty_like(self.pins.middles)
-        for center, middle, pinned in zip(centers, self.pins.middles, self._pinned, strict=True):
-            gaps = np.square(rows[:, pinned] - middle[pinned]).sum(axis=1)
-            center[:] = rows[gaps <= np.partition(gaps, count - 1)[count - 1]].mean(axis=0)
-        return StartConstraints(self.constrain(centers), self.pins.middles, mean)
+        centers = self.constrain(np.vstack([*map(self._nearest_mean, range(len(self.pins)))]))
+        pinned = np.where(self.pins.pinned, centers, np.nan)
+        return StartConstraints(centers, pinned, mean_center(self.points)[0])
+
+    def _nearest_mean(self, viewpoint: int) -> Floats:
+        counted = np.flatnonzero(self.points.row_weights())
+        gaps = np.square(self.pins.gaps(self.points, viewpoint)).sum(axis=0)[counted]
+        rank = int(_NEAREST_SHARE * len(gaps))
+        gaps[np.isnan(gaps)] = np.inf
+        return mean_center(self.points.take(counted[gaps <= np.partition(gaps, rank)[rank]]))
 
 
 @dataclass(frozen=True)
-class IntervalSpace(PinnedSpace):
+class IntervalSpace(PinnedSpace, NoisySpace):
+    """With intervals, a noise cluster or both."""
+
     upper: bool  # Measure to an interval's far end, or else to its nearest point.
 
     sweep_kernel: ClassVar[SweepKernel] = staticmethod(interval_sweep)
 
     def model(self, centers: Floats) -> Boxes:
-        return Boxes(centers, self.pins.radii if self.upper else -self.pins.radii)
+        margins = self.pins.radii[:, : self.points.dimensions] * (1 if self.upper else -1)
+        return Boxes(centers[:-1] if self.noise else centers, margins, self.noise)
 
 
-def pinned_space(points: Points, pins: Pins, *, upper: bool) -> PinnedSpace:
-    return IntervalSpace(points, pins, upper) if pins.has_intervals else PinnedSpace(points, pins)
+def pinned_space(points: Points, pins: Pins, noise: float, *, upper: bool) -> PinnedSpace:
+    """A `noise` distance of 0 is no noise cluster."""
+    if pins.has_intervals or noise:
+        return IntervalSpace(points, noise=noise, pins=pins, upper=upper)
+    return PinnedSpace(points, pins)

@@ -4,8 +4,10 @@ from softmeans.encoding.centers import (
     decode_centers,
     decode_value,
     encode_centers,
+    encode_level,
     encode_value,
     level_shares,
+    named_shares,
 )
 from softmeans.encoding.choice import choose_columns
 from softmeans.encoding.encoder import (
@@ -32,9 +34,11 @@ __all__ = [
     "decode_value",
     "encode",
     "encode_centers",
+    "encode_level",
     "encode_value",
     "is_worded",
     "level_shares",
+    "named_shares",
     "rows_that_have",
     "rows_to_keep",
     "scaled",

@@ -10,6 +10,7 @@ from softmeans.encoding.kinds import KINDS
 from softmeans.encoding.scaling import FARTHEST, scaled, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.encoding import Encoding, Feature
+from softmeans.schemas.mixed import LISTED_SHARES
 from softmeans.wording import counted, listed, quoted
 from softmeans_algorithms.core.arrays import Floats
 
@@ -22,6 +23,21 @@ def level_shares(encoding: Encoding, centers: Floats) -> dict[str, Floats]:
         shares[feature.name] = centers[:, start : start + len(feature.levels)]
         start += len(feature.levels)
     return shares
+
+
+def named_shares(encoding: Encoding, centers: Floats) -> list[dict[str, dict[str, float]]]:
+    """Every level's share or, where that would be too many, the largest of each column."""
+    named: list[dict[str, dict[str, float]]] = [{} for _ in centers]
+    blocks = level_shares(encoding, centers).values()
+    most = sum(block.shape[1] for block in blocks)
+    if most * len(centers) > LISTED_SHARES:
+        most = max(1, LISTED_SHARES // (len(centers) * len(blocks)))
+    for feature, block in zip(encoding.categorical, blocks, strict=True):
+        for cluster, shares in zip(named, block, strict=True):
+            listed = np.sort(np.argsort(-shares, kind="stable")[:most]).tolist()
+            levels = (feature.levels[level] for level in listed)
+            cluster[feature.name] = dict(zip(levels, shares[listed].tolist(), strict=True))
+    return named
 
 
 def decode_centers(encoding: Encoding, centers: Floats) -> list[list[Any]]:
@@ -64,7 +80,7 @@ def encode_centers(
             if feature.name in places:
                 centers[position, places[feature.name]] = encode_value(feature, value, field)
             else:
-                shares[feature.name][position, int(_parsed(feature, value, field))] = 1
+                shares[feature.name][position, encode_level(feature, value, field)] = 1
     return centers
 
 
@@ -74,6 +90,11 @@ def encode_value(feature: Feature, value: object, field: str) -> float:
     if not abs(coordinate) < FARTHEST:
         raise _unfit(feature, value, field, "a value nearer to the data")
     return coordinate
+
+
+def encode_level(feature: Feature, value: object, field: str) -> int:
+    """The position of a category's level."""
+    return int(_parsed(feature, value, field))
 
 
 def _parsed(feature: Feature, value: object, field: str) -> float:

@@ -12,7 +12,7 @@ from softmeans.tables.table import Column, Table
 from softmeans.wording import counted, joined, listed, quoted
 from softmeans_algorithms.core.results import Notice
 
-_NEEDS_MIXED = "it is a category, which only the mixed algorithm uses"
+_NEEDS_MIXED = "it is a category, which the mixed algorithm would use"
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ from softmeans.schemas.linguistic import (
 from softmeans.tables.statistics import Statistics, summarise
 from softmeans.tables.table import Table
 from softmeans.wording import listed, quoted
-from softmeans_algorithms.core.arrays import Flags, Indices
+from softmeans_algorithms.core.arrays import Flags, Floats, Indices
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, embed
@@ -184,6 +184,7 @@ def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = (
     blanks = gathered.all_blanks(empty_rows=encoding.drops_empty_rows and not absent)
     gathered = logged(gathered, [feature.log for feature in encoding.numeric])
     points = scale_rows(encoding.scale, encoding.row_length, gathered.points(offset, factor))
+    points = points._replace(code_weights=_code_weights(encoding))
     notices = (*table.notices, *_new_row_notices(table, gathered))
     return Encoded(points, encoding, None, [], None, notices, blanks)
 
@@ -199,7 +200,12 @@ def apply_fuzzy_encoding(
     gathered = logged(gathered, [feature.log for feature in model.encoding.numeric])
     rows = scale_fuzzy_rows(model.encoding.scale, gathered.fuzzy_rows(), model.metric)
     notices += _new_row_notices(table, gathered)
-    return rows._replace(offset=offset, factor=factor), tuple(notices), blanks
+    rows = rows._replace(offset=offset, factor=factor, code_weights=_code_weights(model.encoding))
+    return rows, tuple(notices), blanks
+
+
+def _code_weights(encoding: Encoding) -> Floats:
+    return np.square([feature.factor for feature in encoding.categorical])
 
 
 def _embedded(rows: FuzzyRows, request: LinguisticRequest) -> Embedded:

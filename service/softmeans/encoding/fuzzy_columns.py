@@ -66,6 +66,9 @@ def choose_fuzzy_columns(
     options = request.model_copy(update=names | {"exclude": renamed(request.exclude)})
     folded = _folded(table, request, words, groups, owners)
     choice = choose_columns(folded, options, categories=categories)
+    if all(pick.type == "category" for pick in choice.picks):
+        detail = "Every column left is a category. Use the mixed algorithm, or define the words."
+        raise InvalidInputError.at("no_usable_columns", detail, field="features")
     reports = {report.name: report for report in choice.columns}
 
     fuzzy = [pick.column.name for pick in choice.picks if pick.has_fuzzy_cells]
@@ -280,7 +283,7 @@ def _holds_cells(table: Table, column: Column, request: LinguisticRequest, words
         return True
     if column.is_numeric:
         return _has_strays(column) and declared is None and column.type != "id"
-    if declared is None and column.name in (request.features or ()):
+    if declared is None and column.type != "category" and column.name in (request.features or ()):
         return True
     if column.type == "constant":
         return False

@@ -88,9 +88,7 @@ class Gathered(NamedTuple):
         for shape in self.shapes:
             parts.append([at if at == NO_DEVIATION else lines[first + at] for at in shape])
             first += max(shape) + 1
-        return FuzzyRows.unscaled(
-            self.values, np.array(parts, np.intp), self.has_blank_numbers, self.weights
-        )
+        return FuzzyRows.of(self.points(), np.array(parts, np.intp))
 
 
 def gather(table: Table, picks: Sequence[Pick]) -> Gathered:

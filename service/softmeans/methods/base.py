@@ -27,6 +27,7 @@ from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.core.starts import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.sweep import pass_cost
 from softmeans_algorithms.linguistic.cuts import FuzzyRows
+from softmeans_algorithms.viewpoints.rules import Overlap
 
 Request = TypeVar("Request", bound=FitRequest)
 Model = TypeVar("Model", bound=ModelDocument)
@@ -122,7 +123,7 @@ class NewRows(NamedTuple):
         """A copy of the given rows, whose positions ascend."""
         if len(rows) == self.points.rows:
             return self
-        fuzzy = self.fuzzy and self.fuzzy._replace(values=self.fuzzy.values.take(rows, axis=1))
+        fuzzy = self.fuzzy and self.fuzzy.take(rows)
         return NewRows(self.points.take(rows), self.notices, self.blanks.take(rows), fuzzy)
 
 
@@ -135,6 +136,7 @@ class Scored:
     # For rules: scaled bounds to go with "membership_bounds", and what users called the clusters.
     center_bounds: tuple[Floats, Floats] | None = None
     cluster_names: tuple[str | None, ...] = ()
+    overlaps: Mapping[str, Overlap] = field(default_factory=dict)  # By the column to estimate.
 
 
 class Cost(NamedTuple):

@@ -8,6 +8,7 @@ from softmeans.encoding import Encoded, unit_sizes
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
+from softmeans.methods.weighting import standardised_without_outliers
 from softmeans.schemas.fcm import FcmFields, FcmModel, FcmParameters, FcmRequest, FcmResult
 from softmeans.work import Task
 from softmeans_algorithms.analysis.selection import choose_among
@@ -16,7 +17,6 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import NOISE_LABEL, Notice
 from softmeans_algorithms.fcm import variants
-from softmeans_algorithms.fcm.density import inlier_deviations
 
 _MOST_ELLIPSOID_COLUMNS = 128
 _SECONDS_FOR_VARIANT_STARTS = 0.05
@@ -39,9 +39,7 @@ class FcmFitter(Fitter[FcmRequest]):
                 f"has {columns:,}. Choose fewer with `features`, or use spheres.",
                 field="shape",
             )
-        if self.variant.noise and self.request.scale in ("auto", "standard"):
-            return _standardised_without_outliers(encoded)
-        return encoded
+        return standardised_without_outliers(encoded) if self.variant.noise else encoded
 
     def cost(self, clusters: int) -> Cost:
         (seconds, memory), points = super().cost(clusters), self.encoded.points
@@ -92,17 +90,6 @@ def _mostly_noise(rows: int) -> Notice:
         f"Most of the rows ({rows:,}) are in the noise cluster. Raise `noise`, which is in scaled "
         "units, or set it to true; or ask for more clusters.",
     )
-
-
-def _standardised_without_outliers(encoded: Encoded) -> Encoded:
-    """Outliers must not pull the centers by squashing the columns that they lie along, either."""
-    factor = encoded.points.factor / inlier_deviations(encoded.points)
-    features = [
-        feature.model_copy(update={"factor": each})
-        for feature, each in zip(encoded.encoding.features, factor.tolist(), strict=True)
-    ]
-    encoding = encoded.encoding.model_copy(update={"features": features})
-    return replace(encoded, points=encoded.points._replace(factor=factor), encoding=encoding)
 
 
 def predict(model: FcmModel, rows: NewRows) -> Scored:

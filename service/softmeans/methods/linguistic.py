@@ -10,9 +10,12 @@ from softmeans.encoding import (
     Encoded,
     FuzzyEncoded,
     apply_fuzzy_encoding,
+    encode,
+    named_shares,
     spelled_out,
     unscaled,
 )
+from softmeans.limits import Limits
 from softmeans.methods.base import (
     Cost,
     Count,
@@ -23,6 +26,7 @@ from softmeans.methods.base import (
     Scored,
     search_count,
 )
+from softmeans.methods.weighting import weighted_as_mixed
 from softmeans.schemas.encoding import Feature
 from softmeans.schemas.linguistic import (
     CenterCuts,
@@ -34,6 +38,7 @@ from softmeans.schemas.linguistic import (
 )
 from softmeans.schemas.result import Bounds
 from softmeans.tables.table import Table
+from softmeans.work import Task
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.blocks import MOST_BLOCKS
 from softmeans_algorithms.core.monitor import Monitor
@@ -43,13 +48,13 @@ from softmeans_algorithms.core.space import mean_center
 from softmeans_algorithms.linguistic import anchored, iterated
 from softmeans_algorithms.linguistic.bounds import FuzzyPartition
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, assign, embed
-from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyRows
+from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyCenters, FuzzyRows
 
 
 class _Variant(NamedTuple):
     fit: Callable[[Embedded, FitOptions, Monitor], FuzzyPartition]
     partition: Callable[[Embedded, FitOptions, Monitor], Partition]  # The crisp answer alone.
-    score: Callable[[FuzzyRows, Metric, Cuts, float], tuple[Assignment, Cuts]]
+    score: Callable[[FuzzyRows, Metric, FuzzyCenters, float], tuple[Assignment, Cuts]]
     usual_interval_passes: int
 
 
@@ -59,7 +64,7 @@ _VARIANTS = {
         iterated.fit, lambda *given: iterated.fit(*given).partition, iterated.score, 30
     ),
 }
-_SECONDS_A_BOUND = 3e-9  # For one row, column, cluster and level.
+_SECONDS_A_BOUND = 4e-9  # For one row, column, cluster and level.
 _COPIES_OF_THE_CUTS = 100  # Arrays, and the lists and text that they become.
 
 
@@ -68,6 +73,10 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
     def _fuzzy(self) -> FuzzyEncoded:
         assert self.encoded.fuzzy is not None
         return self.encoded.fuzzy
+
+    def encode(self, task: Task[LinguisticRequest], limits: Limits) -> Encoded:
+        encoded = encode(task.table, task.request, categories=True, limits=limits)
+        return weighted_as_mixed(encoded, task.request.seed)
 
     def cost(self, clusters: int) -> Cost:
         data, passes = self._fuzzy.data, _VARIANTS[self.request.method].usual_interval_passes
@@ -88,7 +97,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         if request.initial_centers is not None:
             # Given centers are positions. They start with the data's average shape.
             centers = mean_center(data.points).repeat(options.clusters, axis=0)
-            centers[:, data.leading] = options.initial_centers
+            centers[:, data.crisp] = options.initial_centers
             options = replace(options, initial_centers=centers)
         found = _VARIANTS[request.method].fit(data, options, monitor)
 
@@ -97,13 +106,15 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         partition = replace(found.partition, centers=found.positions)
         fields = LinguisticFields(
             alpha_levels=levels,
-            fuzzy_centers=self._in_own_units(found.centers),
+            fuzzy_centers=self._in_own_units(found.centers.cuts),
             center_bounds=self._in_own_units(found.bounds.centers),
             objective_bounds=Bounds(lower=lowest, upper=highest),
         )
+        if self.encoded.encoding.categorical:
+            fields["category_shares"] = named_shares(self.encoded.encoding, found.positions)
         return Fitted(
             partition,
-            self._model(partition, found.centers, fields),
+            self._model(partition, found.centers.cuts, fields),
             LinguisticParameters(
                 alpha_levels=levels, column_terms=fuzzy.column_terms, fuzzy_columns=fuzzy.groups
             ),
@@ -118,7 +129,12 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         return partition(self._fuzzy.data.take(rows), options, monitor).assignment.labels
 
     def _in_own_units(self, cuts: Cuts) -> CenterCuts:
-        return _listed(Cuts(*(unscaled(self.encoded.encoding.numeric, ends) for ends in cuts)))
+        """With a place for every feature, which is null for a category."""
+        encoding = self.encoded.encoding
+        ends = np.full((2, *cuts.lower.shape[:2], len(encoding.features)), None)
+        is_number = [feature.type != "category" for feature in encoding.features]
+        ends[..., is_number] = unscaled(encoding.numeric, np.array(cuts))
+        return {"lower": ends[0].tolist(), "upper": ends[1].tolist()}
 
     def _model(self, partition: Partition, cuts: Cuts, fields: LinguisticFields) -> LinguisticModel:
         """Scales are spelled out, so that a model outlives any change to them."""
@@ -132,7 +148,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
             terms=request.terms and spelled_out(request.terms),
             column_terms={name: spelled_out(terms) for name, terms in column_terms.items()},
             fuzzy_columns=self._fuzzy.groups,
-            scaled_fuzzy_centers=_listed(cuts),
+            scaled_fuzzy_centers=Bounds(lower=cuts.lower.tolist(), upper=cuts.upper.tolist()),
             fuzzy_centers=fields["fuzzy_centers"],
             center_bounds=fields["center_bounds"],
         )
@@ -141,12 +157,12 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         """The positions and widths that vary, since either can set a cluster apart."""
         encoded, data, varies = self.encoded, self._fuzzy.data, self._fuzzy.varies
         points, widths = data.points, data.widths()
-        features = dict(zip(data.leading.tolist(), encoded.encoding.features, strict=True))
+        features = dict(zip(data.leading.tolist(), encoded.encoding.numeric, strict=True))
         for line in np.flatnonzero(widths > 0).tolist():
             name, factor = features[line - 1].name, float(points.factor[line] / widths[line])
             features[line] = Feature(name=f"width of {name}", type="number", factor=factor)
         lines = np.array([line for line in features if varies[line]] or [0])
-        shown = {"features": [features[line] for line in lines.tolist()]}
+        shown = {"features": [*map(features.get, lines.tolist()), *encoded.encoding.categorical]}
         return replace(
             encoded,
             points=points._replace(
@@ -154,10 +170,6 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
             ),
             encoding=encoded.encoding.model_copy(update=shown),
         )
-
-
-def _listed(cuts: Cuts) -> CenterCuts:
-    return {"lower": cuts.lower.tolist(), "upper": cuts.upper.tolist()}
 
 
 def _membership_arrays(bounds: Cuts) -> dict[str, np.ndarray]:
@@ -172,13 +184,14 @@ def read(model: LinguisticModel, table: Table, absent: Collection[str]) -> NewRo
 def predict(model: LinguisticModel, rows: NewRows) -> Scored:
     assert rows.fuzzy is not None
     score = _VARIANTS[model.method].score
-    assignment, bounds = score(rows.fuzzy, model.metric, model.cuts, model.fuzzifier)
+    assignment, bounds = score(rows.fuzzy, model.metric, model.fuzzy, model.fuzzifier)
     return Scored(assignment, _membership_arrays(bounds))
 
 
 def distance_to(model: LinguisticModel, rows: NewRows, cluster: int) -> np.ndarray:
     assert rows.fuzzy is not None
-    center = Cuts(*(ends[:, [cluster]] for ends in model.cuts))
+    cuts, shares = model.fuzzy
+    center = FuzzyCenters(Cuts(*(ends[:, [cluster]] for ends in cuts)), shares[[cluster]])
     return assign(rows.fuzzy, model.metric, center, model.fuzzifier).assignment.distances
 
 

@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import Encoded, encode, level_shares
+from softmeans.encoding import Encoded, encode, named_shares
 from softmeans.limits import Limits
 from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
-from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.mixed import (
-    LISTED_SHARES,
     MixedFields,
     MixedModel,
     MixedParameters,
@@ -82,7 +80,7 @@ class MixedFitter(Fitter[MixedRequest]):
             feature_weights={name: weights[name] for name in encoding.names},
             balance=metric.balance,
             attractors=found.attractors.tolist(),
-            category_shares=_named_shares(encoding, found.shares),
+            category_shares=named_shares(encoding, found.shares),
         )
         model = MixedModel.model_construct(
             **self.shared_model_fields(found.partition),
@@ -117,21 +115,6 @@ class MixedFitter(Fitter[MixedRequest]):
         for name in weights:
             table.column(name, "feature_weights")
         return np.array([weights.get(name, 1.0) for name in self._names])
-
-
-def _named_shares(encoding: Encoding, centers: Floats) -> list[dict[str, dict[str, float]]]:
-    """Every level's share or, where that would be too many, the largest of each column."""
-    named: list[dict[str, dict[str, float]]] = [{} for _ in centers]
-    blocks = level_shares(encoding, centers).values()
-    most = sum(block.shape[1] for block in blocks)
-    if most * len(centers) > LISTED_SHARES:
-        most = max(1, LISTED_SHARES // (len(centers) * len(blocks)))
-    for feature, block in zip(encoding.categorical, blocks, strict=True):
-        for cluster, shares in zip(named, block, strict=True):
-            listed = np.sort(np.argsort(-shares, kind="stable")[:most]).tolist()
-            levels = (feature.levels[level] for level in listed)
-            cluster[feature.name] = dict(zip(levels, shares[listed].tolist(), strict=True))
-    return named
 
 
 def predict(model: MixedModel, rows: NewRows) -> Scored:

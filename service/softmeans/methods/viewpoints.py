@@ -1,46 +1,43 @@
 """Fuzzy c-means with viewpoints on a table: pins scaled for the fit, and reported as sent."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import (
-    Encoded,
-    decode_centers,
-    decode_value,
-    encode_value,
-    unscaled,
-)
+from softmeans.encoding import Encoded, decode_centers, encode, named_shares, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored
-from softmeans.methods.references import shared_centers
+from softmeans.methods.pins import coupled_viewpoints, ends_of, scale_pins
+from softmeans.methods.weighting import standardised_without_outliers, weighted_as_mixed
+from softmeans.schemas.fcm import FcmParameters
 from softmeans.schemas.fit import ClusterRange
-from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.result import Bounds, CenterRows
 from softmeans.schemas.viewpoints import (
-    Coupling,
-    Pin,
-    Value,
-    Viewpoint,
+    RuleOverlap,
     ViewpointReport,
     ViewpointsFields,
     ViewpointsModel,
     ViewpointsRequest,
     ViewpointsResult,
 )
-from softmeans.tables.table import unknown_column
 from softmeans.wording import counted, quoted
 from softmeans.work import Task
 from softmeans_algorithms import viewpoints
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
-from softmeans_algorithms.core.results import Notice
-from softmeans_algorithms.viewpoints import Ends, Evidence, Pins
+from softmeans_algorithms.core.results import NOISE_LABEL, Notice
+from softmeans_algorithms.viewpoints import Ends, Evidence, ViewpointFit
+from softmeans_algorithms.viewpoints.evidence import LEAST_NEAR, typical_rows
+from softmeans_algorithms.viewpoints.rules import Overlap, fit_overlap
 
 # With so many viewpoints that an open search might choose fewer, look this far beyond them.
 _MOST_FREE_CLUSTERS = 20
+# Viewpoints on more columns than this describe whole centers, and single no column out to estimate.
+_MOST_TARGETS = 4
+_ROWS_FOR_AN_OVERLAP, _MOST_RULES = 2048, 64
 
 
 class ViewpointsFitter(Fitter[ViewpointsRequest]):
@@ -49,9 +46,15 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         self.viewpoints = list(self.request.viewpoints)
         if coupling := self.request.viewpoints_from:
             model = task.references[coupling.job]
-            self.viewpoints += _coupled_viewpoints(coupling, model, self.encoded)
+            self.viewpoints += coupled_viewpoints(coupling, model, self.encoded)
         self._check_room(limits.max_clusters)
-        self.pins = _scale_pins(self.viewpoints, self.encoded)
+        self.pins = scale_pins(self.viewpoints, self.encoded)
+
+    def encode(self, task: Task[ViewpointsRequest], limits: Limits) -> Encoded:
+        encoded = encode(task.table, task.request, categories=True, limits=limits)
+        if task.request.noise:
+            encoded = standardised_without_outliers(encoded)
+        return weighted_as_mixed(encoded, task.request.seed)
 
     def _check_room(self, max_clusters: int) -> None:
         asked, room = self.request.clusters, min(max_clusters, self.encoded.points.rows)
@@ -70,7 +73,7 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
     def cost(self, clusters: int) -> Cost:
         seconds, memory = super().cost(max(clusters, len(self.viewpoints)))
         runs = 2 if self.pins.has_intervals else 1
-        return Cost(seconds * (runs + len(self.viewpoints) / 10), memory * runs**2)
+        return Cost(seconds * (1 + runs + len(self.viewpoints) / 10), memory * runs**2)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
         least = len(self.viewpoints)
@@ -82,11 +85,11 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         return super().choose_count(counts, options, monitor)._replace(centers=None)
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
-        points = self.encoded.points
+        points, encoding = self.encoded.points, self.encoded.encoding
         if self.request.align_with is not None:
             numbering = viewpoints.around_pins(options.numbering, len(self.viewpoints))
             options = replace(options, numbering=numbering)
-        found = viewpoints.fit(points, self.pins, options, monitor)
+        found = viewpoints.fit(points, self.pins, options, monitor, self.request.noise)
         evidence = viewpoints.weigh_evidence(points, self.pins, found, options, monitor)
         partition = found.partition
         fields = ViewpointsFields(
@@ -100,6 +103,10 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
                 "lower": self._as_sent(lower, end=0),
                 "upper": self._as_sent(upper, end=1),
             }
+        if found.noise:
+            fields["noise_rows"] = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
+        if encoding.categorical:
+            fields["category_shares"] = named_shares(encoding, partition.centers)
         doubts = [self._doubt(k, each) for k, each in enumerate(evidence) if not each.supported]
         model = ViewpointsModel.model_construct(
             **self.shared_model_fields(partition),
@@ -109,18 +116,49 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
             run_centers=Bounds(
                 lower=found.centers.lower.tolist(), upper=found.centers.upper.tolist()
             ),
+            noise=found.noise or None,
+            overlaps=self._overlaps(found, monitor),
         )
         return Fitted(
             replace(partition, notices=(*partition.notices, *doubts)),
             model,
-            fields=fields,
+            FcmParameters(noise=found.noise or False),
+            fields,
             row_arrays=_bound_arrays(found.membership_bounds),
             centers=self._as_sent(partition.centers),
         )
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
-        found = viewpoints.fit(self.encoded.points.take(rows), self.pins, options, monitor)
+        points = self.encoded.points.take(rows)
+        found = viewpoints.fit(points, self.pins, options, monitor, self.request.noise)
         return found.partition.assignment.labels
+
+    def _overlaps(self, found: ViewpointFit, monitor: Monitor) -> dict[str, RuleOverlap]:
+        """For each pinned number, the overlap at which the other columns estimate it best."""
+        points, numeric = self.encoded.points, self.encoded.encoding.numeric
+        centers, fuzzifier = found.partition.centers, found.partition.fuzzifier
+        targets = np.flatnonzero(self.pins.pinned[:, : len(numeric)].any(axis=0)).tolist()
+        is_too_large = len(targets) > _MOST_TARGETS or len(centers) > _MOST_RULES
+        if self.request.fuzzifier != "auto" or is_too_large:
+            return {}
+        overlaps, rng = {}, np.random.default_rng(self.request.seed)
+        for at in targets:
+            filled = np.flatnonzero(~np.isnan(points.values[points.columns[at]]))
+            rows = typical_rows(points, filled, _ROWS_FOR_AN_OVERLAP, rng)
+            if monitor.out_of_time or not len(rows):
+                continue
+            sample = points.take(rows)._replace(has_blanks=True)
+            actual = (sample.values[at] - sample.offset[at]) * sample.factor[at]
+            sample.values[at] = np.nan
+            scored, _ = viewpoints.assign(
+                sample, self.pins.radii, found.centers, fuzzifier, found.noise
+            )
+            values, actual = (
+                unscaled([numeric[at]], each[:, None])[:, 0] for each in (centers[:, at], actual)
+            )
+            sharpness, weights = fit_overlap(scored.memberships, values, actual, fuzzifier)
+            overlaps[numeric[at].name] = RuleOverlap(sharpness=sharpness, weights=weights.tolist())
+        return overlaps
 
     def _as_sent(self, centers: Floats, end: int | None = None) -> CenterRows:
         """Unscale centers, with the user's own pinned values, which scaling would round."""
@@ -129,35 +167,44 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         places = {name: place for place, name in enumerate(encoding.names)}
         for row, viewpoint in zip(rows, self.viewpoints, strict=False):
             for name, pin in viewpoint.values.items():
-                if encoding.features[places[name]].type == "ordered":
+                at, (low, high) = places[name], ends_of(pin)
+                if encoding.features[at].levels:
                     continue  # Its level is exact already, and 1 may stand for the level "1".
-                low, high = _ends_of(pin)
-                if end is not None or low == high:
-                    row[places[name]] = high if end else low
-                elif not isinstance(low, str) and not isinstance(high, str):
-                    row[places[name]] = low / 2 + high / 2
+                if low is not None and high is not None and (end is not None or low == high):
+                    row[at] = high if end else low
+                elif isinstance(row[at], float):
+                    # An open range may hold its center at its end, and an interval at its middle.
+                    sent = [each for each in (low, high) if isinstance(each, float)]
+                    exact = sum(each / len(sent) for each in sent)
+                    row[at] = exact if math.isclose(row[at], exact, abs_tol=1e-300) else row[at]
         return rows
 
     def _report(self, cluster: int, evidence: Evidence) -> ViewpointReport:
-        freed = decode_centers(self.encoded.encoding, evidence.freed_center[np.newaxis])[0]
+        encoding, freed = self.encoded.encoding, evidence.freed_center
         return ViewpointReport(
             cluster=cluster,
             name=self.viewpoints[cluster].name,
             values=self.viewpoints[cluster].values,
             rows=evidence.rows,
             membership=evidence.membership,
+            near=evidence.near,
             cost=evidence.cost,
-            freed_center=freed,
+            freed_center=None if freed is None else decode_centers(encoding, freed[None])[0],
             supported=evidence.supported,
         )
 
     def _doubt(self, cluster: int, evidence: Evidence) -> Notice:
-        name = self.viewpoints[cluster].name
+        name, encoding = self.viewpoints[cluster].name, self.encoded.encoding
+        column = (encoding.numeric + encoding.categorical)[evidence.column].name
+        findings = [f"it is nearest to {counted(evidence.rows, 'row')}"]
+        if evidence.rows and evidence.near < LEAST_NEAR:
+            findings.append(f"{evidence.near:.0%} of them are in or near it on {quoted(column)}")
+        if evidence.cost is not None and round(evidence.cost, 2):
+            findings.append(f"the objective is {evidence.cost:.0%} higher than with it set free")
         return Notice(
             "unsupported_viewpoint",
-            f"The data do not support viewpoint {quoted(name) if name else cluster}: it is nearest "
-            f"to {counted(evidence.rows, 'row')}, and the objective is {evidence.cost:.0%} higher "
-            f"than with it set free. `viewpoints[{cluster}].freed_center` shows where it would go.",
+            f"The data do not support viewpoint {quoted(name) if name else cluster}: "
+            f"{', and '.join(findings)}. See `viewpoints[{cluster}]`.",
         )
 
 
@@ -166,90 +213,22 @@ def _bound_arrays(bounds: Ends | None) -> dict[str, np.ndarray]:
     return {f"membership_bounds.{end}": memberships for end, memberships in ends.items()}
 
 
-def _ends_of(pin: Pin) -> tuple[Value, Value]:
-    return (pin[0], pin[1]) if isinstance(pin, list) else (pin, pin)
-
-
-def _scale_pins(viewpoints: list[Viewpoint], encoded: Encoded) -> Pins:
-    features = encoded.encoding.features
-    ends = np.full((2, len(viewpoints), len(features)), np.nan)
-    seen: dict[bytes, int] = {}
-    for index, viewpoint in enumerate(viewpoints):
-        for name, pin in viewpoint.values.items():
-            field = f"viewpoints[{index}].values"
-            place = _place(name, encoded, field)
-            low, high = (encode_value(features[place], end, field) for end in _ends_of(pin))
-            if low > high:
-                detail = f"`{field}` gives {pin} for {quoted(name)}. Put the low end first."
-                raise InvalidInputError.at("reversed_interval", detail, field=field, column=name)
-            ends[:, index, place] = low, high
-        twin = seen.setdefault(ends[:, index].tobytes(), index)
-        if twin != index:
-            detail = f"Viewpoints {twin} and {index} are identical. Remove one, or tell them apart."
-            raise InvalidInputError.at("identical_viewpoints", detail, field="viewpoints")
-    return Pins((ends[0] + ends[1]) / 2, np.nan_to_num(ends[1] - ends[0]) / 2)
-
-
-def _coupled_viewpoints(
-    coupling: Coupling, model: ModelDocument, encoded: Encoded
-) -> list[Viewpoint]:
-    """A viewpoint at each of the model's centers, in this table's own units."""
-    encoding = encoded.encoding
-    centers = unscaled(encoding.numeric, shared_centers(model, encoding, "viewpoints_from"))
-    shared = np.flatnonzero(~np.isnan(centers[0])).tolist()
-    spreads = _spreads(coupling, encoded, shared)
-
-    def pin(place: int, middle: float) -> Pin:
-        feature, spread = encoding.features[place], float(spreads[place])
-        ends = [decode_value(feature, middle + side * spread) for side in (-1, 1)]
-        return ends if spread else ends[0]
-
-    return [
-        Viewpoint.model_construct(
-            name=f"cluster {cluster}",
-            values={encoding.features[place].name: pin(place, center[place]) for place in shared},
-        )
-        for cluster, center in enumerate(centers.tolist())
-    ]
-
-
-def _spreads(coupling: Coupling, encoded: Encoded, shared: list[int]) -> Floats:
-    points, field = encoded.points, "viewpoints_from.spread"
-    spreads = np.zeros(points.dimensions)
-    if isinstance(coupling.spread, dict):
-        for name, spread in coupling.spread.items():
-            place = _place(name, encoded, field)
-            if place not in shared:
-                detail = f"`{field}` names {quoted(name)}, which the other job did not use."
-                raise InvalidInputError.at("unknown_column", detail, field=field, column=name)
-            spreads[place] = spread
-    elif coupling.spread:
-        for place in shared:
-            spreads[place] = coupling.spread * np.nanstd(points.values[points.columns[place]])
-    return spreads
-
-
-def _place(name: str, encoded: Encoded, field: str) -> int:
-    names = encoded.encoding.names
-    if name in names:
-        return names.index(name)
-    for column in encoded.columns:
-        if column.name == name:
-            detail = f"`{field}` names {quoted(name)}, which the fit leaves out. {column.reason}"
-            raise InvalidInputError.at("unused_column", detail, field=field, column=name)
-    raise unknown_column(name, names, field)
-
-
 def predict(model: ViewpointsModel, rows: NewRows) -> Scored:
-    count = len(model.names)
-    pins = Pins(model.centers[:count], np.reshape(model.radii, (count, model.encoding.width)))
+    radii = np.reshape(model.radii, (len(model.names), model.encoding.width))
     centers = Ends(np.array(model.run_centers["lower"]), np.array(model.run_centers["upper"]))
-    assignment, bounds = viewpoints.assign(rows.points, pins, centers, model.fuzzifier)
+    noise = model.noise or 0.0
+    assignment, bounds = viewpoints.assign(rows.points, radii, centers, model.fuzzifier, noise)
     lower, upper = centers.bounds()
-    lower[:count] -= pins.radii
-    upper[:count] += pins.radii
+    lower[: len(radii)] -= radii
+    upper[: len(radii)] += radii
+    # Beside noise, bounds on the memberships are not yet bounds on shares that sum to 1.
+    plain = Overlap(1.0, np.ones(model.clusters))
+    overlaps = dict.fromkeys(model.encoding.names if noise else (), plain) | {
+        name: Overlap(each["sharpness"], np.array(each["weights"]))
+        for name, each in model.overlaps.items()
+    }
     center_bounds = (lower, upper) if bounds else None
-    return Scored(assignment, _bound_arrays(bounds), center_bounds, (*model.names,))
+    return Scored(assignment, _bound_arrays(bounds), center_bounds, (*model.names,), overlaps)
 
 
 METHOD = Method(

@@ -18,6 +18,7 @@ from softmeans.wording import listed
 _FEWEST_FLAGGED_ROWS = 20
 # Among many more columns, a flag holds too little of the variance to split a cluster.
 _LEAST_FLAG_SHARE = 0.1
+_LEAST_FUZZY_SHARE = 0.2
 
 
 def split_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
@@ -94,12 +95,14 @@ def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tup
     groups = {stem: each for stem, each in table.fuzzy_groups.items() if untyped.issuperset(each)}
     categories = [pick.column.name for pick in picks if pick.type == "category"]
     features = len(picks) - sum(len(members) - 1 for members in groups.values())
-
-    # A stray min and max among ordinary columns is no reason to give up the categories.
-    if cells or (groups and (not categories or 2 * len(groups) >= features)):
+    worded = [
+        name for name in categories if name in untyped and is_worded(table.column(name).levels)
+    ]
+    # One stray range or rating is no reason to give up weighing a mixed table's numbers.
+    has_say = worded == categories or len(groups) + len(worded) >= _LEAST_FUZZY_SHARE * features
+    if cells or (groups and has_say):
         return "fuzzy", f"The table has intervals or fuzzy numbers: {listed([*cells, *groups])}."
-    worded = [name for name in categories if is_worded(table.column(name).levels)]
-    if worded and worded == categories and untyped.issuperset(worded):
+    if worded and has_say:
         return "fuzzy", f"The words in {listed(worded)} are those of a rating scale."
     # At equal weights, each flag would double the count by splitting every cluster in two.
     flags = [pick.column.name for pick in picks if _is_flag(table, pick)]

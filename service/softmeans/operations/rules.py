@@ -12,8 +12,8 @@ from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.predict import Estimates, Rule
 from softmeans.schemas.result import ENDS
 from softmeans.wording import figure, listed, quoted
-from softmeans_algorithms.analysis.estimates import largest_estimates
 from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.viewpoints.rules import largest_estimates
 
 _MOST_INPUTS_IN_A_SENTENCE = 12
 
@@ -35,8 +35,9 @@ def estimates_of(
 ) -> Estimates:
     """The model as fuzzy rules: an estimate is the centers' targets, weighted by membership."""
     encoding, memberships = model.encoding, scored.assignment.memberships
+    overlap = scored.overlaps.get(target.name)
     # Beside a noise cluster, memberships sum to less than 1.
-    shares = memberships + 1e-300
+    shares = overlap.shares(memberships) if overlap else memberships + 1e-300
     shares /= shares.sum(axis=1, keepdims=True)
     answer = Estimates()
     ends: list[Any] = []
@@ -51,6 +52,8 @@ def estimates_of(
         if scored.center_bounds:
             low, high = (unscaled(encoding.numeric, end)[:, place] for end in scored.center_bounds)
             least, most = (scored.row_arrays[f"membership_bounds.{end}"] for end in ENDS)
+            if overlap:
+                least, most = overlap.share_bounds(least, most)
             answer["estimate_bounds"] = {
                 "lower": _blanked(_decoded(target, -largest_estimates(-low, least, most)), dropped),
                 "upper": _blanked(_decoded(target, largest_estimates(high, least, most)), dropped),

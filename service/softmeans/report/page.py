@@ -96,7 +96,7 @@ def render(clustering: Clustering, model: ModelDocument, table: Table, points: P
 def _fuzzy_centers(result: _Shown, shown: list[int], colors: list[str]) -> dict[str, str]:
     if not result.get("fuzzy_centers"):
         return {}
-    lower, upper = (np.array(result["fuzzy_centers"][end])[:, shown] for end in ENDS)
+    lower, upper = (np.array(result["fuzzy_centers"][end], float)[:, shown] for end in ENDS)
     return {
         result["features"][position]: plots.draw_fuzzy_centers(
             result["alpha_levels"],
@@ -105,6 +105,7 @@ def _fuzzy_centers(result: _Shown, shown: list[int], colors: list[str]) -> dict[
             [colors[cluster] for cluster in shown],
         )
         for position in _telling_features(result, _MOST_FUZZY_PLOTS)
+        if not np.isnan(lower[0, 0, position])  # A category has no cuts.
     }
 
 

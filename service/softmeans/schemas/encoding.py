@@ -22,6 +22,7 @@ class Feature(BaseModel):
     """One column of a model. All but a category become the number (value − offset) × factor.
 
     A date's value is its days since 1970, and an ordered level's is its position in `levels`.
+    A mismatch of a category's levels adds factor² to a squared distance.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, ClassVar, Literal, NotRequired, Self, TypeAlias
 
 import numpy as np
 from pydantic import (
@@ -21,7 +21,7 @@ from softmeans.schemas.fit import Auto, FuzzifiedRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
 from softmeans.schemas.result import ENDS, Bounds, MembershipRows, MethodFields, Result, about
 from softmeans_algorithms.linguistic.coordinates import DEFAULT_WIDTH_WEIGHT, Metric
-from softmeans_algorithms.linguistic.cuts import Cuts
+from softmeans_algorithms.linguistic.cuts import Cuts, FuzzyCenters
 
 MOST_LEVELS = 21
 
@@ -72,7 +72,7 @@ Levels = Annotated[
     Field(min_length=1, max_length=MOST_LEVELS),
     AfterValidator(lambda levels: sorted(set(levels))),
 ]
-CenterCuts: TypeAlias = Bounds[list[list[list[float]]]]
+CenterCuts: TypeAlias = Bounds[list[list[list[float | None]]]]  # Null for a category.
 MethodName: TypeAlias = Literal["anchored", "iterated"]
 WidthWeight = Annotated[Number, Field(ge=1e-6, le=1e6)]
 
@@ -99,7 +99,7 @@ class FuzzyColumns(BaseModel):
 
 class LinguisticRequest(FuzzyColumns, FuzzifiedRequest):
     """A cell is a number, `[low, high]`, a triangle `[a, b, c]`, a trapezoid `[a, b, c, d]`,
-    `{"mean": m, "sd": s}`, a word from `terms`, or null."""
+    `{"mean": m, "sd": s}`, a word from `terms`, or null. Columns of other words are categories."""
 
     method: MethodName = Field(
         "anchored",
@@ -133,6 +133,12 @@ class LinguisticFields(MethodFields):
         CenterCuts, about("Where a center could lie, for crisp data anywhere inside the cuts.")
     ]
     objective_bounds: Annotated[Bounds[list[float]], about("In scaled units.")]
+    category_shares: NotRequired[
+        Annotated[
+            list[dict[str, dict[str, float]]] | None,
+            about("With categories: each cluster's share of each level, by column."),
+        ]
+    ]
 
 
 class LinguisticResult(Result, LinguisticFields):
@@ -145,6 +151,8 @@ class LinguisticResult(Result, LinguisticFields):
 
 
 class LinguisticModel(FuzzyColumns, ModelDocument):
+    takes_categories: ClassVar[bool] = True
+
     algorithm: Literal["linguistic"]
     method: MethodName
     alpha_levels: Levels
@@ -155,14 +163,16 @@ class LinguisticModel(FuzzyColumns, ModelDocument):
 
     @model_validator(mode="after")
     def _cuts_fit_the_encoding(self) -> Self:
+        if not self.encoding.numeric:
+            raise ValueError("`encoding` must have a feature that is not a category")
         for end in ENDS:
             matrices = self.scaled_fuzzy_centers[end]
             name = f"scaled_fuzzy_centers.{end}"
             if len(matrices) != len(self.alpha_levels):
                 raise ValueError(f"`{name}` must have a matrix for each α level")
             for matrix in matrices:
-                check_shape(name, matrix, self.clusters, self.encoding.width)
-        if (self.cuts.lower > self.cuts.upper).any():
+                check_shape(name, matrix, self.clusters, len(self.encoding.numeric))
+        if (self.fuzzy.cuts.lower > self.fuzzy.cuts.upper).any():
             raise ValueError("`scaled_fuzzy_centers.lower` must not be above `upper`")
         return self
 
@@ -175,5 +185,6 @@ class LinguisticModel(FuzzyColumns, ModelDocument):
         return Metric(tuple(self.alpha_levels), self.width_weight)
 
     @cached_property
-    def cuts(self) -> Cuts:
-        return Cuts(*(np.array(self.scaled_fuzzy_centers[end]) for end in ENDS))
+    def fuzzy(self) -> FuzzyCenters:
+        cuts = Cuts(*(np.array(self.scaled_fuzzy_centers[end]) for end in ENDS))
+        return FuzzyCenters(cuts, self.centers[:, len(self.encoding.numeric) :])

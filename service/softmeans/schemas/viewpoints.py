@@ -1,10 +1,21 @@
 """Fuzzy c-means with viewpoints: its request, result and model."""
 
-from typing import Annotated, Literal, NotRequired, Self, TypeAlias
+from typing import Annotated, ClassVar, Literal, NotRequired, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, Strict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    Strict,
+    StrictBool,
+    model_validator,
+    with_config,
+)
 from typing_extensions import TypedDict
 
+from softmeans.schemas.fcm import NoiseDistance
 from softmeans.schemas.fit import FuzzifiedRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
 from softmeans.schemas.result import (
@@ -17,8 +28,19 @@ from softmeans.schemas.result import (
     about,
 )
 
-Value: TypeAlias = Annotated[FiniteFloat, Strict()] | str
-Pin: TypeAlias = Value | Annotated[list[Value], Field(min_length=2, max_length=2)]
+Value: TypeAlias = Annotated[FiniteFloat, Strict()] | StrictBool | str
+
+
+def _has_an_end(ends: list[Value | None]) -> list[Value | None]:
+    if ends == [None, None]:
+        raise ValueError("a range needs at least one end")
+    return ends
+
+
+Range = Annotated[
+    list[Value | None], Field(min_length=2, max_length=2), AfterValidator(_has_an_end)
+]
+Pin: TypeAlias = Value | Range
 Spread = Annotated[FiniteFloat, Field(ge=0)]
 
 
@@ -28,7 +50,8 @@ class Viewpoint(BaseModel):
     name: str | None = Field(None, max_length=200)
     values: dict[str, Pin] = Field(
         min_length=1,
-        description="By column, in its own units: a value, or `[low, high]`. The rest are free.",
+        description="By column, in its own units: a value, a category's level, or `[low, high]`, "
+        "of which one end may be null. The other columns are free.",
     )
 
 
@@ -50,6 +73,9 @@ class ViewpointsRequest(FuzzifiedRequest):
     viewpoints_from: Coupling | None = Field(
         None, description="More viewpoints, after those in `viewpoints`."
     )
+    noise: StrictBool | NoiseDistance = Field(
+        False, description="Add a noise cluster, as for fuzzy c-means: `true`, or its distance."
+    )
 
     def referenced_jobs(self) -> list[str]:
         coupled = [self.viewpoints_from.job] if self.viewpoints_from else []
@@ -64,10 +90,20 @@ class ViewpointReport(TypedDict):
     values: Annotated[dict[str, Pin], about("By column, in its own units.")]
     rows: Annotated[int, about("How many rows belong to it most.")]
     membership: Annotated[float, about("Its share of all membership.")]
-    cost: Annotated[
-        float, about("How much higher the objective is than with it set free: 0.1 is 10%.")
+    near: NotRequired[
+        Annotated[
+            float,
+            about("The share of those rows within or near it, on the column where it is least."),
+        ]
     ]
-    freed_center: Annotated[list[float | str], about("Where its center goes when set free.")]
+    cost: Annotated[
+        float | None,
+        about(
+            "How much higher the objective is than with it set free: 0.1 is 10%. Null if "
+            "`time_limit` came first."
+        ),
+    ]
+    freed_center: Annotated[list[float | str] | None, about("Where it goes when set free.")]
     supported: bool
 
 
@@ -77,14 +113,31 @@ class ViewpointsFields(MethodFields):
     membership_bounds: NotRequired[
         Annotated[Bounds[MembershipRows] | None, about("With intervals.")]
     ]
+    noise_rows: NotRequired[Annotated[int | None, about("With `noise`: the rows labelled -1.")]]
+    category_shares: NotRequired[
+        Annotated[
+            list[dict[str, dict[str, float]]] | None,
+            about("With categories: each cluster's share of each level, by column."),
+        ]
+    ]
 
 
 class ViewpointsResult(Result, ViewpointsFields):
     pass
 
 
+@with_config(ConfigDict(extra="forbid"))
+class RuleOverlap(TypedDict):
+    """In an estimate, rule k counts in proportion to weights[k] · membership^sharpness."""
+
+    sharpness: Annotated[Coordinate, Field(gt=0)]
+    weights: list[Annotated[Coordinate, Field(gt=0)]]
+
+
 class ViewpointsModel(ModelDocument):
     """Its matrices are scaled like `scaled_centers`."""
+
+    takes_categories: ClassVar[bool] = True
 
     algorithm: Literal["viewpoints"]
     names: list[str | None] = Field(description="One for each viewpoint.")
@@ -92,6 +145,10 @@ class ViewpointsModel(ModelDocument):
         description="For each viewpoint, half the width of each interval; 0 on other columns."
     )
     run_centers: Bounds[Matrix] = Field(description="Of the lower- and upper-distance runs.")
+    noise: NoiseDistance | None = Field(None, description="The noise cluster's scaled distance.")
+    overlaps: dict[str, RuleOverlap] = Field(
+        default_factory=dict, description="By the column to estimate."
+    )
 
     @property
     def matrices(self) -> int:
@@ -105,4 +162,6 @@ class ViewpointsModel(ModelDocument):
         for end in ENDS:
             centers = self.run_centers[end]
             check_shape(f"run_centers.{end}", centers, self.clusters, self.encoding.width)
+        if any(len(each["weights"]) != self.clusters for each in self.overlaps.values()):
+            raise ValueError(f"each of `overlaps` must have {self.clusters} weights")
         return self
