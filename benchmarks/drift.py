@@ -21,7 +21,7 @@ from softmeans.operations.predict import Scoring
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.predict import ScoreOptions
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.building.load import load_file
+from softmeans.tables import load_file
 from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms.core.monitor import Monitor

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from softmeans.limits import Limits
-from softmeans.tables.building.build import table_from_columns
+from softmeans.tables import table_from_frame
 from softmeans.tables.table import Table
 
 
@@ -38,7 +38,7 @@ def planted(
 
 
 def as_table(frame: pl.DataFrame) -> Table:
-    return table_from_columns(frame.to_dict(), Limits(), named=True, strays={}, written={})
+    return table_from_frame(frame, Limits())
 
 
 def prototype_matrix(frame: pl.DataFrame) -> tuple[np.ndarray, list[int]]:

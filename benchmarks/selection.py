@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.in_process import plan_for
 from benchmarks.measuring import blobs, labelled, median_seconds, print_table
 from softmeans.limits import Limits
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from softmeans.work import Outcome, Plan
 from softmeans_algorithms.core.monitor import Monitor
 from tests.samples import parallel_groups, scattered_groups, with_far_rows

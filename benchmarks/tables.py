@@ -20,8 +20,8 @@ from benchmarks.in_process import fit_table
 from benchmarks.measuring import blobs, median_seconds, print_table
 from softmeans.limits import Limits
 from softmeans.operations.downloads import render_report
-from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.json.body import parse_body
+from softmeans.tables import table_from_rows
+from softmeans.tables.readers.json_body import parse_body
 
 LIMITS = Limits()
 COLUMNS = 16

@@ -19,7 +19,7 @@ from benchmarks.doors import peak_megabytes
 from benchmarks.measuring import median_seconds, print_table
 from softmeans.limits import Limits
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.building.load import load_file
+from softmeans.tables import load_file
 from tests.servers import Server
 
 Row = list[object]

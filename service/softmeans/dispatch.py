@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import orjson
 
+from softmeans.encoding import precedent_of
 from softmeans.errors import InvalidInputError
 from softmeans.jobs.engine import Engine
 from softmeans.jobs.failures import storage_errors
@@ -21,7 +22,7 @@ from softmeans.methods.registry import load_model
 from softmeans.operations.choice import request_for, split_options
 from softmeans.operations.downloads import Download, download, render_report, report_bytes
 from softmeans.operations.fit import prepare, task_for
-from softmeans.operations.predict import Scoring, load_like_the_fit
+from softmeans.operations.predict import Scoring
 from softmeans.schemas.downloads import DownloadOptions
 from softmeans.schemas.fit import FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument, ModelJson
@@ -29,16 +30,13 @@ from softmeans.schemas.predict import ModelChoice, PredictForm, PredictRequest
 from softmeans.schemas.rows import RowSource
 from softmeans.schemas.upload import ClusterForm, Dataset, DatasetForm, ReadOptions
 from softmeans.schemas.validation import validated
-from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.building.load import load_file
-from softmeans.tables.json.body import parse_body
-from softmeans.tables.json.scanning import Body
+from softmeans.tables import NO_PRECEDENT, Precedent, load_file, table_from_rows
+from softmeans.tables.readers.json_body import parse_body
+from softmeans.tables.readers.json_syntax import Body
 from softmeans.tables.table import Table
 from softmeans.work import Plan
 from softmeans_algorithms.core.monitor import Monitor
 
-# A file's text, its typed columns and the table made of them are in memory together.
-_READ_BYTES_A_BYTE = 4
 _LONGEST_NAME = 255
 
 Request = TypeVar("Request", bound=RowSource)
@@ -100,16 +98,29 @@ class Caller:
     def read_request(self, request_type: type[Request], body: Body) -> tuple[Request, Table]:
         self.memory.grow_to(len(body) * _PARSED_BYTES_A_BYTE)
         request = validated(request_type, parse_body(body, self.limits))
-        if request.dataset is not None:
-            return request, self.engine.datasets.open(self.owner, request.dataset)
-        table = table_from_rows(request.data, request.columns, self.limits)
-        request.data = None  # The parsed rows can go, now that the table holds them.
-        return request, table
+        return request, self._table_of(request)
 
-    def read_upload(self, upload: Upload, options: ReadOptions) -> Table:
-        self.memory.grow_to(upload.path.stat().st_size * _READ_BYTES_A_BYTE)
+    def _table_of(self, request: RowSource, like: Precedent = NO_PRECEDENT) -> Table:
+        if request.dataset is not None:
+            return self.engine.datasets.open(self.owner, request.dataset)
+        table = table_from_rows(request.data, request.columns, self.limits, like)
+        request.data = None  # The parsed rows can go, now that the table holds them.
+        return table
+
+    def read_upload(
+        self, upload: Upload, options: ReadOptions, like: Precedent = NO_PRECEDENT
+    ) -> Table:
+        held = self.memory.size
         with storage_errors():
-            return load_file(upload.path, upload.name, options, self.limits)
+            return load_file(
+                upload.path,
+                upload.name,
+                options,
+                self.limits,
+                like=like,
+                reserve=lambda size: self.memory.grow_to(held + size),
+                folder=self.engine.scratch_dir,
+            )
 
     def store_dataset(self, upload: Upload) -> Dataset:
         table = self.read_upload(upload, validated(DatasetForm, upload.fields))
@@ -128,17 +139,18 @@ class Caller:
         return model
 
     def score_json(self, body: Body) -> Scoring:
-        request, table = self.read_request(PredictRequest, body)
+        self.memory.grow_to(len(body) * _PARSED_BYTES_A_BYTE)
+        request = validated(PredictRequest, parse_body(body, self.limits))
+        model = self._chosen_model(request)
+        table = self._table_of(request, precedent_of(model.encoding))
         if request.job is not None:
             self.memory.keep(len(body) + table_bytes(table))
-        return Scoring(self._chosen_model(request), table, request, self.memory.add)
+        return Scoring(model, table, request, self.memory.add)
 
     def score_upload(self, upload: Upload) -> Scoring:
         form = validated(PredictForm, upload.fields)
         model = self._chosen_model(form)
-        self.memory.add(upload.path.stat().st_size * _READ_BYTES_A_BYTE)
-        with storage_errors():
-            table = load_like_the_fit(model, upload.path, upload.name, form, self.limits)
+        table = self.read_upload(upload, form, precedent_of(model.encoding))
         return Scoring(model, table, form, self.memory.add)
 
     def _chosen_model(self, choice: ModelChoice) -> ModelDocument:

@@ -13,7 +13,7 @@ from softmeans.errors import InvalidInputError
 from softmeans.jobs.engine import Engine
 from softmeans.schemas.fit import FitRequest
 from softmeans.settings import Settings
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from softmeans.work import Outcome, Plan, Task
 
 gates = defaultdict(threading.Event)

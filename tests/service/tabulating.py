@@ -8,8 +8,8 @@ from softmeans.encoding import encode
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.columns import ColumnOptions
-from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.json.body import parse_body
+from softmeans.tables import table_from_rows
+from softmeans.tables.readers.json_body import parse_body
 
 LIMITS = Limits()
 
@@ -36,3 +36,15 @@ def refusal(call, *arguments, **options):
         call(*arguments, **options)
     [fault, *_] = caught.value.errors
     return caught.value.code, fault.row, fault.column
+
+
+def cells_of(table, name):
+    return table.series(name).to_list()
+
+
+def rows_of(table):
+    return [list(row) for row in zip(*(cells_of(table, name) for name in table.names), strict=True)]
+
+
+def codes(notices):
+    return {notice.code for notice in notices}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from softmeans.limits import Limits
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from tests.service.tabulating import encoded, refusal, table_of
 
 N = 60

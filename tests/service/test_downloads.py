@@ -10,7 +10,7 @@ import pytest
 from softmeans.limits import Limits
 from softmeans.operations.downloads import download
 from softmeans.schemas.downloads import DownloadOptions
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from softmeans.work import Clustering
 from tests.service.calling import succeeded
 

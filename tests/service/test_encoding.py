@@ -4,7 +4,7 @@ import pytest
 
 from softmeans.encoding import apply_encoding, decode_centers, encode_centers
 from softmeans.schemas.encoding import Encoding
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from softmeans.tables.stored import pack, unpack
 from tests.service.tabulating import LIMITS, encoded, refusal, table_of
 

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from softmeans.errors import InvalidInputError, TooLargeError
 from softmeans.limits import Limits
-from softmeans.schemas.columns import level_text
 from softmeans.schemas.rows import RowBatches
-from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.json.body import parse_body
+from softmeans.tables import table_from_rows
+from softmeans.tables.readers.json_body import parse_body
 from tests.service.tabulating import LIMITS, refusal, table_from_body
 
 G = np.random.default_rng(0)
@@ -133,7 +132,7 @@ def test_a_number_among_words_is_one_level_wherever_it_stands():
     numbers = [1e-5, 1e-7, 1.234, 3e15, 1e16, 0.0001, 7]
     cells = ["low", "high", *numbers] + numbers * 9000 + ["low", "high"] * 60_000
     levels = table_from_body({"data": [[cell] for cell in cells]}).column("x0").levels
-    assert set(levels) == {"low", "high", *map(level_text, numbers)}
+    assert sorted(map(float, set(levels) - {"low", "high"})) == sorted(numbers)
 
 
 @pytest.mark.parametrize("rows", [100, 60_000])
@@ -240,5 +239,5 @@ def test_damaged_bodies_read_the_same_on_the_sliced_path_as_on_the_plain_one(
     body = bytearray(b'{"data":%b,"x":[[1,2]]}' % rows)
     for position, length, text in edits:
         body[position : position + length] = text.encode()
-    with mock.patch("softmeans.tables.json.regular._SLICE_BYTES", slice_bytes):
+    with mock.patch("softmeans.tables.readers.json_regular._SLICE_BYTES", slice_bytes):
         assert _reading(body + PADDING.encode()) == _reading(body)

@@ -11,7 +11,7 @@ from softmeans.encoding.terms import SCALES, is_worded, scales_for, steps_of
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.linguistic import ScaleName
-from softmeans.tables.building.build import table_from_columns
+from softmeans.tables import table_from_frame
 from softmeans.tables.notation import Term, looks_fuzzy, parse_cell, plain
 
 READABLE = {
@@ -54,7 +54,7 @@ UNREADABLE = [
 
 def read(cells, words=None):
     columns = {"x": pl.Series(cells)}
-    table = table_from_columns(columns, Limits(), named=True, strays={}, written={})
+    table = table_from_frame(pl.DataFrame(columns), Limits())
     return read_cells(table, "x", words or {})
 
 

@@ -8,7 +8,7 @@ from softmeans.limits import Limits
 from softmeans.methods.registry import METHODS
 from softmeans.operations.fit import prepare, prepare_stored
 from softmeans.operations.results import result_document
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from softmeans.work import Task
 from softmeans_algorithms.core.monitor import Monitor
 

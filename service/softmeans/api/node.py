@@ -18,7 +18,7 @@ from softmeans.jobs.ledger import JobRecord
 from softmeans.operations.fit import prepare_stored
 from softmeans.operations.warm_up import on_compiling, warm_up
 from softmeans.settings import Settings
-from softmeans.tables import reading
+from softmeans.tables import load_readers
 
 Value = TypeVar("Value")
 
@@ -59,7 +59,7 @@ class Node:
     def _warm_up(self) -> None:
         warm_kernels()
         self.warm.set()
-        reading.warm_up()  # Only imports, so readiness need not wait for it.
+        load_readers()  # Only imports, so readiness need not wait for it.
 
 
 class Pacer:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softmeans.encoding.gathering import Gathered
-from softmeans.encoding.kinds import CRISP, Pick
+from softmeans.encoding.picks import CRISP, Pick
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import ColumnOptions
 from softmeans.schemas.encoding import Log
@@ -72,6 +72,7 @@ def choose_logs(
         if counts := takes_rows and _are_counts(statistics):
             logs, vector = [_log_of_counts(points)] * len(picks), numbers
         else:
+            numbers &= np.array([pick.part is None for pick in picks], np.bool_)
             vector = _vector_columns(statistics, numbers)
             logs = _natural_logs(points, numbers & ~vector)
 
@@ -163,16 +164,19 @@ def hints(points: Points, logs: list[Log | None], are_counts: bool) -> tuple[Not
     return (Notice("rows_differ_in_level", message),)
 
 
-def natural_units(points: Points, statistics: Statistics, vector: Flags) -> Units:
-    """An ordinary column gets its mean and standard deviation, and a vector's columns share one."""
+def natural_units(points: Points, statistics: Statistics, vector: Flags, parts: Flags) -> Units:
+    """An ordinary column gets its mean and standard deviation, and a vector's columns share one.
+
+    `parts` are those of a column that gives several features, which share a factor later.
+    """
     offset, spread = statistics.mean.copy(), statistics.deviation.copy()
     low, high = statistics.low.copy(), statistics.high.copy()
     if vector.any():
         spread[vector] = np.hypot.reduce(spread[vector]) / np.sqrt(vector.sum())
-    if vector.all():
+    if (vector | parts).all():
         return Units(offset, spread, low, high)
 
-    alone = np.flatnonzero(~vector)
+    alone = np.flatnonzero(~(vector | parts))
     found = fit_spreads(np.sort(_sample_lines(points._replace(columns=points.columns[alone]))))
     reach = found.high - found.low
     has_strays = (low[alone] < found.low - reach) | (high[alone] > found.high + reach)

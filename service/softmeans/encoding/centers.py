@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from softmeans.encoding.circles import as_polar, from_polar
 from softmeans.encoding.kinds import KINDS
 from softmeans.encoding.scaling import FARTHEST, scaled, unscaled
 from softmeans.errors import InvalidInputError
@@ -42,7 +43,7 @@ def named_shares(encoding: Encoding, centers: Floats) -> list[dict[str, dict[str
 
 def decode_centers(encoding: Encoding, centers: Floats) -> list[list[Any]]:
     """Rows in `encoding.names` order. A category gives its commonest level."""
-    values = unscaled(encoding.numeric, centers)
+    values = as_polar(encoding.numeric, unscaled(encoding.numeric, centers))
     if all(feature.type == "number" for feature in encoding.features):
         rows: list[list[Any]] = values.tolist()
         return rows
@@ -68,25 +69,36 @@ def encode_centers(
     centers = np.zeros((len(rows), encoding.width))
     shares = level_shares(encoding, centers)
     places = {feature.name: place for place, feature in enumerate(encoding.numeric)}
+    # A value that wraps round may come without its concentration.
+    brief = [
+        each for each in encoding.features if not (each.wraps and each.part and each.part.index)
+    ]
+    centers[:, [places[each.name] for each in encoding.numeric if each.wraps]] = np.nan
     for position, row in enumerate(rows):
-        if len(row) != len(encoding.features):
+        features = brief if len(row) == len(brief) else encoding.features
+        if len(row) != len(features):
             raise InvalidInputError.at(
                 "wrong_center_length",
                 f"Center {position} of `{field}` has {counted(len(row), 'value')}, but the fit "
                 f"uses {counted(len(encoding.features), 'column')}: {listed(encoding.names)}.",
                 field=field,
             )
-        for feature, value in zip(encoding.features, row, strict=True):
+        for feature, value in zip(features, row, strict=True):
             if feature.name in places:
                 centers[position, places[feature.name]] = encode_value(feature, value, field)
             else:
                 shares[feature.name][position, encode_level(feature, value, field)] = 1
+    from_polar(encoding.numeric, centers, centers.copy())
     return centers
 
 
 def encode_value(feature: Feature, value: object, field: str) -> float:
-    """The scaled coordinate of a number, an ISO date or an ordered level."""
-    coordinate = float(scaled(feature, _parsed(feature, value, field)))
+    """The scaled coordinate of a number, an ISO date or an ordered level.
+
+    A value that wraps round stays as it is, for `from_polar`.
+    """
+    parsed = _parsed(feature, value, field)
+    coordinate = parsed if feature.wraps else float(scaled(feature, parsed))
     if not abs(coordinate) < FARTHEST:
         raise _unfit(feature, value, field, "a value nearer to the data")
     return coordinate

@@ -1,13 +1,17 @@
 """Which columns a fit uses, and where a model's features are among the columns of new rows."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from softmeans.encoding.kinds import Pick, pick_column
+from softmeans.encoding.compounds import wrong_length
+from softmeans.encoding.kinds import pick_column
+from softmeans.encoding.picks import Pick
 from softmeans.errors import Fault, InvalidInputError
-from softmeans.schemas.columns import ColumnOptions, ColumnReport
+from softmeans.schemas.columns import ColumnOptions, ColumnReport, Periodic
 from softmeans.schemas.encoding import Feature
-from softmeans.tables.building import roles
+from softmeans.tables import roles
+from softmeans.tables.cells.lists import MOST_FUZZY_POINTS
+from softmeans.tables.kinds import guess_notices
 from softmeans.tables.table import Column, Table
 from softmeans.wording import counted, joined, listed, quoted
 from softmeans_algorithms.core.results import Notice
@@ -25,6 +29,7 @@ class Choice:
 
 def choose_columns(table: Table, options: ColumnOptions, *, categories: bool) -> Choice:
     """Apply a request's column options over the roles that were read from the table."""
+    options = _with_vectors_spread(table, options)
     ruled_out = _ruled_out(table, options)
     candidates = {
         column.name: pick_column(table, column, options.column_types.get(column.name))
@@ -48,12 +53,38 @@ def choose_columns(table: Table, options: ColumnOptions, *, categories: bool) ->
     for pick in picks:
         _check_usable(table, pick, categories)
 
+    guessed = [
+        pick.column
+        for pick in picks
+        if pick.column.guess
+        and pick.column.name not in options.column_types
+        and not (pick.column.guess == "possible_weights" and options.weight_column)
+    ]
     left_out = [Notice("columns_left_out", f"Left out: {_explained(passed_over)}.")]
     return Choice(
         picks,
         [_report(column, options, reasons.get(column.name)) for column in table.columns],
         _id_column(table, options, reasons),
-        [*table.notices, *(left_out if passed_over else [])],
+        [*table.notices, *guess_notices(guessed), *(left_out if passed_over else [])],
+    )
+
+
+def _with_vectors_spread(table: Table, options: ColumnOptions) -> ColumnOptions:
+    """A request may name a vector, which stands for all of its positions."""
+    if not table.vectors:
+        return options
+
+    def spread(name: str) -> Collection[str]:
+        return [name] if name in table else table.vectors.get(name, [name])
+
+    features = [each for name in options.features or () for each in spread(name)]
+    types = options.column_types.items()
+    return options.model_copy(
+        update={
+            "features": list(dict.fromkeys(features)) or None,
+            "exclude": [each for name in options.exclude for each in spread(name)],
+            "column_types": {each: kind for name, kind in types for each in spread(name)},
+        }
     )
 
 
@@ -91,7 +122,7 @@ def _reason_to_pass_over(pick: Pick, options: ColumnOptions, categories: bool) -
     column = pick.column
     if column.reason is not None and column.name not in options.column_types:
         # Scaled within its row, a baseline that every profile shares does tell them apart.
-        is_baseline = column.reason == roles.CONSTANT.reason and pick.type == "number"
+        is_baseline = column.reason == roles.ONE_VALUE and pick.type == "number"
         if not (is_baseline and options.scale == "rows"):
             return column.reason
     return _NEEDS_MIXED if pick.type == "category" and not categories else None
@@ -117,13 +148,20 @@ def _check_usable(table: Table, pick: Pick, categories: bool) -> None:
 
 def _report(column: Column, options: ColumnOptions, reason: str | None) -> ColumnReport:
     declared = "id" if column.name == options.id_column else options.column_types.get(column.name)
+    if declared is None:
+        return column._replace(reason=reason).report()
+    is_stored = declared in ("number", "date", "time") or isinstance(declared, Periodic)
     return ColumnReport(
         name=column.name,
-        type="ordered" if isinstance(declared, list) else declared or column.type,
-        missing=column.missing,
+        type="ordered"
+        if isinstance(declared, list)
+        else "periodic"
+        if isinstance(declared, Periodic)
+        else declared,
+        missing=0 if declared == "flag" else column.missing,
         used=reason is None,
         reason=reason,
-        note=column.note if declared in (None, "number", "date") else None,
+        note=column.note if is_stored else None,
     )
 
 
@@ -174,11 +212,38 @@ def match_columns(
     )
 
 
-def pick_feature(feature: Feature, columns: Mapping[str, Column], absent: Collection[str]) -> Pick:
-    """A model's feature among matched columns, to be read as the fit read it."""
-    is_absent = feature.name in absent
-    column = stand_in(feature.name) if is_absent else columns[feature.name]
-    return Pick(column, feature.type, tuple(feature.levels), None, is_absent)
+def match_features(
+    table: Table, features: Sequence[Feature], absent: Collection[str]
+) -> list[Pick]:
+    """A model's features among new rows, to be read as the fit read them."""
+    sources = sources_of(table, features)
+    gone = {sources[name] for name in absent}
+    columns = match_columns(table, list(dict.fromkeys(sources.values())), gone)
+    return [pick_feature(table, each, columns.get(sources[each.name])) for each in features]
+
+
+def sources_of(table: Table, features: Sequence[Feature]) -> dict[str, str]:
+    """The name of the column that each feature comes from. A vector may have been spread."""
+
+    def source(feature: Feature) -> str:
+        part = feature.part
+        if part is None or feature.type != "number" or part.column in table:
+            return feature.name if part is None else part.column
+        is_spread = feature.name in table or part.count > MOST_FUZZY_POINTS
+        return feature.name if is_spread else part.column
+
+    return {feature.name: source(feature) for feature in features}
+
+
+def pick_feature(table: Table, feature: Feature, column: Column | None) -> Pick:
+    """With no column, the feature is absent on purpose."""
+    part, source = feature.part, column or stand_in(feature.name)
+    if part and feature.type == "number" and not source.is_numeric:
+        part = part.model_copy(update={"column": source.name})  # Unnamed rows call it otherwise.
+    elif part and source.vector and len(table.vectors[source.vector]) != part.count:
+        raise wrong_length(source.vector, part.count)
+    levels, blanks = tuple(feature.levels), tuple(feature.blanks)
+    return Pick(source, feature.type, levels, None, column is None, blanks, part)
 
 
 def stand_in(name: str, missing: int = 0, reason: str | None = None) -> Column:

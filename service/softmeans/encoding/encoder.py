@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from softmeans.encoding import automatic
-from softmeans.encoding.choice import choose_columns, match_columns, pick_feature
+from softmeans.encoding.choice import choose_columns, match_features
 from softmeans.encoding.fuzzy_columns import (
     FuzzyChoice,
     check_guessed_scales,
@@ -18,7 +18,8 @@ from softmeans.encoding.fuzzy_columns import (
     match_fuzzy_columns,
 )
 from softmeans.encoding.gathering import Blanks, Gathered, gather, read_weights, rows_to_keep
-from softmeans.encoding.kinds import Pick, levels_of
+from softmeans.encoding.kinds import completed
+from softmeans.encoding.picks import Pick
 from softmeans.encoding.scaling import (
     Scaling,
     fit_scaling,
@@ -26,6 +27,7 @@ from softmeans.encoding.scaling import (
     scale_fuzzy_rows,
     scale_rows,
     scaling_of,
+    sharing_factors,
 )
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
@@ -37,6 +39,7 @@ from softmeans.schemas.linguistic import (
     LinguisticRequest,
     Terms,
 )
+from softmeans.tables import Precedent
 from softmeans.tables.statistics import Statistics, summarise
 from softmeans.tables.table import Table
 from softmeans.wording import listed, quoted
@@ -73,6 +76,17 @@ class Encoded:
     fuzzy: FuzzyEncoded | None = None  # For a linguistic request.
     raw: Points | None = None  # The numbers as they were sent, if any took a log.
     set_aside: Flags | None = None  # Among the points, those that are too few for a cluster.
+
+    @property
+    def chosen(self) -> list[str]:
+        """The names that, as a request's `features`, give these features."""
+        sent = {column.name for column in self.columns}
+        features = self.encoding.features
+        names = (
+            each.name if not each.part or each.part.column not in sent else each.part.column
+            for each in features
+        )
+        return list(dict.fromkeys(names))
 
     def setting_aside(self, rows: Flags) -> "Encoded":
         """These rows too get no weight: they are labelled, but pull on no center."""
@@ -111,16 +125,11 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
     request = options if isinstance(options, LinguisticRequest) else None
     fuzzy_choice = request and choose_fuzzy_columns(table, request, categories=categories)
     choice = fuzzy_choice or choose_columns(table, options, categories=categories)
-    picks = [
-        pick._replace(levels=levels_of(table, pick.column, limits))
-        if pick.type == "category"
-        else pick
-        for pick in choice.picks
-    ]
+    picks = [each for pick in choice.picks for each in completed(table, pick, limits)]
     gathered = gather(table, picks)
     _check_levels(table, options, gathered)
     if fuzzy_choice and fuzzy_choice.guessed:
-        check_guessed_scales(fuzzy_choice, gathered.fuzzy_rows())
+        check_guessed_scales(fuzzy_choice, picks, gathered.fuzzy_rows())
 
     kept, blank_notices = rows_to_keep(gathered.all_blanks(), options.missing)
     if kept is not None:
@@ -143,10 +152,15 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
         statistics = summarise(points.values, points.columns, points.weights)
     units = strays = None
     if options.scale == "auto" and statistics.filled.all():
-        units = automatic.natural_units(points, statistics, vector[data.owners] if data else vector)
+        owners = data.owners if data else slice(None)
+        parts = np.array([pick.part is not None for pick in numeric], np.bool_)
+        units = automatic.natural_units(points, statistics, vector[owners], parts[owners])
         strays = automatic.stray_rows(points, statistics, units, options.least_share(points.rows))
     names = [pick.column.name for pick in numeric]
     scaling = fit_scaling(options.scale, names, points, statistics, units, data)
+    if options.scale not in ("none", "rows", "cosine") and any(pick.part for pick in numeric):
+        varied = (statistics.high > statistics.low)[data.leading if data else slice(None)]
+        scaling = sharing_factors(scaling, [pick.part for pick in numeric], varied)
     points, fuzzy = points._replace(offset=scaling.offset, factor=scaling.factor), None
     if data and fuzzy_choice:
         data = data.scaled(scaling.offset, scaling.factor)
@@ -158,6 +172,7 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
         drops_empty_rows=True,
         row_length=length,
         features=_features(picks, logs, scaling),
+        reading=dict(table.reading),
     )
     notices = (*choice.notices, *gathered.notices, *blank_notices, *scaling.notices)
     if any(logs):
@@ -176,10 +191,15 @@ def _report_logs(columns: list[ColumnReport], encoding: Encoding) -> None:
         column.transform = "log" if column.name in names else None
 
 
+def precedent_of(encoding: Encoding) -> Precedent:
+    """What new rows are read by."""
+    levels = {feature.name: feature.levels for feature in encoding.features if feature.levels}
+    return Precedent(encoding.reading, levels)
+
+
 def apply_encoding(encoding: Encoding, table: Table, absent: Collection[str] = ()) -> Encoded:
     """Encode new rows as a fit encoded its own. Features in `absent` are blank in every row."""
-    columns = match_columns(table, encoding.names, absent)
-    gathered = gather(table, [pick_feature(each, columns, absent) for each in encoding.features])
+    gathered = gather(table, match_features(table, encoding.features, absent))
     offset, factor, _ = scaling_of(encoding.numeric)
     blanks = gathered.all_blanks(empty_rows=encoding.drops_empty_rows and not absent)
     gathered = logged(gathered, [feature.log for feature in encoding.numeric])
@@ -232,11 +252,24 @@ def _fuzzy_encoded(data: Embedded, statistics: Statistics, choice: FuzzyChoice) 
 
 def _features(picks: list[Pick], logs: list[Log | None], scaling: Scaling) -> list[Feature]:
     scales, features = zip(logs, scaling.offset.tolist(), scaling.factor.tolist(), strict=True), []
+    taken = {pick.name for pick in picks if pick.name == pick.column.name}
     for pick in picks:
         log, offset, factor = (None, 0.0, 1.0) if pick.type == "category" else next(scales)
-        name, levels = pick.column.name, list(pick.levels)
+        name = pick.name
+        while name != pick.column.name and name in taken:
+            name += "_"
+        taken.add(name)
         features.append(
-            Feature(name=name, type=pick.type, log=log, offset=offset, factor=factor, levels=levels)
+            Feature(
+                name=name,
+                type=pick.type,
+                log=log,
+                offset=offset,
+                factor=factor,
+                levels=list(pick.levels),
+                blanks=list(pick.blanks),
+                part=pick.part,
+            )
         )
     return features
 
@@ -247,7 +280,7 @@ def _check_levels(table: Table, options: ColumnOptions, gathered: Gathered) -> N
         raise InvalidInputError.at(
             "unknown_level",
             f"Row {row}, column {quoted(name)}: {quoted(table.cell(name, row))} is not among its "
-            f"levels in `column_types`: {listed(options.column_types[name])}. Add it.",
+            f"levels in `column_types`: {listed(list(options.column_types[name]))}. Add it.",
             field="column_types",
             row=row,
             column=name,

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from softmeans.errors import Fault, InvalidInputError
-from softmeans.tables.building.build import LARGEST_NUMBER
-from softmeans.tables.notation import CORNERS, Words, parse_cell, plain
+from softmeans.tables.build import LARGEST_NUMBER
+from softmeans.tables.notation import CORNERS, Words, parse_cell, parts_of, plain
+from softmeans.tables.ratings import is_no_answer
 from softmeans.tables.table import Table
+from softmeans.tables.text import as_text
 from softmeans.wording import counted, listed, quoted
 from softmeans_algorithms.core.arrays import Flags, Floats
 from softmeans_algorithms.linguistic.cuts import DEVIATION, PARTS
@@ -34,9 +36,9 @@ def read_cells(table: Table, name: str, words: Words) -> Floats:
     elif (series := table.series(name)).dtype.is_nested():
         parts = _parse_rest(table, name, _from_lists(series), words)
     elif table.rows >= _ROWS_WORTH_VECTORISING and not any(word[:1] == "[" for word in words):
-        parts = _parse_rest(table, name, _from_lists(_split(table.text(name))), words)
+        parts = _parse_rest(table, name, _from_lists(_split(_text(table, name))), words)
     else:
-        parts = _parse(table.text(name).to_list(), words)
+        parts = _parse(_text(table, name).to_list(), words)
 
     def cell(row: int) -> str:
         return str(table.cell(name, row))
@@ -72,6 +74,16 @@ def check_order(
         )
 
 
+def _text(table: Table, name: str) -> pl.Series:
+    """Numbers as they were read, but detection limits as they were written."""
+    text = table.text(name, as_read=True)
+    if table.column(name).guess != "detection_limits":
+        return text
+    below = table.texts[name].str.contains("^[<≤]").fill_null(False) & text.is_not_null()
+    limits = "<" + as_text(table.series(name).cast(pl.Float64) * 2)
+    return limits.zip_with(below, text)
+
+
 def _parse(cells: list[str | None], words: Words) -> Floats:
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     distinct = np.array([_parse_one(cell, words) for cell in places], np.float64)
@@ -82,7 +94,11 @@ def _parse_one(cell: str | None, words: Words) -> tuple[float, ...]:
     if cell is None or not cell.replace("null", "").strip("[], "):
         return _BLANK
     term = words.get(plain(cell)) if words else None
-    return term.parts if term else parse_cell(cell) or _UNREADABLE
+    if term:
+        return term.parts
+    if cell[0] in "<≤" and (limit := parse_cell(cell.lstrip("<≤="))) and limit[0] == limit[3] > 0:
+        return parts_of([0.0, limit[0]])
+    return parse_cell(cell) or (_BLANK if is_no_answer(cell) else _UNREADABLE)
 
 
 def _split(text: pl.Series) -> pl.Series:
@@ -115,7 +131,7 @@ def _from_lists(lists: pl.Series) -> Floats:
 def _parse_rest(table: Table, name: str, parts: Floats, words: Words) -> Floats:
     rest = np.flatnonzero(np.isnan(parts).any(axis=0))
     if len(rest):
-        parts[:, rest] = _parse(table.text(name).gather(rest).to_list(), words)
+        parts[:, rest] = _parse(_text(table, name).gather(rest).to_list(), words)
     return parts
 
 

@@ -9,9 +9,17 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from softmeans.encoding.choice import Choice, choose_columns, match_columns, pick_feature, stand_in
+from softmeans.encoding.choice import (
+    Choice,
+    choose_columns,
+    match_columns,
+    pick_feature,
+    sources_of,
+    stand_in,
+)
 from softmeans.encoding.fuzzy_cells import check_order
-from softmeans.encoding.kinds import Cells, Pick, members
+from softmeans.encoding.kinds import members
+from softmeans.encoding.picks import Cells, Pick
 from softmeans.encoding.terms import (
     nearest_scale,
     scales_for,
@@ -28,11 +36,10 @@ from softmeans.schemas.linguistic import (
     LinguisticRequest,
     Terms,
 )
-from softmeans.tables.building import roles
-from softmeans.tables.building.groups import groups_by_name
+from softmeans.tables import roles
+from softmeans.tables.groups import groups_by_name
 from softmeans.tables.notation import Words, looks_fuzzy, parse_cell, plain
-from softmeans.tables.notices import ColumnNotice
-from softmeans.tables.table import Column, Table
+from softmeans.tables.table import Column, ColumnNotice, Table
 from softmeans.wording import listed, quoted
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.linguistic.cuts import FuzzyRows
@@ -81,10 +88,7 @@ def choose_fuzzy_columns(
     ascending = {name: _in_order(table, name, groups[name]) for name in fuzzy if name in groups}
     sources: dict[str, Group | Cells] = {**cells, **ascending}
     return FuzzyChoice(
-        [
-            Pick(pick.column, pick.type, pick.levels, sources.get(pick.column.name))
-            for pick in choice.picks
-        ],
+        [pick._replace(fuzzy=sources.get(pick.column.name)) for pick in choice.picks],
         [
             _unfolded(each, reports[owners.get(each.name, each.name)], owners)
             for each in table.columns
@@ -97,9 +101,9 @@ def choose_fuzzy_columns(
     )
 
 
-def check_guessed_scales(choice: FuzzyChoice, rows: FuzzyRows) -> None:
+def check_guessed_scales(choice: FuzzyChoice, picks: list[Pick], rows: FuzzyRows) -> None:
     """Beside numbers such as 250, "high" cannot mean 4 out of 5."""
-    names = [pick.column.name for pick in choice.picks if pick.type != "category"]
+    names = [pick.column.name for pick in picks if pick.type != "category"]
     parts = dict(zip(names, rows.parts.tolist(), strict=True))
     for name, scale in choice.guessed.items():
         lowest, highest = rows.values[parts[name][0]], rows.values[parts[name][3]]
@@ -121,12 +125,14 @@ def match_fuzzy_columns(
 ) -> tuple[list[Pick], list[Notice]]:
     """What was a group of columns may now come as cells, and the reverse."""
     shared, groups = shared_vocabulary(model), _groups_in_new_rows(model, table, absent)
-    columns = match_columns(table, _flat(model.encoding.names, groups), _flat(absent, groups))
+    sources = sources_of(table, model.encoding.features)
+    gone = _flat({sources[name] for name in absent}, groups)
+    columns = match_columns(table, _flat(dict.fromkeys(sources.values()), groups), gone)
 
     def pick(feature: Feature) -> Pick:
         name = feature.name
-        if name in absent:
-            return pick_feature(feature, columns, absent)
+        if name in absent or feature.part:
+            return pick_feature(table, feature, columns.get(sources[name]))
         if name in groups:
             names = [columns[member].name for member in members(groups[name])]
             group: Group = (
@@ -138,7 +144,7 @@ def match_fuzzy_columns(
             name in model.column_terms or _is_fuzzy(columns[name], words)
         ):
             return Pick(stand_in(name), "number", fuzzy=Cells(columns[name].name, words))
-        return pick_feature(feature, columns, absent)
+        return pick_feature(table, feature, columns[name])
 
     return list(map(pick, model.encoding.features)), _without_case_notices(table.notices, columns)
 
@@ -234,7 +240,9 @@ def _folded(
             columns[column.name] = _for_cells(table, column) if is_fuzzy else column
         elif (name := owners[column.name]) not in columns:
             columns[name] = _for_group(table, name, groups[name])
-    usable = (each.type == "fuzzy" or (each.is_numeric and each.used) for each in columns.values())
+    usable = (
+        each.type != "category" and (each.used or each.type == "fuzzy") for each in columns.values()
+    )
     if not request.column_types and not any(usable):
         # Read the words all the same, so that the error says which of them are unknown.
         suspects = [each for each in columns.values() if each.type == "category"]
@@ -252,12 +260,12 @@ def _unfolded(column: Column, report: ColumnReport, owners: Container[str]) -> C
 
 def _for_group(table: Table, name: str, group: Group) -> Column:
     parts = [table.column(member) for member in members(group)]
-    missing, role = max(part.missing for part in parts), roles.FUZZY
+    missing, reason = max(part.missing for part in parts), None
     if missing == table.rows:
-        role = roles.EMPTY
+        reason = roles.ALL_BLANK
     elif all(part.type == "constant" for part in parts):
-        role = roles.CONSTANT
-    return stand_in(name, missing, role.reason)
+        reason = roles.ONE_VALUE
+    return stand_in(name, missing, reason)
 
 
 def _for_cells(table: Table, column: Column) -> Column:
@@ -265,7 +273,8 @@ def _for_cells(table: Table, column: Column) -> Column:
     if column.is_numeric:
         return stand_in(name, table.text(name).null_count())
     if column.type == "fuzzy" and _is_constant(table.series(name)):
-        return stand_in(name, missing, roles.CONSTANT.reason)
+        return stand_in(name, missing, roles.ONE_VALUE)
+    missing += column.unanswered
     return stand_in(name, missing, column.reason if column.type == "constant" else None)
 
 
@@ -282,7 +291,12 @@ def _holds_cells(table: Table, column: Column, request: LinguisticRequest, words
     if column.name in request.column_terms or (column.type == "fuzzy" and not column.is_numeric):
         return True
     if column.is_numeric:
-        return _has_strays(column) and declared is None and column.type != "id"
+        is_plain = column.type in ("number", "fuzzy", "constant")
+        return _has_other_cells(column) and declared is None and is_plain
+    if column.type in ("flag", "tags") or (
+        column.order and not words and not nearest_scale(column.order)
+    ):
+        return False
     if declared is None and column.type != "category" and column.name in (request.features or ()):
         return True
     if column.type == "constant":
@@ -300,20 +314,28 @@ def _holds_cells(table: Table, column: Column, request: LinguisticRequest, words
 
 def _is_fuzzy(column: Column, words: Words) -> bool:
     if column.is_numeric:
-        return _has_strays(column)
+        return _has_other_cells(column)
     # Short of any sign of fuzzy cells, a category can only be yes and no, declared a number.
-    return bool(words) or not column.levels or any(map(looks_fuzzy, column.levels))
+    return (
+        bool(words)
+        or not column.levels
+        or any(looks_fuzzy(level) or level[:1] in "<≤" for level in column.levels)
+    )
 
 
-def _has_strays(column: Column) -> bool:
-    """Whether a number column has other cells too, which the table holds as blanks."""
-    return column.storage == "numbers" and column.note is not None
+def _has_other_cells(column: Column) -> bool:
+    """Whether a number column has words, intervals or detection limits too."""
+    return column.storage == "numbers" and (bool(column.note) or column.guess == "detection_limits")
 
 
 def _words_in(table: Table, column: Column) -> list[str]:
     """A column's distinct cells that have no digit."""
     if column.levels:
-        return [level for level in column.levels if not any(map(str.isdigit, level))]
+        return [
+            each
+            for each in column.levels
+            if not any(map(str.isdigit, each)) and each not in column.blanks
+        ]
     cells = table.texts.get(column.name)
     if cells is None or cells.dtype != pl.String:
         return []

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softmeans.encoding.kinds import CRISP, Cells, Pick, Shape, read
+from softmeans.encoding.kinds import read
+from softmeans.encoding.picks import CRISP, Cells, Pick, Reading, Shape
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import Missing
 from softmeans.tables.statistics import UNWEIGHTED
@@ -94,19 +95,22 @@ class Gathered(NamedTuple):
 def gather(table: Table, picks: Sequence[Pick]) -> Gathered:
     """Read each pick as its kind. Ordered and category picks bring their levels."""
     # Complete number columns need no reading. Cells are slow to parse, so other faults come first.
-    unread = [
-        (isinstance(pick.fuzzy, Cells), at)
-        for at, pick in enumerate(picks)
-        if pick.type != "number" or pick.column.storage != "numbers" or pick.column.missing
-    ]
-    readings, blanks, unknown_levels = {}, {}, {}
+    unread: dict[object, list[int]] = {}
+    for at, pick in enumerate(picks):
+        column = pick.column
+        is_stored = pick.type == "number" and column.storage == "numbers" and not pick.blanks
+        if not is_stored or column.missing or pick.is_split:
+            unread.setdefault((column.name, pick.type) if pick.is_split else at, []).append(at)
+    readings: dict[int, Reading] = {}
+    blanks, unknown_levels = {}, {}
     notices: list[Notice] = []
-    for _, at in sorted(unread):
-        readings[at] = reading = read(table, picks[at])
+    for places in sorted(unread.values(), key=lambda each: isinstance(picks[each[0]].fuzzy, Cells)):
+        readings |= zip(places, read(table, [picks[at] for at in places]), strict=True)
+        reading = readings[places[0]]
         blanks.update(reading.blanks)
         notices += reading.notices
         if reading.unknown_row is not None:
-            unknown_levels[picks[at].column.name] = reading.unknown_row
+            unknown_levels[picks[places[0]].column.name] = reading.unknown_row
 
     numbers: list[int | Floats] = []
     shapes, categories, level_counts, has_blanks = [], [], [], False

@@ -1,123 +1,135 @@
-"""The kinds of feature: how each is recognised, read from a table and shown again.
+"""The kinds of feature: how each is read from a table, shown again, and parsed in a request.
 
-A new kind is an entry in `KINDS`, under a name in `FeatureType`.
+`tables.kinds` recognises a column as one of them. A new kind is an entry there and one in `KINDS`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from softmeans.encoding import compounds
 from softmeans.encoding.fuzzy_cells import read_cells
+from softmeans.encoding.picks import Cells, Pick, Reading, if_any
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.schemas.columns import (
-    DeclaredType,
-    level_text,
-)
-from softmeans.schemas.encoding import Feature, FeatureType
-from softmeans.schemas.linguistic import (
-    Group,
-)
-from softmeans.tables.building.build import stray_note
-from softmeans.tables.dates import day_of, day_text, days_from_dates
-from softmeans.tables.notation import CORNERS, Words
-from softmeans.tables.notices import ColumnNotice
-from softmeans.tables.table import Column, Table
-from softmeans.tables.text import codes_of, take_census
+from softmeans.schemas.columns import DeclaredType, Periodic, level_text
+from softmeans.schemas.encoding import Feature, FeatureType, Part
+from softmeans.schemas.linguistic import Group
+from softmeans.tables.cells.columns import Unit, read_as, stray_note
+from softmeans.tables.cells.dates import read_clock
+from softmeans.tables.notation import CORNERS
+from softmeans.tables.table import Column, ColumnNotice, Table
+from softmeans.tables.text import SECONDS_A_DAY, codes_of, day_of, day_text, take_census
 from softmeans.wording import listed, quoted
-from softmeans_algorithms.core.arrays import Flags
+from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import BLANK_CODE
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION
 
-Shape: TypeAlias = tuple[int, ...]
-"""Which of a feature's lines each corner of its trapezoid is, and then its deviation."""
-
-CRISP: Shape = (*CORNERS[1], NO_DEVIATION)
 _BOOLEANS = {"false": "0", "true": "1", "no": "0", "yes": "1"}
-_A_DATE = "a date such as 2024-01-31"
-
-
-class Cells(NamedTuple):
-    """A column to read cell by cell, as fuzzy numbers and words."""
-
-    column: str
-    words: Words
-
-
-class Pick(NamedTuple):
-    """Where a feature is in a table, and what to read it as."""
-
-    column: Column
-    type: FeatureType  # A fuzzy number is a "number".
-    levels: tuple[str, ...] = ()
-    fuzzy: Group | Cells | None = None  # Read in place of `column`, which only stands for it.
-    absent: bool = False  # Left out of new rows on purpose, so blank without a word.
-
-    @property
-    def has_fuzzy_cells(self) -> bool:
-        return self.type == "number" and self.column.type == "fuzzy" and not self.column.is_numeric
-
-
-class Reading(NamedTuple):
-    """One feature's values, unscaled. A crisp number is a fuzzy one that has a single line."""
-
-    lines: list[int | np.ndarray]  # An int is the slot of a line that the table already holds.
-    blanks: dict[str, Flags]  # The blank rows of each column that has any.
-    notices: Sequence[Notice] = ()
-    shape: Shape = CRISP
-    unknown_row: int | None = None  # The first with a level that the feature lacks.
+_UNTICKED = ["0", "false", "f", "no", "n", "nein", "non", "não", "off", "unchecked", "-", "否", "☐"]
+_WANTED: dict[Unit, str] = {
+    "number": "a number",
+    "date": "a date such as 2024-01-31",
+    "time": "a time such as 17:20",
+}
+_TYPES: dict[str, FeatureType] = {
+    "tags": "tag",
+    "vector": "number",
+    "fuzzy": "number",
+    **{same: same for same in ("number", "date", "time", "flag", "ordered", "category")},
+}
 
 
 class Kind(NamedTuple):
-    read: Callable[[Table, Pick], Reading]
+    # Gives a line for each of the parts, if its column has any.
+    read: Callable[[Table, Pick, Sequence[Part]], Reading]
     show: Callable[[Feature, float], float | str]  # An unscaled value, as users see it.
     parse: Callable[[Feature, object], float]  # The reverse. Its ValueError says what is wanted.
-    recognises: Callable[[Table, Column], bool] = lambda table, column: False
 
 
 def pick_column(table: Table, column: Column, declared: DeclaredType | None) -> Pick:
-    """As its declared type, else as the first kind that recognises it, else as a category."""
+    """As its declared type, or else as it was recognised."""
     if isinstance(declared, list):
-        return Pick(column, "ordered", tuple(declared))
-    if declared is not None and declared != "id":
-        is_timed = declared == "date" and _has_times(table, column)
-        return Pick(column, "datetime" if is_timed else declared)
-    for name, kind in KINDS.items():
-        if kind.recognises(table, column):
-            return Pick(column, name)
-    return Pick(column, "category")
+        blanks = tuple(cell for cell in column.blanks if cell not in declared)
+        return Pick(column, "ordered", tuple(declared), blanks=blanks)
+    if isinstance(declared, Periodic) and column.type != "time":
+        part = Part(column=column.name, index=0, count=2, period=declared.period)
+        return Pick(column, "periodic", blanks=column.blanks, part=part)
+    name = declared if isinstance(declared, str) else column.type
+    stored: FeatureType = "number" if column.storage == "numbers" else "category"
+    kind = _TYPES.get(name, "date" if column.storage == "days" else stored)
+    if kind == "date" and column.storage == "days" and table.statistics.fractions[column.slot]:
+        return Pick(column, "datetime")
+    if kind == "time":
+        return Pick(
+            column, kind, part=Part(column=column.name, index=0, count=2, period=SECONDS_A_DAY)
+        )
+    if name == "vector" and (column.vector or not column.is_numeric):
+        vector = column.vector or column.name
+        members = table.vectors.get(vector, {column.name: 0})
+        return Pick(
+            column, kind, part=Part(column=vector, index=members[column.name], count=len(members))
+        )
+    if declared is None:
+        return Pick(column, kind, column.order, blanks=column.blanks)
+    return Pick(column, kind)
 
 
-def read(table: Table, pick: Pick) -> Reading:
+def completed(table: Table, pick: Pick, limits: Limits) -> list[Pick]:
+    """A fit's pick with its levels, or else as one pick for each feature that its cells hold."""
+    if pick.type == "category":
+        return [pick._replace(levels=_levels_of(table, pick.column, limits))]
+    if pick.type == "tag":
+        parts = compounds.tag_parts(table, pick)
+    elif pick.part is None or not pick.is_split:
+        return [pick]
+    elif pick.type == "number":
+        parts = compounds.vector_parts(table, pick, limits)
+    else:
+        parts = [pick.part, pick.part.model_copy(update={"index": 1})]
+    return [pick._replace(part=part) for part in parts]
+
+
+def read(table: Table, picks: Sequence[Pick]) -> list[Reading]:
+    """One pick, or all those that split one column."""
+    pick = picks[0]
     if pick.absent:
-        return Reading([np.full(table.rows, BLANK_CODE if pick.type == "category" else np.nan)], {})
-    return KINDS[pick.type].read(table, pick)
+        line = np.full(table.rows, BLANK_CODE if pick.type == "category" else np.nan)
+        return [Reading([line], {})] * len(picks)
+    parts = [each.part for each in picks if each.part and each.is_split]
+    whole = KINDS[pick.type].read(table, pick, parts)
+    if not parts:
+        return [whole]
+    rest = [Reading([line], whole.blanks) for line in whole.lines[1:]]
+    return [whole._replace(lines=whole.lines[:1]), *rest]
 
 
 def members(group: Group) -> list[str]:
     return group if isinstance(group, list) else [group["mean"], group["sd"]]
 
 
-def _is_number(table: Table, column: Column) -> bool:
-    return column.type == "fuzzy" or (column.storage == "numbers" and column.type != "date")
-
-
-def _read_number(table: Table, pick: Pick) -> Reading:
+def _read_number(table: Table, pick: Pick, parts: Sequence[Part] = ()) -> Reading:
+    if parts:
+        return compounds.read_vector(table, pick, parts)
     if isinstance(pick.fuzzy, Cells):
         return _read_fuzzy_cells(table, pick.column.name, pick.fuzzy)
     if pick.fuzzy is not None:
         return _read_group(table, pick.fuzzy)
-    if pick.column.storage == "numbers":
-        return _stored(table, pick.column)
-    return _converted(table, pick.column, _numbers_from, "not_a_number", "a number")
-
-
-def _numbers_from(text: pl.Series) -> pl.Series:
-    values = text.str.to_lowercase().replace(_BOOLEANS).cast(pl.Float64, strict=False)
-    return values.set(values.is_finite().not_().fill_null(False), None)
+    column = pick.column
+    reading = (
+        _stored(table, column)
+        if column.storage == "numbers"
+        else _converted(table, column, "number")
+    )
+    if not pick.blanks:
+        return reading
+    line = _line(table, reading)
+    codes = [code for code in map(_plain, pick.blanks) if isinstance(code, float)]
+    line = np.where(np.isin(line, codes), np.nan, line)
+    return reading._replace(lines=[line], blanks=if_any(column.name, np.isnan(line)))
 
 
 def _parse_number(feature: Feature, value: object) -> float:
@@ -144,29 +156,15 @@ def _read_fuzzy_cells(table: Table, name: str, cells: Cells) -> Reading:
         if (corner > lines[-1]).any():
             lines.append(corner)
         shape.append(len(lines) - 1)
-    blanks = _if_any(name, np.isnan(parts[0]))
+    blanks = if_any(name, np.isnan(parts[0]))
     if (parts[DEVIATION] > 0).any():
         return Reading([*lines, parts[DEVIATION]], blanks, shape=(*shape, len(lines)))
     return Reading(lines, blanks, shape=(*shape, NO_DEVIATION))
 
 
-def _is_date(table: Table, column: Column) -> bool:
-    return column.storage == "days" or column.type == "date"
-
-
-def _has_times(table: Table, column: Column) -> bool:
-    return column.storage == "days" and bool(table.statistics.fractions[column.slot])
-
-
-def _read_date(table: Table, pick: Pick) -> Reading:
-    if pick.column.storage == "days":
-        return _stored(table, pick.column)
-    return _converted(table, pick.column, _days_from, "not_a_date", _A_DATE)
-
-
-def _days_from(text: pl.Series) -> pl.Series:
-    digits = text.str.replace_all("-", "", literal=True)
-    return days_from_dates(digits.str.to_date("%Y%m%d", strict=False))
+def _read_date(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
+    column = pick.column
+    return _stored(table, column) if column.storage == "days" else _converted(table, column, "date")
 
 
 def _show_date(feature: Feature, day: float) -> str:
@@ -177,45 +175,89 @@ def _parse_date(feature: Feature, value: object) -> float:
     try:
         return day_of(str(value))
     except ValueError:
-        raise ValueError(_A_DATE) from None
+        raise ValueError(_WANTED["date"]) from None
 
 
-def levels_of(table: Table, column: Column, limits: Limits) -> tuple[str, ...]:
+def _read_circle(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
+    column = pick.column
+    if pick.type == "periodic":
+        reading = _stored(table, column) if column.storage == "days" else _read_number(table, pick)
+    else:
+        reading = (
+            _stored(table, column) if column.type == "time" else _converted(table, column, "time")
+        )
+    period = parts[0].period or 1
+    angles = _line(table, reading) % period * (2 * np.pi / period)
+    return reading._replace(lines=[np.cos(angles), np.sin(angles)])
+
+
+def _show_time(feature: Feature, seconds: float) -> float | str:
+    if feature.part and feature.part.index:
+        return seconds  # The concentration.
+    minutes, second = divmod(round(seconds) % SECONDS_A_DAY, 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{second:02}"
+
+
+def _parse_time(feature: Feature, value: object) -> float:
+    if feature.part and feature.part.index:
+        return _parse_number(feature, value)
+    seconds = float(read_clock(pl.Series([str(value)]))[0])
+    if np.isnan(seconds):
+        raise ValueError(_WANTED["time"])
+    return seconds
+
+
+def _read_flag(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
+    text = table.text(pick.column.name, as_read=True)
+    ticked = text.is_not_null() & ~text.str.to_lowercase().is_in(_UNTICKED).fill_null(True)
+    return Reading([ticked.to_numpy().astype(np.float64)], {})
+
+
+def _parse_share(feature: Feature, value: object) -> float:
+    if not isinstance(value, int | float):
+        raise ValueError("a share from 0 to 1, or true or false")
+    return float(value)
+
+
+def _levels_of(table: Table, column: Column, limits: Limits) -> tuple[str, ...]:
     if column.storage == "codes":
         return column.levels
     census = take_census(table.text(column.name), limits.max_levels)
-    if census.levels is None:
+    if census.counts is None:
         raise InvalidInputError.at(
             "too_many_levels",
             f"Column {quoted(column.name)} has {census.distinct:,} levels and the limit is "
             f"{limits.max_levels:,}. Leave it out, or raise SOFTMEANS_MAX_LEVELS.",
             column=column.name,
         )
-    return census.levels
+    return tuple(census.counts)
 
 
-def _read_category(table: Table, pick: Pick) -> Reading:
+def _read_category(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
     """Each cell's position among the levels."""
-    column = pick.column
+    column, name = pick.column, pick.column.name
     if column.storage == "codes" and column.levels == pick.levels:
-        return Reading([column.slot], _if_any(column.name, table.codes[column.slot] == BLANK_CODE))
-    text = table.text(column.name)
+        return Reading([column.slot], if_any(name, table.codes[column.slot] == BLANK_CODE))
+    text = table.text(name)
     codes = codes_of(text, pick.levels)
     unknown = (codes == BLANK_CODE) & text.is_not_null().to_numpy()
     if unknown.any():
         # Files differ in how they spell a level: `TRUE` and `true`, `1.50` and `1.5`, `07` and `7`.
-        positions = {_plain(level): position for position, level in enumerate(pick.levels)}
-        odd = text.filter(unknown)
-        spellings = odd.unique().to_list()
-        found = np.array([positions.get(_plain(each), BLANK_CODE) for each in spellings])
-        codes[unknown] = found[codes_of(odd, spellings)]
-        unknown &= codes == BLANK_CODE
+        known = dict.fromkeys(map(_plain, pick.blanks), BLANK_CODE)
+        known |= {_plain(level): position for position, level in enumerate(pick.levels)}
+        for cells in (text, table.text(name, as_read=True))[: 1 + column.is_numeric]:
+            odd, rows = cells.filter(unknown), np.flatnonzero(unknown)
+            spellings = odd.unique().to_list()
+            found = [known.get(_plain(each), len(pick.levels)) for each in spellings]
+            positions = np.array(found, np.int32)[codes_of(odd, spellings)]
+            unknown[rows] = positions == len(pick.levels)
+            codes[rows] = np.where(unknown[rows], BLANK_CODE, positions)
     row = int(unknown.argmax()) if unknown.any() else None
-    return Reading([codes], _if_any(column.name, codes == BLANK_CODE), unknown_row=row)
+    return Reading([codes], if_any(name, codes == BLANK_CODE), unknown_row=row)
 
 
-def _read_ordered(table: Table, pick: Pick) -> Reading:
-    reading = _read_category(table, pick)
+def _read_ordered(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
+    reading = _read_category(table, pick, parts)
     codes = table.codes[line] if isinstance(line := reading.lines[0], int) else line
     return reading._replace(lines=[np.where(codes == BLANK_CODE, np.nan, codes)])
 
@@ -238,13 +280,27 @@ def _parse_level(feature: Feature, value: object) -> float:
     return feature.levels.index(level)
 
 
+def _as_it_is(feature: Feature, value: float) -> float:
+    return value
+
+
 KINDS: dict[FeatureType, Kind] = {
-    "number": Kind(_read_number, lambda _, value: value, _parse_number, _is_number),
-    "datetime": Kind(_read_date, _show_date, _parse_date, _has_times),
-    "date": Kind(_read_date, _show_date, _parse_date, _is_date),
+    "number": Kind(_read_number, _as_it_is, _parse_number),
+    "date": Kind(_read_date, _show_date, _parse_date),
+    "datetime": Kind(_read_date, _show_date, _parse_date),
+    "time": Kind(_read_circle, _show_time, _parse_time),
+    "periodic": Kind(_read_circle, _as_it_is, _parse_number),
+    "flag": Kind(_read_flag, _as_it_is, _parse_share),
+    "tag": Kind(compounds.read_tags, _as_it_is, _parse_share),
     "ordered": Kind(_read_ordered, _show_level, _parse_level),
     "category": Kind(_read_category, _show_level, _parse_level),
 }
+
+
+def _line(table: Table, reading: Reading) -> Floats:
+    line = reading.lines[0]
+    values: Floats = table.numbers[line] if isinstance(line, int) else line
+    return values
 
 
 def _stored(table: Table, column: Column) -> Reading:
@@ -254,34 +310,29 @@ def _stored(table: Table, column: Column) -> Reading:
     return Reading([column.slot], blanks, _stray_notices(column.name, column.note))
 
 
-def _converted(
-    table: Table, column: Column, convert: Callable[[pl.Series], pl.Series], code: str, wanted: str
-) -> Reading:
-    """Convert a column's text. Cells that will not convert are blanks, unless they are half."""
+def _converted(table: Table, column: Column, unit: Unit) -> Reading:
+    """Read a column's text anew. Cells that will not read are blanks, unless they are half."""
     name = column.name
     if column.missing == table.rows:
         return Reading([np.full(table.rows, np.nan)], {name: np.ones(table.rows, bool)})
     text = table.text(name)
     if column.type == "fuzzy" and not column.is_numeric:
         raise _fuzzy_cell(name, text)
-    values, note = convert(text), None
-    if (is_stray := values.is_null() & text.is_not_null()).any():
-        if is_stray.sum() >= len(values) - values.null_count():
-            row = int(is_stray.arg_true()[0])
+    answers = text.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
+    found = read_as(name, answers.zip_with(answers.is_not_null(), text), unit)
+    line, note = np.where(np.isinf(found.values), np.nan, found.values), None
+    if (strays := found._replace(values=line).strays) is not None:
+        if strays.count() >= np.count_nonzero(~np.isnan(line)):
+            row = int(strays.is_not_null().arg_true()[0])
             raise InvalidInputError.at(
-                code,
-                f"Row {row}, column {quoted(name)}: {quoted(text[row])} is not {wanted}. "
+                f"not_a_{unit}",
+                f"Row {row}, column {quoted(name)}: {quoted(text[row])} is not {_WANTED[unit]}. "
                 "Correct it, or leave it blank.",
                 row=row,
                 column=name,
             )
-        note = stray_note(text.set(~is_stray, None))
-    line = values.to_numpy()
-    return Reading([line], _if_any(name, np.isnan(line)), _stray_notices(name, note))
-
-
-def _if_any(name: str, blank: Flags) -> dict[str, Flags]:
-    return {name: blank} if blank.any() else {}
+        note = stray_note(strays)
+    return Reading([line], if_any(name, np.isnan(line)), _stray_notices(name, note))
 
 
 def _stray_notices(name: str, note: str | None) -> list[Notice]:

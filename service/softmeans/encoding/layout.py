@@ -32,6 +32,8 @@ def layout_of(encoding: Encoding, centers: Floats) -> Layout:
         return "facts"
     if encoding.scale == "rows":
         return "curve"
+    if len(names) < _SHORTEST_VECTOR and all(each.part for each in encoding.features):
+        return "vector"
     sample = names[:: 1 + len(names) // _SHORTEST_VECTOR]
     if max(Counter(_COUNTER.sub("#", name) for name in sample).values()) < _MOSTLY * len(sample):
         return "facts"

@@ -14,11 +14,11 @@ from softmeans.encoding.automatic import Units
 from softmeans.encoding.gathering import Gathered
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import Scale
-from softmeans.schemas.encoding import Feature, Log
+from softmeans.schemas.encoding import Feature, Log, Part
 from softmeans.tables.statistics import Statistics
 from softmeans.wording import quoted
 from softmeans_algorithms.analysis.scales import signed_exp, signed_log
-from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.arrays import Flags, Floats
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.core.threads import map_split
@@ -126,6 +126,34 @@ def fit_scaling(
     points = fuzzy.scaled(offset, factor).points
     _check_reach([names[at] for at in fuzzy.owners], points.offset, points.factor, statistics)
     return Scaling(offset, factor, notices)
+
+
+def sharing_factors(scaling: Scaling, parts: Sequence[Part | None], varied: Flags) -> Scaling:
+    """One factor for all the features that a column gives, which keeps their geometry.
+
+    A tag or a position then weighs as a column does, on average, and a cosine and sine as one.
+    """
+    factor = scaling.factor.copy()
+    for (_, wraps), places in _by_column(parts).items():
+        if spread := np.hypot.reduce(varied[places] / factor[places]):
+            factor[places] = np.sqrt(1 if wraps else len(places)) / spread
+    return scaling._replace(factor=factor)
+
+
+def evened(numeric: Sequence[Feature], stretches: Floats) -> Floats:
+    """Stretches of the numeric features, made equal for those that share a factor."""
+    stretches = stretches.copy()
+    for places in _by_column([feature.part for feature in numeric]).values():
+        stretches[places] = stretches[places].mean()
+    return stretches
+
+
+def _by_column(parts: Sequence[Part | None]) -> dict[tuple[str, bool], list[int]]:
+    groups: dict[tuple[str, bool], list[int]] = {}
+    for at, part in enumerate(parts):
+        if part is not None:
+            groups.setdefault((part.column, part.period is not None), []).append(at)
+    return groups
 
 
 def _fit_coordinates(

@@ -8,42 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.linguistic import FuzzyColumns, Terms
 from softmeans.tables.notation import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
+from softmeans.tables.ratings import FAMILIES
 from softmeans.wording import quoted
-
-
-def _bipolar(against: str, towards: str, strongest: str, middle: str) -> tuple[str, str]:
-    def degrees(word: str, *adverbs: str) -> str:
-        return "/".join(f"{adverb} {word}" for adverb in adverbs)
-
-    low, high = (degrees(word, *strongest.split()) for word in (against, towards))
-    less, more = (degrees(word, "somewhat", "slightly") for word in (against, towards))
-    middle = f"neutral/{middle}/neither {towards} nor {against}/neither {against} nor {towards}"
-    return (
-        f"{low}, {against}, {middle}, {towards}, {high}",
-        f"{low}, {against}, {less}, {middle}, {more}, {towards}, {high}",
-    )
-
-
-# Each family's five steps, then its seven. Slashes part the words for one step.
-_FAMILIES = {
-    "level": (
-        "very low, low, medium/moderate, high, very high",
-        "very low, low, medium low/fairly low, medium/moderate, medium high/fairly high, high, "
-        "very high",
-    ),
-    "agreement": _bipolar("disagree", "agree", "strongly", "undecided"),
-    "satisfaction": _bipolar("dissatisfied", "satisfied", "very extremely", "undecided"),
-    "likelihood": _bipolar("unlikely", "likely", "very extremely", "undecided"),
-    "importance": _bipolar("unimportant", "important", "very extremely", "undecided"),
-    "quality": (
-        "very poor/very bad, poor/bad, fair/average, good, very good",
-        "very poor/very bad, poor/bad, medium poor, fair/average, good, very good, excellent",
-    ),
-    "frequency": (
-        "never, rarely/seldom, sometimes, often/frequently, always",
-        "never, rarely/seldom, occasionally, sometimes, often/frequently, usually, always",
-    ),
-}
 
 
 def _triangles(wording: str) -> dict[str, list[float]]:
@@ -57,7 +23,7 @@ def _triangles(wording: str) -> dict[str, list[float]]:
 
 SCALES = {
     f"{family}{steps}": _triangles(wording)
-    for family, wordings in _FAMILIES.items()
+    for family, wordings in FAMILIES.items()
     for steps, wording in zip((5, 7), wordings, strict=True)
 }
 

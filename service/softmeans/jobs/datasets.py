@@ -21,6 +21,7 @@ from softmeans.jobs.database import (
 from softmeans.jobs.files import Files, dataset_file, table_arrays
 from softmeans.schemas.result import WarningEntry
 from softmeans.schemas.upload import Dataset
+from softmeans.tables.kinds import guess_notices
 from softmeans.tables.table import Table
 
 _VISIBLE = (datasets.c.owner == sa.bindparam("owner")) & ~datasets.c.deleted
@@ -35,13 +36,14 @@ class Datasets:
         self._files = files
 
     def add(self, owner: str, table: Table, name: str) -> Dataset:
+        notices = [*table.notices, *guess_notices(table.columns)]
         dataset = Dataset(
             id=new_id(),
             name=name,
             created_at=datetime.now(UTC),
             rows=table.rows,
             columns=[column.report() for column in table.columns],
-            warnings=[cast(WarningEntry, vars(notice)) for notice in table.notices],
+            warnings=[cast(WarningEntry, vars(notice)) for notice in notices],
         )
         row = {"id": dataset.id, "owner": owner, "description": dataset.model_dump(mode="json")}
         self._files.write(dataset_file(dataset.id), table_arrays(table))

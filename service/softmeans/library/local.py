@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from softmeans.encoding import precedent_of
 from softmeans.errors import InvalidInputError
 from softmeans.library.inputs import Source
 from softmeans.library.models import Model
@@ -19,7 +18,7 @@ from softmeans.library.progress import Progress
 from softmeans.operations.choice import request_for, split_options
 from softmeans.operations.downloads import download, render_report
 from softmeans.operations.fit import prepare, task_for
-from softmeans.operations.predict import Scoring, load_like_the_fit
+from softmeans.operations.predict import Scoring
 from softmeans.operations.results import result_document
 from softmeans.operations.warm_up import on_compiling
 from softmeans.schemas.downloads import DownloadOptions, FileOptions
@@ -30,7 +29,7 @@ from softmeans.schemas.result import Summary, WarningEntry
 from softmeans.schemas.upload import NO_OPTIONS, ReadOptions
 from softmeans.schemas.validation import validated
 from softmeans.settings import Settings
-from softmeans.tables.building.load import load_file
+from softmeans.tables import NO_PRECEDENT, Precedent, load_file, table_from_frame
 from softmeans.tables.table import Table
 from softmeans.work import Outcome, Task
 from softmeans_algorithms.core.monitor import Monitor
@@ -79,34 +78,13 @@ def table_of(
     source: Source,
     reading: ReadOptions,
     limits: Settings,
-    load: Callable[[Path, str, ReadOptions, Settings], Table] = load_file,
+    like: Precedent = NO_PRECEDENT,
 ) -> Table:
     if source.is_file or reading != NO_OPTIONS:
         with source.on_disk() as path:
-            return load(path, path.name, reading, limits)
-    table = _table_in_memory(source.content, limits)
+            return load_file(path, path.name, reading, limits, like=like)
+    table = table_from_frame(source.content, limits, like=like)
     return replace(table, named=source.style.has_names)
-
-
-def _table_in_memory(content: Any, limits: Settings) -> Table:
-    from softmeans.tables.building.build import table_from_columns
-    from softmeans.tables.building.inline import table_from_rows
-    from softmeans.tables.checks import check_size
-    from softmeans.tables.reading.formats.columnar import sheet_from_batches
-    from softmeans_algorithms.core.points import as_columns
-
-    check_size(content.shape[0], content.shape[1], limits)
-    if isinstance(content, np.ndarray):
-        return table_from_rows(as_columns(content).T, None, limits)
-    read = sheet_from_batches(content.schema, content.to_batches(), 1 << 60, NO_OPTIONS, limits)
-    return table_from_columns(
-        read.frame.to_dict(),
-        limits,
-        named=True,
-        strays=read.strays,
-        written=read.written,
-        notices=read.notices,
-    )
 
 
 class _ShownMonitor(Monitor):
@@ -198,7 +176,7 @@ class Scores:
         reading, scoring = split_options(options)
         asked = validated(ScoreOptions, scoring)
         with computing as settings:
-            table = table_of(source, reading, settings, partial(load_like_the_fit, model))
+            table = table_of(source, reading, settings, precedent_of(model.encoding))
             return cls(Scoring(model, table, asked))
 
     @property

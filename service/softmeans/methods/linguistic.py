@@ -10,6 +10,8 @@ from softmeans.encoding import (
     Encoded,
     FuzzyEncoded,
     apply_fuzzy_encoding,
+    arc_ends,
+    as_polar,
     encode,
     named_shares,
     spelled_out,
@@ -130,10 +132,12 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
 
     def _in_own_units(self, cuts: Cuts) -> CenterCuts:
         """With a place for every feature, which is null for a category."""
-        encoding = self.encoded.encoding
+        encoding, numeric = self.encoded.encoding, self.encoded.encoding.numeric
         ends = np.full((2, *cuts.lower.shape[:2], len(encoding.features)), None)
         is_number = [feature.type != "category" for feature in encoding.features]
-        ends[..., is_number] = unscaled(encoding.numeric, np.array(cuts))
+        ends[..., is_number] = as_polar(
+            numeric, unscaled(numeric, np.array(arc_ends(numeric, *cuts)))
+        )
         return {"lower": ends[0].tolist(), "upper": ends[1].tolist()}
 
     def _model(self, partition: Partition, cuts: Cuts, fields: LinguisticFields) -> LinguisticModel:
@@ -161,7 +165,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         for line in np.flatnonzero(widths > 0).tolist():
             name, factor = features[line - 1].name, float(points.factor[line] / widths[line])
             features[line] = Feature(name=f"width of {name}", type="number", factor=factor)
-        lines = np.array([line for line in features if varies[line]] or [0])
+        lines = np.array([line for line in features if varies[line] or features[line].wraps] or [0])
         shown = {"features": [*map(features.get, lines.tolist()), *encoded.encoding.categorical]}
         return replace(
             encoded,

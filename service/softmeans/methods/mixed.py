@@ -112,9 +112,12 @@ class MixedFitter(Fitter[MixedRequest]):
         return self._metric
 
     def _given(self, weights: dict[str, float], table: Table) -> Floats:
-        for name in weights:
+        encoding = self.encoded.encoding
+        columns = {each.name: each.part.column for each in encoding.features if each.part}
+        for name in weights.keys() - columns.keys() - set(columns.values()):
             table.column(name, "feature_weights")
-        return np.array([weights.get(name, 1.0) for name in self._names])
+        own = [name if name in weights else columns.get(name, name) for name in self._names]
+        return np.array([weights.get(name, 1.0) for name in own])
 
 
 def predict(model: MixedModel, rows: NewRows) -> Scored:

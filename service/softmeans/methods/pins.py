@@ -6,9 +6,12 @@ import numpy as np
 
 from softmeans.encoding import (
     Encoded,
+    arc_ends,
+    as_polar,
     decode_value,
     encode_level,
     encode_value,
+    from_polar,
     level_shares,
     unscaled,
 )
@@ -42,6 +45,7 @@ def scale_pins(viewpoints: list[Viewpoint], encoded: Encoded) -> Pins:
                 shares[name][:] = np.arange(len(features[name].levels)) == level
             else:
                 raise _not_a_feature(name, encoded, field)
+        from_polar(encoding.numeric, *ends[index])
         twin = seen.setdefault(ends[index].tobytes(), index)
         if twin != index:
             detail = f"Viewpoints {twin} and {index} are identical. Remove one, or tell them apart."
@@ -54,7 +58,12 @@ def _scaled_ends(feature: Feature, pin: Pin, field: str) -> tuple[float, float]:
         open_end if end is None else encode_value(feature, end, field)
         for end, open_end in zip(ends_of(pin), (-math.inf, math.inf), strict=True)
     )
-    if low > high:
+    if feature.wraps and math.isinf(high - low):
+        detail = (
+            f"`{field}` leaves {quoted(feature.name)} open, but it wraps round. Give both ends."
+        )
+        raise InvalidInputError.at("bad_center_value", detail, field=field, column=feature.name)
+    if low > high and not feature.wraps:
         detail = f"`{field}` gives {pin} for {quoted(feature.name)}. Put the low end first."
         raise InvalidInputError.at("reversed_interval", detail, field=field, column=feature.name)
     return low, high
@@ -75,11 +84,12 @@ def coupled_viewpoints(
     if isinstance(spread, dict):
         for name, width in spread.items():
             spreads[_shared_place(name, shared, encoded)] = width
-        ends = unscaled(numeric, centers) + sides * spreads
+        ends = as_polar(numeric, unscaled(numeric, centers)) + sides * spreads
     else:
         for at in shared.values() if spread else ():
             spreads[at] = spread * np.nanstd(points.values[points.columns[at]]) * points.factor[at]
-        ends = unscaled(numeric, centers + sides * spreads)
+        boxes = arc_ends(numeric, centers - spreads, centers + spreads)
+        ends = as_polar(numeric, unscaled(numeric, np.array(boxes)))
 
     def pin(cluster: int, at: int) -> Pin:
         low, high = (decode_value(numeric[at], end) for end in ends[:, cluster, at].tolist())

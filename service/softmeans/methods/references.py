@@ -46,4 +46,9 @@ def shared_centers(model: ModelDocument, encoding: Encoding, field: str) -> Floa
 
 def _meaning(feature: Feature) -> tuple[object, ...]:
     """Equal for two features whose unscaled values can be compared."""
-    return feature.name, feature.type.removesuffix("time"), tuple(feature.levels)
+    return (
+        feature.name,
+        feature.type.replace("datetime", "date"),
+        tuple(feature.levels),
+        feature.part and feature.part.period,
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import Encoded, decode_centers, encode, named_shares, unscaled
+from softmeans.encoding import Encoded, arc_ends, decode_centers, encode, named_shares, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored
@@ -98,7 +98,7 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
             membership_bounds=None,
         )
         if self.pins.has_intervals:
-            lower, upper = found.centers.bounds()
+            lower, upper = arc_ends(self.encoded.encoding.numeric, *found.centers.bounds())
             fields["center_bounds"] = {
                 "lower": self._as_sent(lower, end=0),
                 "upper": self._as_sent(upper, end=1),
@@ -142,7 +142,7 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         if self.request.fuzzifier != "auto" or is_too_large:
             return {}
         overlaps, rng = {}, np.random.default_rng(self.request.seed)
-        for at in targets:
+        for at in (at for at in targets if not numeric[at].wraps):
             filled = np.flatnonzero(~np.isnan(points.values[points.columns[at]]))
             rows = typical_rows(points, filled, _ROWS_FOR_AN_OVERLAP, rng)
             if monitor.out_of_time or not len(rows):

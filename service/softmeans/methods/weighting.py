@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softmeans.encoding import Encoded
+from softmeans.encoding import Encoded, evened
 from softmeans_algorithms import mixed
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.fcm.density import inlier_deviations
@@ -35,6 +35,7 @@ def weighted_as_mixed(encoded: Encoded, seed: int) -> Encoded:
 def _stretched(encoded: Encoded, numbers: Floats | float, code_weights: Floats) -> Encoded:
     """Multiply the numbers' factors, and set what a mismatch adds to a squared distance."""
     encoding, fuzzy, roots = encoded.encoding, encoded.fuzzy, np.sqrt(code_weights)
+    numbers = evened(encoding.numeric, numbers * np.ones(encoded.points.dimensions))
     points = encoded.points._replace(factor=encoded.points.factor * numbers, code_weights=roots**2)
     names = [feature.name for feature in encoding.numeric + encoding.categorical]
     factors = dict(zip(names, [*points.factor.tolist(), *roots.tolist()], strict=True))

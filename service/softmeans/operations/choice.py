@@ -95,11 +95,12 @@ def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tup
     groups = {stem: each for stem, each in table.fuzzy_groups.items() if untyped.issuperset(each)}
     categories = [pick.column.name for pick in picks if pick.type == "category"]
     features = len(picks) - sum(len(members) - 1 for members in groups.values())
-    worded = [
-        name for name in categories if name in untyped and is_worded(table.column(name).levels)
-    ]
+    rated = {pick.column.name: pick.column.order or pick.column.levels for pick in picks}
+    worded = [name for name, levels in rated.items() if name in untyped and is_worded(levels)]
     # One stray range or rating is no reason to give up weighing a mixed table's numbers.
-    has_say = worded == categories or len(groups) + len(worded) >= _LEAST_FUZZY_SHARE * features
+    has_say = (
+        set(worded) >= set(categories) or len(groups) + len(worded) >= _LEAST_FUZZY_SHARE * features
+    )
     if cells or (groups and has_say):
         return "fuzzy", f"The table has intervals or fuzzy numbers: {listed([*cells, *groups])}."
     if worded and has_say:
@@ -116,6 +117,8 @@ def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tup
 
 
 def _is_flag(table: Table, pick: Pick) -> bool:
+    if pick.type in ("flag", "tag"):
+        return True
     if pick.type != "number" or not pick.column.is_numeric or table.rows < _FEWEST_FLAGGED_ROWS:
         return False
     slot, found = pick.column.slot, table.statistics

@@ -184,14 +184,14 @@ def _texts(results: ResultRows, options: FileOptions) -> Iterator[pl.Series]:
     """The input's columns in the file that may hold long text."""
     for column in results.table.columns:
         if (options.join or column.name == results.id_column) and (
-            column.note or not column.is_numeric
+            column.is_worded or not column.is_numeric
         ):
             yield results.table.text(column.name).alias(column.name)
 
 
 def _as_sent(table: Table, name: str, rows: slice) -> pl.Series:
-    """A number column with stray words comes back as text, words and all."""
-    if table.column(name).note:
+    """A number column with words or times in it comes back as it was written."""
+    if table.column(name).is_worded:
         return table.text(name, rows)
     series = table.series(name, rows)
     return as_text(series) if series.dtype.is_nested() else series

@@ -193,12 +193,20 @@ class _Comparison:
                 feature = self._numbers[line]
                 side = self._side(feature, drift.mark(self._fitted[line], at), rose)
                 yield _change(
-                    "values", f"{quoted(feature.name)} is {side}", fitted, new, feature.name
+                    "values",
+                    f"{quoted(feature.source if feature.wraps else feature.name)} is {side}",
+                    fitted,
+                    new,
+                    feature.name,
                 )
 
     def _side(self, feature: Feature, mark: float, above: bool) -> str:
         if self._model.encoding.row_scale:  # The mark has no value in its units.
             return f"{'high' if above else 'low'} for its row"
+        if feature.wraps:  # Its mark is a cosine or a sine.
+            return "in one half of its cycle"
+        if feature.type in ("flag", "tag"):
+            return "ticked" if above else "unticked"
         value = float(unscaled([feature], np.array([mark]))[0])
         if feature.type == "ordered":
             level = quoted(decode_value(feature, float(np.floor(value)) + above))

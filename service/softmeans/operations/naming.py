@@ -81,6 +81,10 @@ class Wording:
         """Such as "high income" or "plan: gold"."""
         column, value = trait["column"], trait["value"]
         label, level, share = self._labels[column], self._level(trait), value
+        if (feature := self._features[column]).wraps:
+            return f"{label} around {_on_the_circle(value)}"
+        if feature.type in ("flag", "tag"):
+            return label if trait["effect"] > 0 else f"not {label}"
         if (
             level is None
             and isinstance(value, float)
@@ -95,7 +99,7 @@ class Wording:
     def figures(self, traits: list[ColumnSummary]) -> list[str]:
         """One column in several clusters, with the digits that it takes to tell them apart."""
         column, values = traits[0]["column"], [trait["value"] for trait in traits]
-        if traits[0]["level"] is not None:
+        if traits[0]["level"] is not None or self._features[column].wraps:
             return [self.phrase(trait) for trait in traits]
         numbers = [value for value in values if isinstance(value, float)]
         gap = max(numbers, default=0) - min(numbers, default=0)
@@ -110,6 +114,16 @@ class Wording:
         if (level := self._level(trait)) is not None:
             share = f"{percent(value)} of {among or 'its rows'}"
             return f"{label} “{level}” in {share} ({percent(overall)} overall)"
+        if (feature := self._features[trait["column"]]).wraps:
+            return self.phrase(trait) + (f" in {among}" if among else "")
+        if feature.type in ("flag", "tag"):
+            subject = (
+                f"{short(feature.source)} “{short(feature.part.tag)}”"
+                if feature.part
+                else f"{label} ticked"
+            )
+            share = f"{percent(value)} of {among or 'its rows'}"
+            return f"{subject} in {share} ({percent(overall)} overall)"
         if isinstance(value, str) or holds_years(self._table, trait["column"]):
             value, overall = number(value, years=True), number(overall, years=True)
         else:
@@ -129,6 +143,10 @@ class Wording:
         if level is None or len(level) <= _LONGEST_LABEL:
             return level and short(level)
         return abridged(self._features[trait["column"]].levels, _LONGEST_LABEL)[level]
+
+
+def _on_the_circle(value: float | str | None) -> str:
+    return value[:5] if isinstance(value, str) else number(value)  # To the minute.
 
 
 def _rounded(value: float, overall: float) -> tuple[str, str]:

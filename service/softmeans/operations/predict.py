@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from softmeans.encoding import rows_to_keep
-from softmeans.limits import Limits
 from softmeans.methods.base import NewRows, Scored
 from softmeans.methods.registry import METHODS
 from softmeans.operations.downloads import Download, ResultRows, file_of
@@ -19,8 +18,6 @@ from softmeans.schemas.drift import Drift
 from softmeans.schemas.model import ModelDocument
 from softmeans.schemas.predict import Estimates, Prediction, ScoreOptions
 from softmeans.schemas.result import ENDS, WarningEntry
-from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.building.load import load_file
 from softmeans.tables.table import Table
 from softmeans.work import DROPPED_LABEL, in_all_rows
 from softmeans_algorithms.analysis.drift import FEWEST_ROWS
@@ -28,12 +25,6 @@ from softmeans_algorithms.core.results import Notice
 
 _BYTES_A_MEMBERSHIP = 32
 _BYTES_AN_ID = 100
-
-
-def load_like_the_fit(
-    model: ModelDocument, path: Path, filename: str, options: ReadOptions, limits: Limits
-) -> Table:
-    return load_file(path, filename, options, limits)
 
 
 class Scoring:
@@ -51,8 +42,9 @@ class Scoring:
     ) -> None:
         self.model, self.table, self._options, self._reserve = model, table, options, reserve
         self._method = METHODS[model.algorithm]
-        self._absent = [] if options.target is None else [options.target]
-        self._target = target_feature(model.encoding, *self._absent) if self._absent else None
+        target = options.target
+        self._target = None if target is None else target_feature(model.encoding, target)
+        self._absent = model.encoding.names_from(self._target.source) if self._target else []
         self._rows = self._method.read(model, table, self._absent)
         missing = options.missing or model.encoding.missing
         self._kept, blank_notices = rows_to_keep(self._rows.blanks, missing, needs_rows=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from softmeans.encoding import Encoded, decode_value, unscaled
+from softmeans.encoding import Encoded, as_polar, circles, decode_value, unscaled
 from softmeans.encoding.layout import layout_of
 from softmeans.operations.naming import Wording, distinct_names, likenesses, reaches
 from softmeans.operations.totals import totals
@@ -36,7 +36,13 @@ class _Comparison:
         self._numbers = points.dimensions
         self._levels = list(itertools.pairwise((self._numbers + points.level_starts).tolist()))
         self._values = np.concatenate((self._means, overall[None]))
-        self._values[:, : self._numbers] = unscaled(features[: self._numbers], self._values)
+        numeric = features[: self._numbers]
+        self._values[:, : self._numbers] = as_polar(numeric, unscaled(numeric, self._values))
+        for at, period in circles(numeric).items():
+            # The cosine speaks for the pair, signed by the shorter way from the overall value.
+            later = (self._values[:-1, at] - self._values[-1, at]) % period < period / 2
+            size = np.hypot(self.effects[:, at], self.effects[:, at + 1]) / np.sqrt(2)
+            self.effects[:, at], self.effects[:, at + 1] = np.where(later, size, -size), 0
 
     def traits(self) -> list[list[ColumnSummary]]:
         """The strongest differences. A category offers its most over-represented level."""
@@ -164,7 +170,7 @@ def _left_out(
         for column in table.columns
         if column.name not in skipped
         and column.name != encoded.id_column
-        and column.type in ("number", "date", "category")
+        and column.type in ("number", "date", "category", "ordered")
         and column.storage != "text"
         and (column.type == "date") == (column.storage == "days")  # 20240131 has no mean.
     ][:_MOST_LEFT_OUT]
@@ -177,10 +183,16 @@ def _left_out(
     features += [
         Feature(name=each.name, type="category", levels=list(each.levels)) for each in categories
     ]
+    values, lines = table.numbers, [column.slot for column in numbers]
+    if any(column.blanks for column in numbers):
+        values, lines = (
+            np.array([table.answers(each.name) for each in numbers]),
+            [*range(len(lines))],
+        )
     points = Points.from_columns(
-        table.numbers,
+        values,
         has_blanks=True,
-        columns=[column.slot for column in numbers],
+        columns=lines,
         factor=[feature.factor for feature in features[: len(numbers)]],
         codes=table.codes[[column.slot for column in categories]],
         level_counts=[len(column.levels) for column in categories],

@@ -99,7 +99,7 @@ def _parameters(
         "clusters": len(partition.centers),
         "fuzzifier": partition.fuzzifier,
         "restarts": partition.restarts,
-        "features": encoded.encoding.names,
+        "features": encoded.chosen,
         "id_column": encoded.id_column,
         "include_rows": is_small if request.include_rows == "auto" else request.include_rows,
         **fitted.parameters,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from softmeans.encoding import decode_centers, decode_value, level_shares, unscaled
+from softmeans.encoding import as_polar, decode_centers, decode_value, level_shares, unscaled
 from softmeans.errors import InvalidInputError
 from softmeans.methods.base import Scored
 from softmeans.schemas.encoding import Encoding, Feature
@@ -21,7 +21,11 @@ _MOST_INPUTS_IN_A_SENTENCE = 12
 def target_feature(encoding: Encoding, name: str) -> Feature:
     if name not in encoding.names:
         reason = f"is not a column of the model, which has {listed(encoding.names)}"
-    elif len(encoding.features) == 1:
+    elif (
+        (part := encoding.features[encoding.names.index(name)].part) and part.period and part.index
+    ):
+        reason = f"is no column. Name {quoted(part.column)}"
+    elif len({feature.source for feature in encoding.features}) == 1:
         reason = "is the model's only column, so there is nothing to estimate it from"
     elif scale := encoding.row_scale:
         reason = f'cannot be estimated: with `scale: "{scale}"`, the centers are not in its units'
@@ -47,9 +51,11 @@ def estimates_of(
         answer["estimates"] = _blanked(levels, dropped)
     else:
         place = encoding.numeric.index(target)
-        means = shares @ unscaled(encoding.numeric, model.centers)[:, place]
+        own = slice(place, place + 1 + target.wraps)
+        means = shares @ unscaled(encoding.numeric, model.centers)[:, own]
+        means = as_polar(encoding.numeric[own], means)[:, 0]
         answer["estimates"] = _blanked(_decoded(target, means), dropped)
-        if scored.center_bounds:
+        if scored.center_bounds and not target.wraps:
             low, high = (unscaled(encoding.numeric, end)[:, place] for end in scored.center_bounds)
             least, most = (scored.row_arrays[f"membership_bounds.{end}"] for end in ENDS)
             if overlap:
@@ -92,7 +98,11 @@ def _rule(
     target: str,
     ends: tuple[float | str, float | str] | None,
 ) -> Rule:
-    inputs = {column: value for column, value in center.items() if column != target}
+    inputs = {
+        column: value
+        for column, value in center.items()
+        if column not in (target, f"{target} (concentration)")
+    }
     conditions = [f"{column} is {_about(value)}" for column, value in inputs.items()]
     if len(conditions) > _MOST_INPUTS_IN_A_SENTENCE:
         conditions[_MOST_INPUTS_IN_A_SENTENCE:] = ["so on"]

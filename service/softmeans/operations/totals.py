@@ -41,12 +41,12 @@ def totals(table: Table, labels: Codes, weights: Floats, clusters: int) -> list[
     ]
     found: list[list[Total]] = [[] for _ in range(clusters)]
     for name in names[:_MOST_TOTALS]:
-        values = table.values(name)
+        values = table.answers(name)
         if len(weights):
             if np.array_equal(values[labels >= 0], weights[labels >= 0]):
                 continue  # The weights themselves, which would be squared.
             values = values * weights
-        if table.column(name).missing or len(weights):
+        if table.column(name).report().missing or len(weights):
             values = np.where(np.isnan(values), 0, values)
         # The first bin holds the dropped rows, and the second the noise.
         sums = np.bincount(labels - DROPPED_LABEL, values, clusters + 2)[1:].tolist()

@@ -11,8 +11,8 @@ from softmeans.methods.registry import METHODS
 from softmeans.operations.fit import prepare
 from softmeans.operations.predict import Scoring
 from softmeans.schemas.predict import ScoreOptions
-from softmeans.tables.building.inline import table_from_rows
-from softmeans.tables.json import body
+from softmeans.tables import table_from_rows
+from softmeans.tables.readers import json_body as body
 from softmeans.work import Task
 from softmeans_algorithms.core.monitor import Monitor
 

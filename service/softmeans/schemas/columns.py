@@ -4,7 +4,20 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
-ColumnType: TypeAlias = Literal["number", "date", "category", "fuzzy", "id", "text", "constant"]
+ColumnType: TypeAlias = Literal[
+    "number",
+    "date",
+    "time",
+    "category",
+    "ordered",
+    "flag",
+    "tags",
+    "vector",
+    "fuzzy",
+    "id",
+    "text",
+    "constant",
+]
 Scale: TypeAlias = Literal["auto", "standard", "range", "robust", "rows", "cosine", "none"]
 Missing: TypeAlias = Literal["keep", "drop", "error"]
 
@@ -27,9 +40,18 @@ def _without_repeats(names: list[str]) -> list[str]:
 
 Distinct = AfterValidator(_without_repeats)
 Level = Annotated[str, BeforeValidator(level_text, json_schema_input_type=str | float | bool)]
+
+
+class Periodic(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    period: FiniteFloat = Field(gt=1e-100, description="After this much, the value wraps round.")
+
+
 DeclaredType: TypeAlias = (
-    Literal["number", "category", "date", "id"]
+    Literal["number", "category", "date", "time", "flag", "tags", "vector", "id"]
     | Annotated[list[Level], Field(min_length=2), Distinct]
+    | Periodic
 )
 
 
@@ -65,7 +87,8 @@ class ColumnOptions(BaseModel):
     )
     column_types: dict[str, DeclaredType] = Field(
         default_factory=dict,
-        description="Overrides how columns are read. A list gives a column's levels, lowest first.",
+        description="Overrides how columns are read. A list gives a column's levels, lowest first, "
+        'and `{"period": 24}` makes it wrap round. In a flag, a blank means no.',
     )
     missing: Missing = Field(
         "keep",
@@ -82,7 +105,7 @@ class ColumnReport(BaseModel):
     """How one column was read."""
 
     name: str
-    type: ColumnType | Literal["ordered"]
+    type: ColumnType | Literal["periodic"]
     missing: int = Field(description="How many cells are blank.")
     used: bool
     reason: str | None = Field(None, description="Why the column is not used.")

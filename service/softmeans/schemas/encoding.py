@@ -1,12 +1,15 @@
 """The preprocessing inside a model document."""
 
+from itertools import zip_longest
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from softmeans.schemas.columns import Distinct, Missing, Scale
 
-FeatureType: TypeAlias = Literal["number", "date", "datetime", "ordered", "category"]
+FeatureType: TypeAlias = Literal[
+    "number", "date", "datetime", "time", "periodic", "flag", "tag", "ordered", "category"
+]
 
 
 class Log(BaseModel):
@@ -18,10 +21,28 @@ class Log(BaseModel):
     knee: FiniteFloat = Field(gt=0)
 
 
+def _is_unset(value: object) -> bool:
+    return not value
+
+
+class Part(BaseModel):
+    """One of the features that a column gives: a tag, a vector's position, a cosine or a sine."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    column: str
+    index: int = Field(ge=0)
+    count: int = Field(ge=1)
+    period: FiniteFloat | None = Field(None, gt=1e-100, exclude_if=_is_unset)
+    tag: str | None = Field(None, exclude_if=_is_unset)
+    separator: str | None = Field(None, min_length=1, exclude_if=_is_unset)
+
+
 class Feature(BaseModel):
     """One column of a model. All but a category become the number (value − offset) × factor.
 
     A date's value is its days since 1970, and an ordered level's is its position in `levels`.
+    A flag or a tag is 0 or 1. A value that wraps round is two features, its cosine and its sine.
     A mismatch of a category's levels adds factor² to a squared distance.
     """
 
@@ -33,6 +54,27 @@ class Feature(BaseModel):
     offset: FiniteFloat = 0.0
     factor: FiniteFloat = Field(1.0, gt=0)
     levels: Annotated[list[str], Distinct] = []
+    blanks: list[str] = Field([], description="Cells that mean no answer.", exclude_if=_is_unset)
+    part: Part | None = Field(None, exclude_if=_is_unset)
+
+    @property
+    def wraps(self) -> bool:
+        return self.type in ("time", "periodic")
+
+    @property
+    def source(self) -> str:
+        """The column whose every cell it draws on. A vector's positions each stand alone."""
+        return self.name if self.part is None or self.type == "number" else self.part.column
+
+    def _suits_its_type(self) -> bool:
+        part = self.part
+        if part is None:
+            fits = not self.wraps and self.type != "tag"
+        else:
+            wanted = (self.wraps, self.type == "tag")
+            fits = (bool(part.period), bool(part.tag)) == wanted and part.index < part.count
+            fits &= any(wanted) or self.type == "number"
+        return fits and bool(self.levels) == (self.type in ("ordered", "category"))
 
 
 class Encoding(BaseModel):
@@ -47,14 +89,33 @@ class Encoding(BaseModel):
         None, gt=0, description="Each row's numbers are brought to this length, after any logs."
     )
     features: list[Feature] = Field(min_length=1)
+    reading: dict[str, str | bool] = Field(
+        {},
+        description="How the fitted file was read, which settles what a new one leaves open.",
+        exclude_if=_is_unset,
+    )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if len(set(self.names)) < len(self.features):
             raise ValueError("two features have the same name")
         for feature in self.features:
-            if bool(feature.levels) != (feature.type in ("ordered", "category")):
-                raise ValueError(f"the levels of {feature.name!r} do not suit a {feature.type}")
+            if not feature._suits_its_type():
+                raise ValueError(
+                    f"the levels or part of {feature.name!r} do not suit a {feature.type}"
+                )
+        pairs = [
+            (at, each.part) for at, each in enumerate(self.features) if each.wraps and each.part
+        ]
+        for (at, cosine), (after, sine) in zip_longest(
+            pairs[::2], pairs[1::2], fillvalue=(0, None)
+        ):
+            if (
+                not cosine
+                or cosine.index
+                or (after, sine) != (at + 1, cosine.model_copy(update={"index": 1}))
+            ):
+                raise ValueError("a cosine must be followed by its sine")
         return self
 
     @property
@@ -66,6 +127,9 @@ class Encoding(BaseModel):
     def names(self) -> list[str]:
         """The features in the order that users see."""
         return [feature.name for feature in self.features]
+
+    def names_from(self, source: str) -> list[str]:
+        return [feature.name for feature in self.features if feature.source == source]
 
     @property
     def numeric(self) -> list[Feature]:

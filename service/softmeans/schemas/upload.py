@@ -70,6 +70,12 @@ class ReadOptions(BaseModel):
         return encoding
 
     @property
+    def given(self) -> dict[str, Any]:
+        """The reading options that were set, and none of a form's other fields."""
+        fields = {name: getattr(self, name) for name in ReadOptions.model_fields}
+        return {name: value for name, value in fields.items() if value is not None}
+
+    @property
     def blanks(self) -> list[str]:
         return [] if self.blank is None else [each.strip() for each in self.blank.split("|")]
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from softmeans.tables.notices import ColumnNotice
 from softmeans.tables.statistics import Statistics
-from softmeans.tables.table import Column, Table
+from softmeans.tables.table import Column, ColumnNotice, Table
 from softmeans_algorithms.core.results import Notice
 
 
@@ -21,12 +20,16 @@ def pack(table: Table) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "fuzzy_groups": table.fuzzy_groups,
         "named": table.named,
         "notices": [astuple(notice) for notice in table.notices],
+        "places": list(table.places),
+        "reading": table.reading,
     }
     arrays: dict[str, np.ndarray] = {
         "numbers": table.numbers,
         "statistics": np.array(table.statistics),
         "codes": table.codes,
     }
+    if table.places:
+        arrays["places"] = np.array(list(table.places.values()))
     for position, text in enumerate(table.texts.values()):
         buffer = io.BytesIO()
         text.to_frame("text").write_ipc_stream(buffer)
@@ -38,7 +41,7 @@ def unpack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Table
     """Copies no array. Map them writable (copy on write), or each fit must copy `numbers`."""
     texts = {name: arrays[f"text_{position}"] for position, name in enumerate(header["texts"])}
     return Table(
-        tuple(Column(**{**each, "levels": tuple(each["levels"])}) for each in header["columns"]),
+        tuple(map(_column, header["columns"])),
         np.asarray(arrays["numbers"]),
         Statistics(*np.asarray(arrays["statistics"])),
         np.asarray(arrays["codes"]),
@@ -46,7 +49,14 @@ def unpack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Table
         {stem: tuple(names) for stem, names in header["fuzzy_groups"].items()},
         header["named"],
         tuple((Notice if len(each) == 2 else ColumnNotice)(*each) for each in header["notices"]),
+        dict(zip(header.get("places", ()), arrays.get("places", ()), strict=True)),
+        header.get("reading", {}),
     )
+
+
+def _column(fields: Mapping[str, Any]) -> Column:
+    lists = {name: tuple(each) for name, each in fields.items() if isinstance(each, list)}
+    return Column(**{**fields, **lists})
 
 
 class _PackedTexts(Mapping[str, pl.Series]):

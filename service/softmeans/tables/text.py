@@ -1,19 +1,29 @@
-"""Columns as text, and text as integer codes."""
+"""Columns as text, text as integer codes, and dates as the days since 1970 that a fit sees."""
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from softmeans_algorithms.core.arrays import Codes
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.points import BLANK_CODE
+
+Places: TypeAlias = NDArray[np.int8]
+"""How each cell was spelled: its count of decimals, negated after a comma; or one of these."""
+UNSPELLED, WORD = 126, 127
 
 QUICKER_IN_PYTHON = 3_000
 """Up to this many cells, a Python loop is over before polars has planned its query."""
-_SAMPLED = 50
+SECONDS_A_DAY = 86_400
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Years 1 to 9999.
+
+_SAMPLED = 48
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Census(NamedTuple):
@@ -21,9 +31,8 @@ class Census(NamedTuple):
 
     filled: int
     distinct: int
-    singles: int  # The levels that occur only once.
     sample: list[str]  # A few of the levels.
-    levels: tuple[str, ...] | None  # Sorted, so that row order cannot matter. None if too many.
+    counts: dict[str, int] | None  # Sorted, so that row order cannot matter. None if too many.
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -42,27 +51,61 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
 
 
-def take_census(cells: pl.Series, most_levels: int) -> Census:
-    filled = len(cells) - cells.null_count()
+def spelled(numbers: Floats, places: Places) -> pl.Series:
+    """Numbers as they were written."""
+    text = as_text(pl.Series(numbers, nan_to_null=True))
+    for count in np.unique(places[(places != 0) & (places < UNSPELLED)]).tolist():
+        rows, decimals = np.flatnonzero(places == count), abs(count)
+        digits = pl.Series(np.rint(np.abs(numbers[rows]) * 10.0**decimals).astype(np.int64))
+        padded = digits.cast(pl.String).str.zfill(decimals + 1).str
+        cells = padded.head(-decimals) + ("." if count > 0 else ",") + padded.tail(decimals)
+        text.scatter(rows, ("-" + cells).zip_with(pl.Series(np.signbit(numbers[rows])), cells))
+    return text
+
+
+def scattered(cells: pl.Series, rows: Indices, length: int) -> pl.Series:
+    """`cells` at the given rows, and null at all others."""
+    if len(rows) == length:
+        return cells
+    positions = np.full(length, len(rows), np.uint32)
+    positions[rows] = np.arange(len(rows))
+    return cells.extend_constant(None, 1).gather(positions)
+
+
+def sample_of(cells: pl.Series, count: int = _SAMPLED) -> list[str]:
+    """Filled cells from all along a column."""
+    if len(cells) <= QUICKER_IN_PYTHON:
+        filled = [cell for cell in cells.to_list() if cell is not None]
+        # An odd step, or a column that alternates would show only one of its halves.
+        return filled[:: len(filled) // count | 1]
+    present = cells.drop_nulls() if cells.has_nulls() else cells
+    return present.gather(np.arange(0, len(present), len(present) // count | 1)).to_list()
+
+
+def count_levels(cells: pl.Series, *, however_many: bool = False) -> Counter[str] | None:
+    """None for a long column with many levels, which would take long to list."""
     if len(cells) <= QUICKER_IN_PYTHON:
         counts = Counter(cells.to_list())
-        del counts[None]
+    elif however_many or 10 * len(set(sample_of(cells, QUICKER_IN_PYTHON))) < QUICKER_IN_PYTHON:
+        counts = Counter(dict(cells.alias("level").value_counts().iter_rows()))
     else:
-        present = cells.drop_nulls().alias("level")
-        probe = _spread(present, QUICKER_IN_PYTHON)
-        if probe.n_unique() > len(probe) / 2:
-            # Counting hashes is many times quicker than collecting a million ids.
-            hashes = np.sort(present.hash().to_numpy())
-            distinct = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
-            if distinct > most_levels:
-                return Census(filled, distinct, 0, _spread(probe, _SAMPLED).to_list(), None)
-        counts = Counter(dict(present.value_counts().iter_rows()))
-    levels = tuple(sorted(counts))
-    sample = list(levels[:: max(1, len(levels) // _SAMPLED)])
-    singles = list(counts.values()).count(1)
-    return Census(
-        filled, len(levels), singles, sample, levels if len(levels) <= most_levels else None
-    )
+        return None
+    del counts[None]
+    return counts
+
+
+def take_census(cells: pl.Series, most_levels: int, counts: Counter[str] | None = None) -> Census:
+    filled = len(cells) - cells.null_count()
+    if counts is None and filled > most_levels:
+        # Counting hashes is many times quicker than collecting a million ids.
+        hashes = np.sort(cells.drop_nulls().hash().to_numpy())
+        distinct = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+        if distinct > most_levels:
+            return Census(filled, distinct, sample_of(cells), None)
+    counts = counts or count_levels(cells, however_many=True) or Counter()
+    levels = sorted(counts)
+    listed = {level: counts[level] for level in levels} if len(levels) <= most_levels else None
+    return Census(filled, len(levels), levels[:: max(1, len(levels) // _SAMPLED)], listed)
 
 
 def codes_of(cells: pl.Series, levels: Sequence[str]) -> Codes:
@@ -75,5 +118,30 @@ def codes_of(cells: pl.Series, levels: Sequence[str]) -> Codes:
     return codes
 
 
-def _spread(cells: pl.Series, count: int) -> pl.Series:
-    return cells.gather_every(max(1, len(cells) // count))
+def days_from_dates(dates: pl.Series) -> Floats:
+    if dates.dtype == pl.Date:
+        return dates.to_physical().cast(pl.Float64).to_numpy()
+    # NumPy divides exactly where polars multiplies by a reciprocal, so midnight stays whole.
+    days: Floats = dates.dt.epoch("ms").to_numpy() / (1000 * SECONDS_A_DAY)
+    return days
+
+
+def dates_from_days(days: pl.Series, *, with_time: bool) -> pl.Series:
+    if with_time:
+        return (days * (1000 * SECONDS_A_DAY)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+    return days.cast(pl.Int32).cast(pl.Date)
+
+
+def day_of(text: str) -> float:
+    """Read an ISO 8601 date or time, taken as UTC unless it says otherwise, or raise ValueError."""
+    moment = datetime.fromisoformat(text)
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
+
+
+def day_text(day: float, *, with_time: bool) -> str:
+    """The nearest day, or second, in ISO 8601."""
+    day = min(max(day, FIRST_DAY), LAST_DAY)
+    if with_time:
+        moment = _EPOCH + timedelta(seconds=round(day * SECONDS_A_DAY))
+        return moment.replace(tzinfo=None).isoformat()
+    return (_EPOCH + timedelta(days=round(day))).date().isoformat()

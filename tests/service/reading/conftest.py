@@ -2,7 +2,7 @@ import pytest
 
 from softmeans.limits import Limits
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.reading import read_file
+from softmeans.tables import load_file
 
 
 @pytest.fixture
@@ -12,6 +12,6 @@ def read(tmp_path):
     def read(content, name="table.csv", limits=None, **options):
         path = tmp_path / "upload"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(path, name, ReadOptions(**options), Limits(**limits or {}))
+        return load_file(path, name, ReadOptions(**options), Limits(**limits or {}))
 
     return read

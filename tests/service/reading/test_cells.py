@@ -7,16 +7,17 @@ import pytest
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.reading.cells.columns import parse_columns
+from softmeans.tables import table_from_frame
+from tests.service.tabulating import LIMITS, cells_of
 
 
 def parsed(cells, beside=None, **options):
     columns = {"a": cells} | ({"b": beside} if beside else {})
-    return parse_columns(pl.DataFrame(columns), ReadOptions(**options))
+    return table_from_frame(pl.DataFrame(columns), LIMITS, ReadOptions(**options))
 
 
-def values(sheet):
-    return sheet.frame["a"].to_list()
+def values(table):
+    return cells_of(table, "a")
 
 
 @pytest.fixture(params=[1, 1500], ids=["short", "long"])
@@ -35,7 +36,10 @@ def times(request):
         (["1'234.5", "2’000"], [1234.5, 2000]),
         (["12,34,567", "1,000"], [1234567, 1000]),
         (["$1,200", "-$5", "($30)", "$ -"], [1200, -5, -30, None]),
-        (["1.200 €", "5 €"], [1200, 5]),
+        (["1.200,50 €", "5 €"], [1200.5, 5]),
+        (["$3.119", "$2.682"], [3.119, 2.682]),
+        (["£1.459", "£1.5"], [1.459, 1.5]),
+        (["Ł2,583.72", "Ł216.01"], [2583.72, 216.01]),
         (["EUR 1,50", "EUR 2,25"], [1.5, 2.25]),
         (["14.1%", "5 %", "0"], [0.141, 0.05, 0]),
         (["−1.5", "(2.5)", "3.5-", "+4"], [-1.5, -2.5, -3.5, 4]),
@@ -49,8 +53,8 @@ def times(request):
     ],
 )
 def test_numbers(cells, expected, times):
-    sheet = parsed(cells * times)
-    assert (values(sheet), sheet.strays, sheet.notices) == (expected * times, {}, ())
+    table = parsed(cells * times)
+    assert (values(table), table.column("a").note, table.notices) == (expected * times, None, ())
 
 
 @pytest.mark.parametrize(
@@ -78,15 +82,16 @@ def test_blanks_among_words(times):
     assert values(parsed(["red", "NA", "?", " ", "NULL"] * times)) == ["red", *[None] * 4] * times
 
 
-@pytest.mark.parametrize("stray", ["oops", "<0.5", "12 apples", "5%", "1,2,3"])
+@pytest.mark.parametrize("stray", ["oops", "12 apples", "5%", "1,2,3"])
 def test_a_stray_cell_is_blank_and_kept_aside(stray):
-    sheet = parsed(["1.5", stray, "2.5", "4"])
-    assert values(sheet) == [1.5, None, 2.5, 4]
-    assert sheet.strays["a"].to_list() == [None, stray, None, None]
+    table = parsed(["1.5", stray, "2.5", "4"])
+    assert values(table) == [1.5, None, 2.5, 4]
+    assert table.cell("a", 1) == stray
+    assert f"{stray!r} in row 1 could not" in table.column("a").note
 
 
 def test_another_currency_is_a_stray():
-    assert parsed(["$1", "$2", "€3", "$4"]).strays["a"][2] == "€3"
+    assert "'€3' in row 2" in parsed(["$1", "$2", "€3", "$4"]).column("a").note
 
 
 @pytest.mark.parametrize(
@@ -96,20 +101,21 @@ def test_another_currency_is_a_stray():
         (["25.461", "28.972", "28.9"], ["1,5", "2,5", "1"], 25.461, ",", 25461),
         (["1,250", "2,500"], None, 1250, ",", 1.25),
         (["1.250", "980"], None, 1250, ".", 1.25),
+        (["1.200 €", "5 €"], None, 1200, ".", 1.2),
     ],
 )
 def test_an_ambiguous_number_names_the_option_that_settles_it(cells, beside, guess, mark, told):
-    sheet = parsed(cells, beside)
-    (notice,) = sheet.notices
-    assert values(sheet)[0] == guess
+    table = parsed(cells, beside)
+    (notice,) = table.notices
+    assert values(table)[0] == guess
     assert f"`decimal` to `{mark}`" in notice.message
     settled = parsed(cells, beside, decimal=mark)
     assert (values(settled)[0], settled.notices) == (told, ())
 
 
 def test_three_decimals_beside_other_decimals_are_no_puzzle():
-    sheet = parsed(["25.461", "980"], ["0.5", "1.25"])
-    assert (values(sheet), sheet.notices) == ([25.461, 980], ())
+    table = parsed(["25.461", "980"], ["0.5", "1.25"])
+    assert (values(table), table.notices) == ([25.461, 980], ())
 
 
 @pytest.mark.parametrize(
@@ -135,7 +141,10 @@ def test_times(cell):
 
 
 def test_an_impossible_date_is_a_stray():
-    assert parsed(["2024-01-31", "2024-02-30", "2024-03-01"]).strays["a"][1] == "2024-02-30"
+    assert (
+        "'2024-02-30' in row 1"
+        in parsed(["2024-01-31", "2024-02-30", "2024-03-01"]).column("a").note
+    )
 
 
 def test_the_order_of_day_and_month_is_never_guessed():
@@ -148,9 +157,9 @@ def test_the_order_of_day_and_month_is_never_guessed():
 
 
 def test_a_rare_spelling_joins_its_level_and_common_ones_stay_apart(times):
-    sheet = parsed((["web", "AaBb", "AABB"] * 12 + ["WEB", "web."]) * times)
-    assert set(values(sheet)) == {"web", "AaBb", "AABB"}
-    (notice,) = sheet.notices
+    table = parsed((["web", "AaBb", "AABB"] * 12 + ["WEB", "web."]) * times)
+    assert set(values(table)) == {"web", "AaBb", "AABB"}
+    (notice,) = table.notices
     assert "'WEB' was read as 'web'" in notice.message
     assert "'AABB', 'AaBb' count as different" in notice.message
 
@@ -163,8 +172,16 @@ def test_booleans_have_one_spelling():
     assert values(parsed(["True", "FALSE", "True"])) == ["true", "false", "true"]
 
 
-def test_an_id_keeps_its_spelling(read):
-    sheet = read("part id,size\n1.1,1.50\n1.10,2.50\n")
-    assert {name: cells.to_list() for name, cells in sheet.written.items()} == {
-        "part id": ["1.1", "1.10"]
-    }
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.1", "1.10", "-0.50", "2", "0.000"],
+        ["1,1", "1,10", "12,345", "0,5"],
+        ["1e5", "+4", "1.", "007.5", "1.50"],
+        ["1.234,5", "1.250", "7"],
+    ],
+)
+def test_a_number_keeps_its_spelling(read, cells, times):
+    table = read("part;size\n" + "".join(f"{cell};1\n" for cell in cells) * times)
+    assert table.column("part").storage == "numbers"
+    assert table.text("part").to_list() == cells * times

@@ -15,7 +15,8 @@ import xlsxwriter
 from softmeans.errors import InvalidInputError, SoftmeansError, TooLargeError
 from softmeans.limits import Limits
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.building.load import load_file
+from softmeans.tables import load_file
+from tests.service.tabulating import rows_of
 
 FRAME = pl.DataFrame(
     {
@@ -181,16 +182,16 @@ TABLE = [["name", "size"], *([f"P{n}", n / 4] for n in range(15))]
 def test_a_cover_sheet_is_passed_over_and_any_sheet_can_be_named(read):
     book = workbook(Cover=[["Report"], ["By", "Ann"]], Data=TABLE, Old=TABLE[:4])
     sheet = read(book)
-    assert sheet.frame.height == 15
+    assert sheet.rows == 15
     assert "Read sheet 'Data'" in sheet.notices[0].message
-    assert read(book, sheet="old").frame.height == read(book, sheet="3").frame.height == 3
+    assert read(book, sheet="old").rows == read(book, sheet="3").rows == 3
     with pytest.raises(InvalidInputError, match=r"no sheet 'New'.*'Cover', 'Data', 'Old'"):
         read(book, sheet="New")
 
 
 def test_a_sheet_with_titles_margins_and_totals(read):
     rows = [[], [None, "Sizes"], [], *([None, *row] for row in TABLE), [None, "Total", 26.25]]
-    assert read(workbook(A=rows)).frame.rows() == [tuple(row) for row in TABLE[1:]]
+    assert rows_of(read(workbook(A=rows))) == TABLE[1:]
 
 
 def test_cells_of_mixed_types_keep_their_values(read):
@@ -200,7 +201,7 @@ def test_cells_of_mixed_types_keep_their_values(read):
         ["n/a", "2,5", datetime(2024, 1, 3, 12)],
         [3, "1.250,5", "2024-01-04"],
     ]
-    assert read(workbook(A=rows)).frame.rows() == [
+    assert list(map(tuple, rows_of(read(workbook(A=rows))))) == [
         (1.2345678901234e-12, 1.234, datetime(2024, 1, 2)),
         (None, 2.5, datetime(2024, 1, 3, 12)),
         (3, 1250.5, datetime(2024, 1, 4)),
@@ -217,7 +218,7 @@ def test_an_option_is_honoured_or_refused(tmp_path, read):
     (tmp_path / "days").write_text('[{"day": "01/02/2024"}, {"day": "01/03/2024"}]')
     table = load_file(tmp_path / "days", "days", ReadOptions(date_order="dmy"), Limits())
     assert table.series("day")[0] == date(2024, 2, 1)
-    assert read(FILES["parquet"], blank="7|red").frame.row(1)[2:4] == (None, "blue")
+    assert rows_of(read(FILES["parquet"], blank="7|red"))[1][2:4] == [None, "blue"]
     with pytest.raises(InvalidInputError, match="`sheet` has no use with parquet"):
         read(FILES["parquet"], sheet="1")
 

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from softmeans.errors import InvalidInputError
+from tests.service.tabulating import cells_of, codes, rows_of
 
 HEADER = ["name", "size", "price", "kind"]
 ROWS = [[f"Café {n}", n * 7 % 23, n * 1.5 + 0.25, ["a b", "c"][n % 2]] for n in range(1, 13)]
@@ -27,14 +28,6 @@ def zipped(content):
         archive.writestr("export/table.csv", content)
         archive.writestr("__MACOSX/._table.csv", "metadata")
     return packed.getvalue()
-
-
-def codes(sheet):
-    return {notice.code for notice in sheet.notices}
-
-
-def rows_of(sheet):
-    return [list(row) for row in sheet.frame.rows()]
 
 
 PLAIN = saved()
@@ -93,14 +86,14 @@ THE_SAME_WITH_A_NOTICE = {
 
 @pytest.mark.parametrize("way", SILENTLY_THE_SAME)
 def test_ways_of_saving_change_nothing(read, way):
-    sheet = read(SILENTLY_THE_SAME[way])
-    assert (sheet.frame.columns, rows_of(sheet), codes(sheet)) == (HEADER, ROWS, set())
+    table = read(SILENTLY_THE_SAME[way])
+    assert (table.names, rows_of(table), codes(table.notices)) == (HEADER, ROWS, set())
 
 
 @pytest.mark.parametrize("way", THE_SAME_WITH_A_NOTICE)
 def test_rows_that_are_not_data_are_passed_over_and_reported(read, way):
-    sheet = read(THE_SAME_WITH_A_NOTICE[way])
-    assert (sheet.frame.columns, rows_of(sheet), codes(sheet)) == (HEADER, ROWS, {"rows_skipped"})
+    table = read(THE_SAME_WITH_A_NOTICE[way])
+    assert (table.names, rows_of(table), codes(table.notices)) == (HEADER, ROWS, {"rows_skipped"})
 
 
 @pytest.mark.parametrize(
@@ -116,15 +109,18 @@ def test_rows_that_are_not_data_are_passed_over_and_reported(read, way):
 )
 def test_a_windows_encoding_is_found_however_late_it_shows(read, encoding, word):
     text = "place,size\n" + "Rome,1.5\n" * 20_000 + f"{word},2.5\n"
-    sheet = read(text.encode(encoding))
-    assert (sheet.frame["place"][-1], codes(sheet)) == (word, {"encoding_guessed"})
+    table = read(text.encode(encoding))
+    assert (table.cell("place", 20_000), codes(table.notices)) == (word, {"encoding_guessed"})
 
 
 def test_options_override_every_guess(read):
     text = "ignored\n\nΑθήνα:1\nΒόλος:-999\nTotal:3\nsigned\n".encode("iso8859-7")
     options = {"separator": ":", "skip_rows": 2, "skip_footer": 1, "header": False}
-    sheet = read(text, encoding="iso8859-7", blank="-999", **options)
-    assert (rows_of(sheet), codes(sheet)) == ([["Αθήνα", 1], ["Βόλος", None], ["Total", 3]], set())
+    table = read(text, encoding="iso8859-7", blank="-999", **options)
+    assert (rows_of(table), codes(table.notices)) == (
+        [["Αθήνα", 1], ["Βόλος", None], ["Total", 3]],
+        set(),
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,9 +137,9 @@ def test_options_override_every_guess(read):
     ],
 )
 def test_a_first_row_of_data_is_kept(read, text):
-    sheet = read(text)
-    assert (sheet.frame.height, sheet.named, codes(sheet)) == (3, False, {"no_header"})
-    assert sheet.frame.columns[0] == "x0"
+    table = read(text)
+    assert (table.rows, table.named, codes(table.notices)) == (3, False, {"no_header"})
+    assert table.names[0] == "x0"
 
 
 @pytest.mark.parametrize(
@@ -170,17 +166,17 @@ def test_a_first_row_of_data_is_kept(read, text):
     ],
 )
 def test_the_header_is_found(read, text, names):
-    sheet = read(text)
-    assert (sheet.frame.columns, sheet.frame.height) == (names, 2)
+    table = read(text)
+    assert (table.names, table.rows) == (names, 2)
 
 
 def test_rows_that_only_resemble_notes_are_kept(read):
     text = "name,a,b\nAnn,,\nBob,1,2\nCy,3,4\nNA,NA,NA\nDi,5,6\nZed,,\n"
-    assert read(text).frame["name"].to_list() == ["Ann", "Bob", "Cy", None, "Di", "Zed"]
+    assert cells_of(read(text), "name") == ["Ann", "Bob", "Cy", None, "Di", "Zed"]
 
 
 def test_a_small_table_may_end_in_its_sums_by_chance(read):
-    assert read("x,y\n0,0\n0,1\n1,0\n1,1\n2,2\n4,4\n").frame.height == 6
+    assert read("x,y\n0,0\n0,1\n1,0\n1,1\n2,2\n4,4\n").rows == 6
 
 
 def test_short_rows_can_be_padded(read):
@@ -192,13 +188,13 @@ def test_a_lost_separator_is_refused_where_a_blank_makes_up_for_it(read):
     rows = "a,b,c\n" + "1.5,2.5,3.5\n" * 30
     with pytest.raises(InvalidInputError, match="Row 30, column 'a'"):
         read(rows + "1.5 2.5,3.5,\n")
-    assert "a" in read(rows + "1.5 2.5,3.5,4.5\n").strays
-    assert read(rows + "1.5 2.5,3.5,\n", blank="1.5 2.5").frame.row(-1) == (None, 3.5, None)
+    assert read(rows + "1.5 2.5,3.5,4.5\n").column("a").note
+    assert rows_of(read(rows + "1.5 2.5,3.5,\n", blank="1.5 2.5"))[-1] == [None, 3.5, None]
 
 
 def test_a_fault_in_the_first_row_is_not_taken_for_units(read):
-    sheet = read("name,size\nAnn,tall\n" + "".join(f"P{n},{n}.5\n" for n in range(9)))
-    assert (sheet.frame.height, sheet.strays["size"][0]) == (10, "tall")
+    table = read("name,size\nAnn,tall\n" + "".join(f"P{n},{n}.5\n" for n in range(9)))
+    assert (table.rows, table.cell("size", 0)) == (10, "tall")
 
 
 LONG = "a,b,c\n" + "".join(f"{n},{n % 7}.5,x\n" for n in range(500))
@@ -241,8 +237,8 @@ def test_a_broken_line_is_named(read, text, code, told):
 )
 def test_a_late_cell_counts_as_much_as_an_early_one(read, early, late, expected):
     rows = "".join(f"k{n};{early(n)}\n" for n in range(999))
-    frame = read(f"k;v\n{rows}k;{late}\nk;{early(5)}\n").frame
-    assert (frame.height, frame["v"][-2]) == (1001, expected)
+    table = read(f"k;v\n{rows}k;{late}\nk;{early(5)}\n")
+    assert (table.rows, table.series("v")[-2]) == (1001, expected)
 
 
 _WORDS = st.text('xyz ,;"\n', max_size=6).map(lambda middle: f"w{middle}w")
@@ -258,5 +254,5 @@ _NUMBERS = st.none() | st.floats(-1e9, 1e9).map(lambda number: round(number, 2))
 @given(st.lists(st.tuples(_WORDS, _NUMBERS, _WORDS), max_size=15), st.sampled_from(",;\t"))
 def test_what_the_csv_module_writes_reads_back(read, rows, separator):
     rows = [("p", 1.5, "q"), ("r", 2.5, "s"), *rows]
-    sheet = read(saved([("a", "b", "c"), *rows], delimiter=separator))
-    assert sheet.frame.rows() == rows
+    table = read(saved([("a", "b", "c"), *rows], delimiter=separator))
+    assert rows_of(table) == list(map(list, rows))

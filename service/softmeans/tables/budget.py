@@ -1,0 +1,100 @@
+"""The limits on a table, and the count of what it becomes while it is read."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from softmeans.errors import InvalidInputError, TooLargeError
+from softmeans.limits import Limits
+from softmeans_algorithms.core.arrays import Floats
+
+# Small files may pack as tightly as they like.
+_ALWAYS_UNPACKED = 128 << 20
+_LARGEST_IN_MEMORY = 256 << 20
+
+
+@dataclass
+class Budget:
+    """Readers spend from it before they take memory, so that a refusal costs none."""
+
+    limits: Limits
+    reserve: Callable[[int], object] | None = None  # Is told the total so far, and may refuse it.
+    folder: Path | None = None  # For unpacked copies, and for a matrix too large for memory.
+    packed_size: int | None = None  # Of a file that can hold far more than its size.
+    _in_memory: int = 0
+    _on_disk: int = 0
+
+    def spend(self, size: int) -> None:
+        self._in_memory += size
+        if self.packed_size is not None:
+            self.check_unpacked(self._in_memory + self._on_disk, self.packed_size)
+        if self.reserve and size:
+            self.reserve(self._in_memory)
+
+    def matrix(self, columns: int, rows: int, used: int | None = None) -> Floats:
+        """Room for numbers, of which only `used` columns will be touched and so take memory."""
+        size = 8 * rows * (columns if used is None else used)
+        if size <= _LARGEST_IN_MEMORY or self.folder is None or not hasattr(os, "posix_fallocate"):
+            self.spend(size)
+            return np.empty((columns, rows))
+        self._on_disk += size
+        self.spend(0)
+        with tempfile.TemporaryFile(dir=self.folder) as file:
+            # A full disk is then an error here, rather than a signal at some later write.
+            os.posix_fallocate(file.fileno(), 0, 8 * rows * columns)
+            return np.asarray(np.memmap(file, np.float64, "r+", shape=(columns, rows)))
+
+    def most_unpacked(self, packed_size: int) -> int:
+        by_ratio = max(_ALWAYS_UNPACKED, self.limits.max_compression_ratio * packed_size)
+        return min(by_ratio, self.limits.max_unpacked_size)
+
+    def check_unpacked(self, size: int, packed_size: int) -> None:
+        if size > self.most_unpacked(packed_size):
+            raise self.unpacks_too_large(packed_size)
+
+    def unpacks_too_large(self, packed_size: int) -> TooLargeError:
+        limits = self.limits
+        if self.most_unpacked(packed_size) == limits.max_unpacked_size:
+            limit, setting = limits.max_unpacked_size.human_readable(), "UNPACKED_SIZE"
+        else:
+            limit, setting = f"{limits.max_compression_ratio} times its size", "COMPRESSION_RATIO"
+        return TooLargeError(
+            "unpacks_too_large",
+            f"The file unpacks to more than {limit}, which is the limit. Send a smaller table, or "
+            f"raise SOFTMEANS_MAX_{setting}.",
+        )
+
+    @contextmanager
+    def scratch_file(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="softmeans-", dir=self.folder) as folder:
+            yield Path(folder, "table")
+
+
+def check_size(rows: int, columns: int, limits: Limits) -> None:
+    if not rows or not columns:
+        lacking = "columns" if rows else "rows"
+        raise InvalidInputError.at(
+            f"no_{lacking}",
+            f"The table has no {lacking}. Send one row for each thing to cluster.",
+            field="data",
+        )
+    check_limits(rows, columns, limits)
+
+
+def check_limits(rows: int, columns: int, limits: Limits) -> None:
+    """Either count may be a lower bound, from a file that has not been read to its end."""
+    for noun, count, most in (
+        ("rows", rows, limits.max_rows),
+        ("columns", columns, limits.max_columns),
+    ):
+        if count > most:
+            raise TooLargeError(
+                f"too_many_{noun}",
+                f"The table has more than {most:,} {noun}, which is the limit. Send fewer, or "
+                f"raise SOFTMEANS_MAX_{noun.upper()}.",
+            )

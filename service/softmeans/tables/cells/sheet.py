@@ -1,0 +1,305 @@
+"""Columns as a reader hands them over: nothing is typed, and no spelling is lost.
+
+Most cells of most files are plain numbers. Such a cell is held as its value and its count of
+decimals, which spell it exactly in a fraction of the memory that its text would take.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType, NoneType
+from typing import Any, Literal, NamedTuple, TypeAlias, overload
+
+import numpy as np
+import orjson
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from softmeans.schemas.columns import level_text
+from softmeans.tables.text import UNSPELLED, WORD, Places, as_text, scattered, spelled
+from softmeans_algorithms.core.arrays import Flags, Floats, Indices
+from softmeans_algorithms.core.compiled import inlined, kernel
+from softmeans_algorithms.core.results import Notice
+
+Mark: TypeAlias = Literal[".", ","]
+
+MOST_DIGITS = 15
+"""A float holds this many exactly. A longer whole number is a key, and stays text."""
+LONG_INTEGER = 10.0**MOST_DIGITS
+BYTES_A_NUMBER = 9
+
+_BYTES_A_WORD = 24  # Besides its text.
+_NO_WORDS = pl.Series([], dtype=pl.String)
+_POWERS_OF_TEN = 10.0 ** np.arange(MOST_DIGITS + 1)
+_SPACE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _E = b" +,-.09e"
+
+
+class Cells(NamedTuple):
+    """A column in which each cell is a number, a word or a blank."""
+
+    numbers: Floats  # NaN at words and blanks.
+    places: Places
+    words: pl.Series = _NO_WORDS  # One for each row whose places are WORD. Null is a blank.
+    padded: bool = False  # Whether some number is spelled otherwise than a program would.
+
+    @classmethod
+    def of_numbers(cls, numbers: Floats) -> "Cells":
+        return cls(numbers, np.full(len(numbers), UNSPELLED, np.int8))
+
+    @classmethod
+    def of_words(cls, words: pl.Series) -> "Cells":
+        rows = len(words)
+        return cls(np.broadcast_to(np.nan, rows), np.full(rows, WORD, np.int8), words)
+
+    @classmethod
+    def of_objects(cls, cells: Sequence[Any], kinds: set[type]) -> "Cells":
+        """From Python values of these `kinds`. Lists and objects become JSON."""
+        if kinds == {str}:
+            return cls.of_words(pl.Series("", cells, pl.String))
+        if (numbers := exact_floats(cells, kinds)) is not None:
+            return cls.of_numbers(numbers)
+        words = [cell is not None and not _is_number(cell) for cell in cells]
+        pairs = list(zip(cells, words, strict=True))
+        return cls(
+            np.array([None if is_word else cell for cell, is_word in pairs], np.float64),
+            np.where(words, WORD, UNSPELLED).astype(np.int8),
+            pl.Series("", [_word(cell) for cell, is_word in pairs if is_word], pl.String),
+        )
+
+    @classmethod
+    def of_text(cls, text: pa.Array, out: Floats | None = None) -> "Cells":
+        """From an Arrow array of strings, with the plain numbers put in `out`."""
+        rows, width = len(text), np.int64 if text.type == pa.large_string() else np.int32
+        _, offsets, content = text.buffers()
+        ends = np.frombuffer(offsets, width)[text.offset :][: rows + 1].astype(np.int64)
+        letters = np.frombuffer(memoryview(content or b"").toreadonly(), np.uint8)
+        numbers, places = np.empty(rows) if out is None else out, np.empty(rows, np.int8)
+        words, long, padded = _scan(letters, ends, numbers, places)
+        if not words and not long:
+            return cls(numbers, places, padded=padded)
+        cells = pl.Series("", text)
+        if words + text.null_count == rows:
+            return cls.of_words(cells)
+        if long and words > long:
+            places[places == UNSPELLED] = WORD  # Among words, they keep their spelling too.
+        elif long == rows:
+            numbers[:] = cells.cast(pl.Float64).to_numpy()
+        elif long:
+            is_long = places == UNSPELLED
+            numbers[is_long] = cells.filter(pl.Series(is_long)).cast(pl.Float64).to_numpy()
+        if not words:
+            return cls(numbers, places, padded=padded)
+        # Through Arrow, which copies them, so that the rest of the text can go.
+        kept = cells.filter(pl.Series(places == WORD)).to_arrow()
+        return cls(numbers, places, pl.Series("", kept), padded)
+
+    @property
+    def rows(self) -> int:
+        return len(self.places)
+
+    @property
+    def is_text(self) -> bool:
+        return len(self.words) == self.rows
+
+    @property
+    def word_rows(self) -> Indices:
+        return np.flatnonzero(self.places == WORD)
+
+    @property
+    def word_bytes(self) -> int:
+        """The memory that its words take, and the codes or numbers that they will become."""
+        if not len(self.words):
+            return 0
+        return _BYTES_A_WORD * len(self.words) + int(self.words.estimated_size())
+
+    def blanks(self) -> Flags:
+        if self.is_text:
+            return self.words.is_null().to_numpy(writable=True)
+        blanks: Flags = np.isnan(self.numbers)
+        if len(self.words):
+            blanks[self.word_rows] = self.words.is_null().to_numpy()
+        return blanks
+
+    def cell(self, row: int) -> float | str | None:
+        """Quickest near the end."""
+        if self.places[row] != WORD:
+            return None if np.isnan(self.numbers[row]) else float(self.numbers[row])
+        word: str | None = self.words[-int(np.count_nonzero(self.places[row:] == WORD))]
+        return word
+
+    def text(self) -> pl.Series:
+        if self.is_text:
+            return self.words
+        words = scattered(self.words, self.word_rows, self.rows)
+        return words.zip_with(words.is_not_null(), spelled(self.numbers, self.places))
+
+    def take(self, rows: slice | Flags) -> "Cells":
+        kept = np.zeros(self.rows, bool)
+        kept[rows] = True
+        words = self.words.filter(pl.Series(kept[self.word_rows])) if len(self.words) else _NO_WORDS
+        return Cells(self.numbers[rows], self.places[rows], words, self.padded)
+
+    def scanned(self) -> "Cells":
+        """With the plain numbers among its words made numbers."""
+        inner = Cells.of_text(self.words.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+        if self.is_text or inner.is_text:
+            return inner if self.is_text else self
+        numbers, places, rows = self.numbers.copy(), self.places.copy(), self.word_rows
+        numbers[rows], places[rows] = inner.numbers, inner.places
+        return Cells(numbers, places, inner.words, self.padded or inner.padded)
+
+
+Source: TypeAlias = Cells | pl.Series
+"""A column. A series is of a type that text lacks: dates, times, booleans or lists of numbers."""
+
+
+@dataclass
+class Sheet:
+    names: list[str]  # Empty where the file names none.
+    columns: list[Source]
+    named: bool = True  # False when the names are ours: x0, x1, …
+    notices: list[Notice] = field(default_factory=list)
+    usual_mark: Mark = "."  # Semicolons between cells suggest decimal commas.
+    # Memory with a row for each column's numbers. The table takes it over, and so needs no more.
+    room: Floats | None = None
+    unreadable: dict[int, str] = field(default_factory=dict)  # The types of columns left blank.
+
+    @property
+    def rows(self) -> int:
+        return row_count(self.columns[0]) if self.columns else 0
+
+
+class Precedent(NamedTuple):
+    """How a fit's table was read, so that new rows, however few, are read alike."""
+
+    reading: Mapping[str, object] = MappingProxyType({})  # That table's.
+    levels: Mapping[str, Collection[str]] = MappingProxyType({})  # Those of the model's features.
+
+
+NO_PRECEDENT = Precedent()
+
+
+class Matrix(NamedTuple):
+    """A sheet of numbers alone, which need no reading."""
+
+    numbers: Floats  # columns × rows
+    names: list[str]
+    named: bool
+
+
+def row_count(column: Source) -> int:
+    return column.rows if isinstance(column, Cells) else len(column)
+
+
+@overload
+def joined(parts: Sequence[Cells], room: Floats | None = None) -> Cells: ...
+@overload
+def joined(parts: Sequence[Source], room: Floats | None = None) -> Source: ...
+def joined(parts: Sequence[Source], room: Floats | None = None) -> Source:
+    """One column from its batches, with its numbers in `room`. Where they were cut never shows."""
+    if len(parts) == 1:
+        return parts[0]
+    typed = [part for part in parts if isinstance(part, pl.Series)]
+    if typed and all(part.blanks().all() for part in parts if isinstance(part, Cells)):
+        blank = typed[0].clear
+        return pl.concat([blank(each.rows) if isinstance(each, Cells) else each for each in parts])
+    cells = [part if isinstance(part, Cells) else Cells.of_words(as_text(part)) for part in parts]
+    words = pl.concat([part.words for part in cells if len(part.words)] or [_NO_WORDS])
+    places = np.concatenate([part.places for part in cells])
+    if len(words) == len(places):
+        return Cells.of_words(words)
+    numbers, first = np.empty(len(places)) if room is None else room[: len(places)], 0
+    for part in cells:
+        numbers[first : first + part.rows] = part.numbers  # Costs nothing if it is in place.
+        first += part.rows
+    return Cells(numbers, places, words, any(part.padded for part in cells))
+
+
+def kinds_of(cells: Iterable[object]) -> set[type]:
+    return set(map(type, cells)) - {NoneType}
+
+
+def exact_floats(cells: Sequence[Any], kinds: set[type]) -> Floats | None:
+    """None unless all are numbers or null, and no integer is a long one."""
+    if not kinds <= {int, float}:
+        return None
+    numbers = np.array(cells, np.float64)
+    is_long = int in kinds and np.fmax.reduce(np.abs(numbers), axis=None) >= LONG_INTEGER
+    return None if is_long else numbers
+
+
+def _is_number(cell: object) -> bool:
+    return isinstance(cell, float) or (type(cell) is int and abs(cell) < LONG_INTEGER)
+
+
+def _word(cell: object) -> str:
+    if not isinstance(cell, list | dict):
+        return str(level_text(cell))
+    try:
+        return orjson.dumps(cell).decode()
+    except TypeError:  # It holds an integer beyond 64 bits, or what JSON lacks.
+        return str(cell)
+
+
+@kernel
+def _scan(
+    letters: NDArray[np.uint8], ends: NDArray[np.int64], numbers: Floats, places: Places
+) -> tuple[int, int, bool]:
+    """Read the cells like `-12.50` or `12,5`, exactly: an integer over a power of ten rounds once.
+
+    Returns the count of words; that of numbers too long for this, such as `1.5e-07`, which are
+    marked UNSPELLED and left for a library; and whether any number is padded.
+    """
+    words, long, padded = 0, 0, False
+    one = np.uint64(1)  # Unsigned positions spare every access a test for negative indices.
+    for row in range(len(numbers)):
+        first, end = np.uint64(ends[row]), np.uint64(ends[row + 1])
+        while first < end and letters[first] == _SPACE:
+            first += one
+        while first < end and letters[end - one] == _SPACE:
+            end -= one
+        numbers[row], places[row] = np.nan, 0
+        if first == end:
+            continue
+        negative = letters[first] == _MINUS
+        at = start = first + np.uint64(negative)
+        digits, mark = 0, end
+        while at < end:
+            if _ZERO <= letters[at] <= _NINE:
+                digits = 10 * digits + (letters[at] - _ZERO)
+            elif mark == end and (letters[at] == _POINT or letters[at] == _COMMA):
+                mark = at
+            else:
+                break
+            at += one
+        whole = np.int64(min(mark, at) - start)
+        decimals = np.int64(at - mark) - 1 if mark < end else 0
+        comma = mark < end and letters[mark] == _COMMA
+        sound = (whole == 1 or (whole > 1 and letters[start] != _ZERO)) and (
+            decimals > 0 or mark == end
+        )
+        if sound and at == end and whole + decimals <= MOST_DIGITS:
+            value = digits / _POWERS_OF_TEN[decimals]
+            numbers[row] = -value if negative else value
+            places[row] = -decimals if comma else decimals
+            padded |= comma | ((decimals > 0) & (letters[end - one] == _ZERO))
+            continue
+        is_bare = np.int64(end - first) == ends[row + 1] - ends[row]
+        is_float = decimals > 0 if at == end else _is_exponent(letters, at, end)
+        is_long = bool(sound and is_bare and is_float and not comma)
+        places[row] = UNSPELLED if is_long else WORD
+        long += is_long
+        words += not is_long
+    return words, long, padded
+
+
+@inlined
+def _is_exponent(letters: NDArray[np.uint8], at: np.uint64, end: np.uint64) -> bool:
+    """With its sign, as programs write it. `1e5` may be a code."""
+    if at + np.uint64(2) >= end or letters[at] | _SPACE != _E:
+        return False
+    sign = letters[at + np.uint64(1)]
+    for position in range(at + np.uint64(2), end):
+        if not _ZERO <= letters[position] <= _NINE:
+            return False
+    return bool((sign == _PLUS) | (sign == _MINUS))

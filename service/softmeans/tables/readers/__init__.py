@@ -1,0 +1,1 @@
+"""From bytes and frames to columns of cells. What the cells mean is not decided here."""

@@ -1,0 +1,229 @@
+"""Columns that come with types: Parquet, Arrow and npy files, and frames and arrays in memory."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from softmeans.schemas.upload import ReadOptions
+from softmeans.tables.budget import Budget, check_limits, check_size
+from softmeans.tables.cells.sheet import (
+    LONG_INTEGER,
+    Cells,
+    Matrix,
+    Sheet,
+    Source,
+    joined,
+)
+from softmeans.tables.readers.refusals import damaged, not_a_table
+from softmeans.tables.text import WORD, as_text
+from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.points import as_columns
+
+_ARROW_ERRORS = (pa.ArrowException, UnicodeError, EOFError)
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_PANDAS_NAMES = {"__index_level_0__": "index"}
+_BATCH_CELLS = 1 << 21
+_FEWEST_BATCH_ROWS = 1024
+_SECONDS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# The frames of Zstandard and LZ4, and the skippable ones that both allow, less their last digit.
+_FRAME_MARKS = (0xFD2FB52, 0x184D220, 0x184D2A5)
+
+
+def read_parquet(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
+    with pa.OSFile(str(path)) as source, _refusing_damage("Parquet"):
+        footer = pq.read_metadata(source)
+        check_limits(footer.num_rows, footer.num_columns, budget.limits)
+        groups = list(map(footer.row_group, range(footer.num_row_groups)))
+        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+        cells = sum(chunk.num_values for chunk in chunks)
+        unpacked = sum(max(each.total_uncompressed_size, 8 * each.num_values) for each in chunks)
+        budget.check_unpacked(unpacked, source.size())
+        # Text stays in its dictionary, so that a repeated long cell is measured, not copied.
+        texts = [each.path for each in footer.schema if each.physical_type == "BYTE_ARRAY"]
+        file = pq.ParquetFile(
+            source,
+            metadata=footer,
+            read_dictionary=texts,
+            pre_buffer=False,
+            buffer_size=1 << 16,
+            coerce_int96_timestamp_unit="ms",  # Nanoseconds reach only from 1677 to 2262.
+        )
+        size = max(_BATCH_CELLS * footer.num_rows // max(cells, 1), _FEWEST_BATCH_ROWS)
+        return _sheet(file.schema_arrow, file.iter_batches(size), footer.num_rows, budget)
+
+
+def read_arrow(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
+    with pa.memory_map(str(path)) as file, _refusing_damage("Arrow"):
+        content = file.read_buffer()
+        is_file = content[:6].to_pybytes() == b"ARROW1"
+        messages = () if is_file else pa.ipc.MessageReader.open_stream(content)
+        bodies = [content] if is_file else [message.body for message in messages]
+        budget.spend(sum(map(_inflated_size, filter(None, bodies))))
+        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
+        return _sheet_of(table, budget)
+
+
+def _inflated_size(body: pa.Buffer) -> int:
+    """pyarrow tells no size until it has unpacked, but one stands before each compressed frame."""
+    words, size = np.frombuffer(body, "<u8", len(body) // 8), 0
+    for first in range(0, len(words), _BATCH_CELLS):
+        run = words[first : first + _BATCH_CELLS + 1]
+        marks = run[1:].view("<u4")[::2] >> 4
+        lengths = run[:-1][np.isin(marks, _FRAME_MARKS) & (run[1:] >> 32 > 0)]
+        size += int(lengths[lengths < 1 << 48].sum())  # Any larger is a value that looks alike.
+    return size
+
+
+def read_npy(path: Path, options: ReadOptions, budget: Budget) -> Sheet | Matrix:
+    try:
+        # Mapping proves the header's shape against the file's size before any memory is taken.
+        array = np.load(path, mmap_mode="c", allow_pickle=False)
+    except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError):
+        fault = "truncated, damaged, or of pickled objects, which are unsafe to load"
+        raise damaged("npy", fault) from None
+    return _read_array(array, budget)
+
+
+def read_frame(frame: Any, budget: Budget) -> Sheet | Matrix:
+    """A NumPy array, or whatever offers an Arrow stream, as pandas and polars frames do."""
+    if not isinstance(frame, np.ndarray):
+        return _sheet_of(frame if isinstance(frame, pa.Table) else pa.table(frame), budget)
+    return _read_array(frame, budget)
+
+
+def _read_array(array: np.ndarray, budget: Budget) -> Sheet | Matrix:
+    fields = array.dtype.names if array.ndim == 1 else None
+    if array.ndim not in (1, 2):
+        raise not_a_table(f"an array of shape {array.shape}, where rows × columns is needed")
+    matrix = array[:, None] if array.ndim == 1 else array
+    check_size(len(matrix), len(fields or matrix.T), budget.limits)
+    names = list(fields or (f"x{at}" for at in range(matrix.shape[1])))
+    if matrix.dtype.kind != "f":
+        columns = [array[name] for name in fields] if fields else list(matrix.T)
+        sheet = _sheet_of(pa.Table.from_arrays(list(map(_from_numpy, columns)), names), budget)
+        return replace(sheet, named=bool(fields))
+    if not isinstance(array, np.memmap):
+        return Matrix(np.require(as_columns(matrix), requirements="W"), names, False)
+    numbers = budget.matrix(*matrix.T.shape)  # A copy, since the file is about to go.
+    step = max(_BATCH_CELLS // len(numbers), 1)
+    for first in range(0, len(matrix), step):
+        numbers[:, first : first + step] = as_columns(matrix[first : first + step])
+    return Matrix(numbers, names, False)
+
+
+def _from_numpy(cells: np.ndarray) -> pa.Array:
+    kind = cells.dtype.kind
+    if kind not in "biufmMUS" or cells.ndim > 2:
+        raise not_a_table(f"an array of {cells.dtype} cells, not of real numbers, dates or text")
+    if kind == "S":
+        cells = np.strings.decode(cells, "utf-8", "replace")
+    types = {"f": np.dtype(np.float64), "M": np.dtype("M8[ms]"), "m": np.dtype("m8[us]")}
+    return pl.Series(cells.astype(types.get(kind, cells.dtype.newbyteorder("=")))).to_arrow()
+
+
+def _sheet_of(table: pa.Table, budget: Budget) -> Sheet:
+    size = max(_BATCH_CELLS // max(table.num_columns, 1), _FEWEST_BATCH_ROWS)
+    return _sheet(table.schema, table.to_batches(size), table.num_rows, budget)
+
+
+def _sheet(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], rows: int, budget: Budget
+) -> Sheet:
+    check_size(rows, len(schema), budget.limits)
+    numeric = sum(map(_is_number, schema.types))
+    room = budget.matrix(len(schema), rows, numeric)
+    parts: list[list[Source]] = [[] for _ in schema]
+    unreadable, first = {}, 0
+    for batch in batches:
+        batch.validate(full=True)  # polars takes the buffers on trust.
+        if (end := first + batch.num_rows) > rows:
+            raise damaged("Parquet")
+        for at, column in enumerate(batch.columns if end > first else ()):
+            try:
+                part = _source(column, room[at, first:end])
+            except (pa.ArrowException, *_POLARS_ERRORS, TypeError, ValueError):
+                unreadable[at], part = str(column.type), Cells.of_numbers(room[at, first:end])
+            parts[at].append(part)
+        first = end
+        budget.spend(sum(_size(column[-1]) for column in parts if column))
+    check_size(first, len(schema), budget.limits)
+    for at in unreadable:
+        parts[at] = [Cells.of_numbers(np.full(first, np.nan))]
+    names = [_PANDAS_NAMES.get(name, name.strip()) for name in schema.names]
+    return Sheet(names, list(map(joined, parts, room)), room=room, unreadable=unreadable)
+
+
+def _size(part: Source) -> int:
+    if isinstance(part, Cells):
+        return part.rows + part.word_bytes
+    return int(part.estimated_size()) + 8 * len(part)  # With the codes or numbers that it becomes.
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    types = pa.types
+    return any(
+        test(kind)
+        for test in (types.is_integer, types.is_floating, types.is_decimal, types.is_duration)
+    )
+
+
+def _source(array: pa.Array, out: Floats) -> Source:
+    """Numbers go into `out`."""
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _source(array.storage, out)
+    if pa.types.is_run_end_encoded(kind):
+        import pyarrow.compute as pc
+
+        return _source(pc.run_end_decode(array), out)
+    if pa.types.is_dictionary(kind) and "string" in str(kind.value_type):
+        # The rows then share each level's text.
+        return Cells.of_words(pl.Series("", array.dictionary).gather(pl.Series(array.indices)))
+    if pa.types.is_dictionary(kind) and "binary" not in str(kind.value_type):
+        return _source(array.dictionary_decode(), out)
+    if pa.types.is_timestamp(kind):
+        return pl.Series("", array.view(pa.timestamp(kind.unit)))  # Its values are UTC in any zone.
+    if _is_number(kind):
+        return _numbers(array, out)
+    if pa.types.is_interval(kind) or pa.types.is_union(kind):
+        raise TypeError
+    series = pl.Series("", array)
+    inner = getattr(series.dtype, "inner", None)
+    if inner is not None and inner.is_numeric():
+        return series.cast(pl.List(pl.Float64))
+    is_typed = series.dtype.is_temporal() or series.dtype == pl.Boolean
+    return series if is_typed else Cells.of_words(as_text(series))
+
+
+def _numbers(array: pa.Array, out: Floats) -> Cells:
+    kind = array.type
+    if pa.types.is_duration(kind):
+        out[:] = array.view(pa.int64()).to_numpy(zero_copy_only=False) / _SECONDS[kind.unit]
+        return Cells.of_numbers(out)
+    # By way of its digits, a decimal becomes the float that the same cell of a CSV would.
+    exact = pl.Series("", array.cast(pa.string()) if pa.types.is_decimal(kind) else array)
+    out[:] = exact.cast(pl.Float64).to_numpy()
+    cells = Cells.of_numbers(out)
+    if pa.types.is_floating(kind) or not (long := np.abs(out) >= LONG_INTEGER).any():
+        return cells
+    out[long], cells.places[long] = np.nan, WORD
+    digits = exact.filter(pl.Series(long)).cast(pl.String).str.replace(r"\.0+$", "")
+    return cells._replace(words=digits)
+
+
+@contextmanager
+def _refusing_damage(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (*_ARROW_ERRORS, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # The system's, such as a full disk.
+            raise
+        raise damaged(kind) from None

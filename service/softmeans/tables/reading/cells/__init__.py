@@ -1,1 +1,0 @@
-"""From text cells to numbers, dates and words."""
