@@ -95,7 +95,7 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
         if options.fuzzifier
         else candidate_fuzzifiers(start.sample, start.centers)
     )
-    stages = [(space, options, "iterating")]
+    stages = [(options.all_rows(space) if options.all_rows else space, options, "iterating")]
     if start.sample.points is not space.points:
         rough = replace(options, tolerance=_SAMPLE_TOLERANCE, max_iterations=_SAMPLE_ITERATIONS)
         stages.insert(0, (start.sample, rough, "starting"))

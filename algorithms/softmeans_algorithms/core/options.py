@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class FitOptions:
     seed: int = 0
     max_iterations: int = DEFAULT_MAX_ITERATIONS
     tolerance: float = DEFAULT_TOLERANCE
+    # When the points are a sample of rows held elsewhere: from their `Space` to one of all those.
+    all_rows: Callable[[Any], Any] | None = None
     numbering: Numbering = ascending
 
 

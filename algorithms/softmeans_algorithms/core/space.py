@@ -1,6 +1,7 @@
 """`Space`: the rows, and what a method means by distance and center. Large ones give a coreset."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -43,6 +44,8 @@ class Space:
     """Plain fuzzy c-means. A method's subclass overrides only what it does differently."""
 
     points: Points
+    # Replaced where an iteration must cover more rows than `points`, which then only scale them.
+    run_pass: Callable[..., tuple[Floats, Floats]] = field(default=run_sweep, kw_only=True)
 
     sweep_kernel: ClassVar[SweepKernel] = staticmethod(euclidean_sweep)
 
@@ -78,7 +81,7 @@ class Space:
 
     def step(self, centers: Floats, fuzzifier: float) -> Pass:
         points, model = self.points, self.model(centers)
-        sums, tally = run_sweep(
+        sums, tally = self.run_pass(
             type(self).sweep_kernel,
             points,
             model,

@@ -1,8 +1,10 @@
 """The threads that kernels run on."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import TypeVar
 
@@ -16,6 +18,7 @@ _WORTH_A_THREAD = 2_000_000
 
 _threads = os.cpu_count() or 1
 _pool = ThreadPoolExecutor(_threads, thread_name_prefix="kernel")
+_may_split = ContextVar("may_split", default=True)
 
 
 def use_threads(count: int) -> None:
@@ -30,6 +33,16 @@ def thread_count() -> int:
     return _threads
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Split no work, for a caller such as Dask that deals work out to threads itself."""
+    token = _may_split.set(False)
+    try:
+        yield
+    finally:
+        _may_split.reset(token)
+
+
 def run_split(work: Callable[[int, int], object], items: int, cost: float) -> None:
     """Call `work(first, last)` on ranges that together cover `items`, side by side.
 
@@ -37,7 +50,7 @@ def run_split(work: Callable[[int, int], object], items: int, cost: float) -> No
     that it falls in, so that the thread count cannot change a bit.
     """
     parts = min(_threads, items, int(cost // _WORTH_A_THREAD))
-    if parts <= 1:
+    if parts <= 1 or not _may_split.get():
         work(0, items)
         return
     edges = [items * part // parts for part in range(parts + 1)]

@@ -93,7 +93,8 @@ class PublishedSpace(MixedSpace):
     def _at(self, state: Floats) -> tuple[DispersionSpace, ColumnScaling, Floats]:
         gains = self.metric_at(state).multipliers / self.metric.multipliers
         scaling = ColumnScaling(gains, self.metric.numbers)
-        space = DispersionSpace(scaling.points(self.points), self.modes, self.attractors)
+        points = scaling.points(self.points)
+        space = DispersionSpace(points, self.modes, self.attractors, run_pass=self.run_pass)
         return space, scaling, scaling.centers(state[:, : self.points.width])
 
 
