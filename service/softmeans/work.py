@@ -7,12 +7,14 @@ from typing import Generic, TypedDict
 import numpy as np
 from typing_extensions import TypeVar
 
+from softmeans.encoding import Encoded
 from softmeans.schemas.fit import FitRequest
 from softmeans.schemas.model import ModelDocument, ModelJson
 from softmeans.schemas.result import Summary
 from softmeans.tables.table import Table
 from softmeans_algorithms.core.arrays import Indices
 from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.space import Space
 
 DROPPED_LABEL = -2
 """The stored label of a row left out by `missing: "drop"`. Users see null."""
@@ -41,6 +43,8 @@ class Task(Generic[Request]):
     references: dict[str, ModelDocument]  # The models of the jobs that the request names, by id.
     table: Table
     reason: str | None = None  # Why this algorithm, when the service chose it.
+    # When `table` is a sample of rows held elsewhere: see `FitOptions.all_rows`. Never stored.
+    all_rows: Callable[[Encoded, Space], Space] | None = None
 
     def stored(self) -> StoredTask:
         defaults = {name: getattr(self.request, name) for name in FORMAT_1_DEFAULTS}

@@ -19,7 +19,7 @@ from softmeans.encoding.encoder import (
     encode,
     precedent_of,
 )
-from softmeans.encoding.gathering import Blanks, rows_that_have, rows_to_keep
+from softmeans.encoding.gathering import Blanks, read_weights, rows_that_have, rows_to_keep
 from softmeans.encoding.picks import Pick
 from softmeans.encoding.scaling import evened, scaled, unit_sizes, unscaled
 from softmeans.encoding.terms import is_worded, spelled_out
@@ -47,6 +47,7 @@ __all__ = [
     "level_shares",
     "named_shares",
     "precedent_of",
+    "read_weights",
     "rows_that_have",
     "rows_to_keep",
     "scaled",

@@ -90,14 +90,14 @@ class _CMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
 
     def transform(self, X: Data) -> Any:
         """Each row's distance from each center, in scaled units."""
-        return self._scored(X, distances=True).distances.astype(np.float64, copy=False)
+        return self._scored(X, distances=True).distances.astype(np.float64)
 
     def score(self, X: Data, y: object = None, sample_weight: Any = None) -> float:
         """Minus the c-means objective of these rows, Σ w·uᵐ·d²."""
         scored = self._scored(X, distances=True)
         terms = scored.memberships ** self.model_.document["fuzzifier"] * scored.distances**2
-        weights = 1 if sample_weight is None else np.asarray(sample_weight)
-        return -float(np.nansum(terms.sum(axis=1) * weights))
+        weights = 1 if sample_weight is None else sample_weight
+        return -float(np.nansum(np.asarray(terms.sum(axis=1) * weights)))
 
     def _fitted(self, X: Data, sample_weight: Any) -> Result:
         given = {_FIELD_NAMES.get(name, name): value for name, value in self.get_params().items()}
@@ -106,11 +106,18 @@ class _CMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
         more = given.pop("options") or {}
         fields, models = request_fields(given | more | {"algorithm": self._algorithm})
         source = self._source(X, reset=True)
+        if is_lazy := is_from("dask", source):
+            from softmeans.library import distributed
+
+            source = distributed.Partitioned(source, None)
         if not self._takes_words and _CHOOSE_COLUMNS.isdisjoint(fields):
             fields["features"] = source.names  # Even those that look like ids.
         if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, source.content, ensure_non_negative=True)
-            source, fields["weight_column"] = source.with_column(weights)
+            if not is_lazy:
+                sample_weight = _check_sample_weight(sample_weight, source.content)
+            source, fields["weight_column"] = source.with_column(sample_weight)
+        if is_lazy:
+            return distributed.fit(source, fields, models, Progress(False))
         # A request needs two clusters, but scikit-learn expects to be able to ask for one.
         is_one = fields["clusters"] == 1 and fields.pop("clusters")
         amend = _with_one_cluster if is_one else lambda task: task
@@ -121,7 +128,13 @@ class _CMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
         with _as_value_errors():
             return self.model_.predict(self._source(X, reset=False), **options)
 
-    def _source(self, X: Data, *, reset: bool) -> Source:
+    def _source(self, X: Data, *, reset: bool) -> Any:
+        """A `Source`, or else Dask's own collection, whose cells are checked as they are read."""
+        if is_from("dask", X):
+            validate_data(self, X._meta, reset=reset, skip_check_array=True, ensure_2d=False)
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            return X
         if self._takes_words and (is_from("pandas", X) or is_from("polars", X)):
             source = Source.of(validate_data(self, X, reset=reset, skip_check_array=True))
             return replace(source, style=replace(source.style, index=None))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import orjson
 
 from softmeans.errors import InvalidInputError
-from softmeans.library.inputs import Data, Source
+from softmeans.library.inputs import Data, Source, is_from
 from softmeans.library.models import Model
 from softmeans.library.progress import Progress
 from softmeans.library.results import Result
@@ -27,6 +27,7 @@ def cluster(
 
     Args:
         data: A pandas, polars or Arrow table, an array, a list of rows, a path or an open file.
+            A Dask frame or array is fitted on its cluster.
         clusters: How many, or a range to choose from. By default the number is chosen.
         columns: Names for the columns of an array.
         url: A server to fit on, in place of this process.
@@ -39,8 +40,12 @@ def cluster(
         SoftmeansError: The same subclass and `code` here as from a server.
     """
     fields, models = request_fields({"clusters": clusters, **options}, on_server=bool(url))
-    source = Source.of(data, columns)
     with Progress(progress) as shown:
+        if is_from("dask", data) and not url:
+            from softmeans.library import distributed
+
+            return distributed.fit(distributed.Partitioned(data, columns), fields, models, shown)
+        source = Source.of(data, columns)
         if url:
             from softmeans.library.remote import Server
 

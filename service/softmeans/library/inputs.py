@@ -67,6 +67,9 @@ class Source:
             source = data
         elif path_of(data) or isinstance(data, io.IOBase):
             source = cls(path_of(data) or data, Style())
+        elif is_from("dask", data):
+            detail = "Dask data is fitted on its own cluster. Remove `url`, or `.compute()` it."
+            raise InvalidInputError.at("invalid_request", detail, field="data")
         elif is_from("pandas", data):
             frame = data.to_frame() if data.ndim == 1 else data
             source = cls(_arrow(list(frame.items())), Style(frame.index))
@@ -92,7 +95,7 @@ class Source:
     def names(self) -> list[str]:
         """The columns of a matrix or of an Arrow table."""
         if is_from("numpy", self.content):
-            return _numbered(self.content.shape[1])
+            return numbered(self.content.shape[1])
         return list(self.content.column_names)
 
     def with_column(self, values: Any) -> tuple["Source", str]:
@@ -100,9 +103,7 @@ class Source:
         if is_from("numpy", self.content):
             wider = Source(sys.modules["numpy"].column_stack([self.content, values]), self.style)
             return wider, wider.names[-1]
-        name = "weight"
-        while name in self.names:
-            name += "_"
+        name = unused_name(self.names)
         return Source(self.content.append_column(name, [values]), self.style), name
 
     @contextmanager
@@ -161,7 +162,7 @@ def _from_array(data: Data, columns: Sequence[str] | None) -> Source:
     array = array[:, None] if array.ndim == 1 else array
     if columns is None and array.ndim == 2 and array.dtype.kind in "biuf":
         return Source(array, Style(has_names=False))
-    names = _numbered(array.shape[1]) if columns is None else list(columns)
+    names = numbered(array.shape[1]) if columns is None else list(columns)
     if len(names) != array.shape[1]:
         detail = f"`columns` has {len(names):,} names, but a row has {array.shape[1]:,} cells."
         raise InvalidInputError.at("wrong_column_count", detail, field="columns")
@@ -169,7 +170,14 @@ def _from_array(data: Data, columns: Sequence[str] | None) -> Source:
     return Source(_arrow(list(zip(names, cells, strict=True))), Style(None, columns is not None))
 
 
-def _numbered(columns: int) -> list[str]:
+def unused_name(names: Sequence[str]) -> str:
+    name = "weight"
+    while name in names:
+        name += "_"
+    return name
+
+
+def numbered(columns: int) -> list[str]:
     return [f"x{at}" for at in range(columns)]
 
 

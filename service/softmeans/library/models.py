@@ -10,11 +10,12 @@ import orjson
 from softmeans.errors import InvalidInputError
 from softmeans.json_text import json_bytes
 from softmeans.library import files
-from softmeans.library.inputs import Data, Source, Style
+from softmeans.library.inputs import Data, Source, Style, is_from
 from softmeans.schemas.downloads import FileOptions
 from softmeans.wording import printable
 
 if TYPE_CHECKING:
+    from softmeans.library.distributed import LazyScores
     from softmeans.library.local import Scores
     from softmeans.schemas.drift import Drift
     from softmeans.schemas.model import ModelDocument
@@ -52,7 +53,7 @@ class AssignedRows(ABC):
 class Prediction(AssignedRows):
     """New rows against a model."""
 
-    def __init__(self, scores: "Scores", style: Style) -> None:
+    def __init__(self, scores: "Scores | LazyScores", style: Style) -> None:
         self._scores, self._style = scores, style
 
     @property
@@ -124,8 +125,13 @@ class Model:
         """
         from softmeans.library.local import Scores
 
-        source = Source.of(data, columns)
         given = {name: value for name, value in options.items() if value is not None}
+        if is_from("dask", data):
+            from softmeans.library.distributed import LazyScores, Partitioned
+
+            table = Partitioned(data, columns)
+            return Prediction(LazyScores(table, self, given), table.style)
+        source = Source.of(data, columns)
         prediction = Prediction(Scores.of(self._checked, source, given), source.style)
         if not source.style.has_names:
             _ = prediction.labels  # An array may be read in place, and its owner may change it.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,8 @@ def _run(
                 count = fitter.choose_count(range(2, limits.max_clusters + 1), options, monitor)
             start = None if options.restarts else count.centers
             options = replace(options, clusters=count.clusters, initial_centers=start)
-        fitted = fitter.fit(options, monitor)
+        all_rows = task.all_rows and partial(task.all_rows, fitter.encoded)
+        fitted = fitter.fit(replace(options, all_rows=all_rows), monitor)
     with monitor.timing("analyse"):
         stable = _assess_stability(fitter, fitted.partition, options, monitor)
         monitor.report("analysing")

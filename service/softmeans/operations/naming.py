@@ -36,6 +36,10 @@ _KEYWORDS = 3
 _FEWEST_MENTIONS = 3
 
 
+def subject_of(cluster: int, size: int, rows: int) -> str:
+    return f"Cluster {cluster} ({counted(size, 'row')}, {percent(size / rows)})"
+
+
 class Wording:
     """Says traits in the words that suit their columns."""
 
@@ -50,7 +54,7 @@ class Wording:
         """`traits` come strongest first, and `reach` is from `reaches`."""
         if not size:
             return f"Cluster {cluster} has no rows of its own."
-        subject = f"Cluster {cluster} ({counted(size, 'row')}, {percent(size / rows)})"
+        subject = subject_of(cluster, size, rows)
         if reach is not None:
             place = "around" if reach > 1 else "near"
             return f"{subject} lies {place} the middle, {reach:.1f} times as far out as is usual."
