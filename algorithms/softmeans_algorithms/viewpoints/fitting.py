@@ -98,6 +98,7 @@ def fit(
         max_iterations=DEFAULT_MAX_ITERATIONS,
         tolerance=options.tolerance or DEFAULT_TOLERANCE,
         numbering=as_fitted,
+        all_rows=None,
     )
     found = variants.fit(points, variants.Variant(noise=noise), usual if pins else options, monitor)
     free, noise = found.partition, found.noise or 0.0
