@@ -64,6 +64,7 @@ def test_jobs_and_model_documents_predict_as_they_did(upgraded, expected, fixtur
         for source in ({"job": fit["job"]["id"]}, {"model": model}):
             answer = upgraded.post("/v1/predict", json=source | fit["rows"]).raise_for_status()
             np.testing.assert_allclose(answer.json()["memberships"], fit["memberships"], atol=1e-5)
+            assert (answer.json()["drift"] is None) == ("baseline" not in model)
 
 
 def test_a_queued_job_runs_on_its_dataset(upgraded, expected, fixture):

@@ -2,17 +2,22 @@
 
 import csv
 import io
+import zipfile
+from datetime import date
 
 import numpy as np
 import polars as pl
 import pytest
+from python_calamine import CalamineWorkbook
 
+from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.operations.downloads import download
 from softmeans.schemas.downloads import DownloadOptions
 from softmeans.tables import table_from_rows
+from softmeans.tables.writing import MEDIA_TYPES
 from softmeans.work import Clustering
-from tests.service.calling import succeeded
+from tests.service.calling import problem, succeeded
 
 READERS = {
     "csv": lambda content: pl.read_csv(content, schema_overrides={"id": pl.String}),
@@ -87,7 +92,11 @@ def test_joined_columns_follow_and_give_way_to_the_results_names(client, job, fo
     assert frame["x"].to_list() == [row["x"] for row in ROWS]
     assert frame["cluster_input"].to_list() == [row["cluster"] for row in ROWS]
     assert frame["day"].cast(pl.String).to_list() == [row["day"] for row in ROWS]
-    assert frame["outlier"][2] is None
+    assert frame.row(2)[4:7] == (None, None, None)
+    names = [profile["name"] for profile in job["result"]["profiles"]]
+    for row in frame.drop_nulls("cluster").to_dicts():
+        assert row["cluster_name"] == names[row["cluster"]]
+        assert row["top_membership"] == max(row["membership_0"], row["membership_1"])
 
 
 def test_a_threshold_keeps_the_rows_that_clearly_belong(client, job, format):
@@ -159,3 +168,73 @@ def test_a_large_download_is_the_same_table_in_many_chunks(format):
     assert frame["row"].to_list() == frame["x0"].to_list() == rows.tolist()
     np.testing.assert_array_equal(frame[:, 2:-1].to_numpy(), memberships[rows])
     assert max(map(len, chunks)) < sum(map(len, chunks)) / 2
+
+
+@pytest.mark.parametrize(
+    ("accept", "query", "expected"),
+    [
+        ("text/csv", {}, "csv"),
+        ("TEXT/CSV; charset=utf-8", {}, "csv"),
+        (f"text/csv;q=0.5, {MEDIA_TYPES['xlsx']}", {}, "xlsx"),
+        ("application/json, text/csv", {}, "json"),
+        ("text/csv;q=0, */*", {}, "json"),
+        ("text/csv;q=high, image/png", {}, "json"),
+        ("text/csv", {"format": "parquet"}, "parquet"),
+        ("text/csv", {"limit": 10**6}, "csv"),
+    ],
+)
+def test_accept_chooses_the_format_unless_the_query_does(client, job, accept, query, expected):
+    answer = client.get(job["links"]["memberships"], params=query, headers={"Accept": accept})
+    assert answer.headers["Content-Type"].partition(";")[0] == MEDIA_TYPES[expected]
+
+
+def sheet_of(content):
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+    return book.get_sheet_by_index(0).to_python()
+
+
+def test_a_spreadsheet_has_numbers_dates_and_blanks(client, job):
+    header, *rows = sheet_of(fetched(client, job, format="xlsx", join=True, details=True).content)
+    frame = frame_of(client, job, "parquet", join=True, details=True)
+    assert header == frame.columns
+    for row, expected in zip(rows, frame.rows(), strict=True):
+        assert row == pytest.approx(["" if cell is None else cell for cell in expected])
+    assert rows[0][-1] == date(2024, 1, 3)
+
+
+def test_a_spreadsheet_changes_no_text_and_runs_none(client):
+    cells = ["=1+1", "{=A1}", "https://a.example", "<r><t>x</t></r>", "007", "a\x01b", "_x0041_"]
+    data = [[cell, at, 2**53 - at * at, f"185{at}-01-01"] for at, cell in enumerate(cells)]
+    job = fitted(client, data=data, columns=["=id", "x", "n", "d"], features=["x"], id_column="=id")
+    content = fetched(client, job, format="xlsx", join=True).content
+    header, *rows = sheet_of(content)
+    assert header[0] == "=id"
+    assert [[row[0], *row[-3:]] for row in rows] == [[a, x, str(n), d] for a, x, n, d in data]
+    xml = zipfile.ZipFile(io.BytesIO(content)).read("xl/worksheets/sheet1.xml")
+    assert b"<f" not in xml
+    assert b"<hyperlink" not in xml
+
+
+@pytest.mark.parametrize("long", ["a" * 32_768, "🙂" * 16_384], ids=["letters", "emoji"])
+def test_a_cell_too_long_for_a_spreadsheet_is_refused(client, long):
+    job = fitted(
+        client, data=[[0, "a"], [1, long], [9, "a"]], columns=["x", "note"], features=["x"]
+    )
+    answer = client.get(job["links"]["memberships"], params={"format": "xlsx", "join": True})
+    assert "'note'" in problem(answer, 422, "too_large_for_xlsx")["detail"]
+    assert len(sheet_of(fetched(client, job, format="xlsx").content)) == 4
+
+
+def test_a_sheet_takes_as_many_rows_as_fit_and_leaves_nothing_when_abandoned(tmp_path):
+    rows = 2**20
+    labels = np.zeros(rows, np.int32)
+    arrays = {"labels": labels, "memberships": np.full((rows, 2), 0.5), "outliers": labels > 0}
+    outcome = Clustering({"parameters": {"id_column": None}, "profiles": []}, arrays)
+    table = table_from_rows(np.zeros((rows, 1)), None, Limits())
+    with pytest.raises(InvalidInputError, match="1,048,575 rows"):
+        download(outcome, table, DownloadOptions(format="xlsx"))
+    chunks = download(outcome, table, DownloadOptions(format="xlsx", offset=1), tmp_path).chunks
+    next(chunks)
+    assert list(tmp_path.iterdir())
+    chunks.close()
+    assert not list(tmp_path.iterdir())

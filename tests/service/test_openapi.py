@@ -52,3 +52,20 @@ def test_every_error_is_described_as_a_problem():
         if int(status) >= 400
     ]
     assert {tuple(response["content"]) for response in errors} == {("application/problem+json",)}
+
+
+def test_the_examples_with_ids_run_once_those_are_filled_in(client):
+    def examples(path):
+        found = SPEC["paths"][path]["post"]["requestBody"]["content"]["application/json"]
+        return found["examples"]["rows"]["value"], found["examples"]["stored"]["value"]
+
+    rows, stored = examples("/v1/cluster/fcm")
+    records = [dict(zip(rows["columns"], row, strict=True)) for row in rows["data"]]
+    upload = client.post("/v1/datasets", files={"file": ("rows.json", json.dumps(records))})
+    ids = {"dataset": upload.json()["id"]}
+    job = client.post("/v1/cluster/fcm", json=stored | ids).json()
+    ids["job"] = job["id"]
+    answer = client.post(
+        "/v1/predict", json={name: ids[name] for name in examples("/v1/predict")[1]}
+    )
+    assert answer.json()["labels"] == job["result"]["labels"]

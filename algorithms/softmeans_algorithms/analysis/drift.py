@@ -24,6 +24,7 @@ _ROWS_HOWEVER_WIDE = 512
 # A shift of half a standard deviation, or a share that goes from 1% to 9%.
 _LEAST_EFFECT = 0.4
 _LEAST_GAP = 0.05
+_A_FEW_ROWS = 3  # So few are outliers, and not drift.
 _FALSE_ALARMS = 0.01
 _MOST_OPTIMISM = 4
 _NUDGE = 0.125  # In spreads.
@@ -32,7 +33,9 @@ _NUDGE = 0.125  # In spreads.
 _MARKS = np.array([-1e300, -2, -1, -0.5, 0, 0.5, 1, 2, 1e300])
 # The range is rounded outwards, to about this many steps, so that it gives no cell away.
 _STEPS = 128
-_WINSORISED_AT = 4
+_TRIMMED_AT = 4
+_MOST_TRIMS = 3
+_ROUNDING = 1e-12
 
 # A histogram is one line: where its marks lie, how many cells are filled, and how many of those
 # are above each mark.
@@ -116,26 +119,38 @@ def _count_levels(points: Points, rows: Indices) -> Indices:
 
 @subroutine
 def _place_marks(cells: Floats, histogram: Floats) -> None:
-    """The mean and spread are winsorised, or one wild cell would put every mark out of reach."""
+    """Far cells are trimmed if they make most of the spread: one could put every mark too far."""
     lowest, highest = (cells[0], cells[0]) if len(cells) else (0.0, 0.0)
     for i in range(len(cells)):
         lowest, highest = min(lowest, cells[i]), max(highest, cells[i])
-    mean, spread, floor, ceiling = 0.0, 1.0, lowest, highest
-    for _ in range(4 if lowest < highest else 0):
-        total = squares = 0.0
-        for i in range(len(cells)):
-            total += min(max(cells[i], floor), ceiling)
-        mean = total / len(cells)
-        for i in range(len(cells)):
-            squares += (min(max(cells[i], floor), ceiling) - mean) ** 2
-        before, spread = spread, max(math.sqrt(squares / len(cells)), 1e-12 * (highest - lowest))
-        floor, ceiling = mean - _WINSORISED_AT * spread, mean + _WINSORISED_AT * spread
-        if (floor <= lowest and highest <= ceiling) or before / 2 < spread < before:
+    mean, spread = _moments(cells, lowest, highest) if lowest < highest else (0.0, 1.0)
+    for _ in range(_MOST_TRIMS):
+        floor, ceiling = mean - _TRIMMED_AT * spread, mean + _TRIMMED_AT * spread
+        if lowest == highest or (floor <= lowest and highest <= ceiling):
             break
-    step = 2 ** np.floor(np.log2(max(highest - lowest, 1e-9 * abs(highest), 1e-100) / _STEPS))
+        inner_mean, inner_spread = _moments(cells, floor, ceiling)
+        if not _ROUNDING * spread < inner_spread < spread / 2:
+            break
+        mean, spread = inner_mean, inner_spread
+    step = 2 ** np.floor(np.log2(max(highest - lowest, _ROUNDING * abs(highest), 1e-100) / _STEPS))
     histogram[MEAN], histogram[SPREAD] = mean, spread
     histogram[LOW] = step * (np.floor(lowest / step) - 1)
     histogram[HIGH] = step * (np.ceil(highest / step) + 1)
+
+
+@subroutine
+def _moments(cells: Floats, floor: float, ceiling: float) -> tuple[float, float]:
+    """The mean and standard deviation of the cells within bounds."""
+    within = total = squares = 0.0
+    for i in range(len(cells)):
+        counted = 1.0 if (cells[i] >= floor) & (cells[i] <= ceiling) else 0.0
+        within += counted
+        total += counted * cells[i]
+    mean = total / max(within, 1.0)
+    for i in range(len(cells)):
+        counted = 1.0 if (cells[i] >= floor) & (cells[i] <= ceiling) else 0.0
+        squares += counted * (cells[i] - mean) ** 2
+    return mean, math.sqrt(squares / max(within, 1.0))
 
 
 @subroutine
@@ -176,7 +191,9 @@ class Shares(NamedTuple):
         fitted, new = self.values()
         effect = 2 * np.abs(np.arcsin(np.sqrt(new)) - np.arcsin(np.sqrt(fitted)))
         enough = np.minimum(self.fitted_rows, self.new_rows) >= FEWEST_ROWS
-        return np.asarray(enough & (effect >= _LEAST_EFFECT) & (np.abs(new - fitted) >= _LEAST_GAP))
+        gap = np.abs(new - fitted)
+        is_wide = (gap >= _LEAST_GAP) & (np.multiply(gap, self.new_rows).round() > _A_FEW_ROWS)
+        return np.asarray(enough & is_wide & (effect >= _LEAST_EFFECT))
 
     def moved(self, comparisons: int) -> Flags:
         return self.is_large() & (self.surprise() > _least_surprise(comparisons))

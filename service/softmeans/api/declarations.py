@@ -12,8 +12,16 @@ REFERENCE = "#/components/schemas/{model}"
 
 
 def json_body(model: type[BaseModel], example: Mapping[str, object]) -> OpenApi:
+    """The example as it stands, and again with ids in place of its rows and its model."""
     rows_last = dict(sorted(example.items(), key=lambda field: field[0] == "data"))
-    return _body("application/json", {"schema": _reference(model), "example": rows_last})
+    stored: dict[str, object] = {"dataset": "the id from POST /v1/datasets"}
+    stored |= {"job": "the id of a fit"} if "model" in example else {}
+    stored |= {name: example[name] for name in example if name not in ("data", "columns", "model")}
+    examples = {
+        "rows": {"summary": "Rows in the request", "value": rows_last},
+        "stored": {"summary": "What is stored already: fill in the ids", "value": stored},
+    }
+    return _body("application/json", {"schema": _reference(model), "examples": examples})
 
 
 def form_body(model: type[BaseModel]) -> OpenApi:

@@ -21,8 +21,8 @@ TITLE = "softmeans"
 _INTRODUCTION = """\
 Fuzzy clustering: every row gets a degree of membership in each cluster.
 
-Send a file to `POST /v1/cluster`, or rows in JSON to an algorithm's own route. Every example on \
-this page runs as it stands. Errors are RFC 9457 problems with a stable `code`.
+Send a file to `POST /v1/cluster`, or rows in JSON to an algorithm's own route. Each route's \
+first example runs as it stands. Errors are RFC 9457 problems with a stable `code`.
 """
 
 

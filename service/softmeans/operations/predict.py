@@ -60,6 +60,8 @@ class Scoring:
         drops = self.model.encoding.missing == "drop"
         kept, _ = rows_to_keep(sample.blanks, "drop" if drops else "keep", needs_rows=False)
         kept = np.arange(sample.points.rows) if kept is None else kept
+        if sample is not self._rows:
+            self._reserve(self._bytes_to_score(sample))
         assignment = self._score(sample).assignment
         return drift_of(self.model, sample.points, assignment, kept, self._absent)
 
@@ -118,9 +120,12 @@ class Scoring:
 
     @cached_property
     def _all_scored(self) -> Scored:
-        matrices = self.model.matrices + self._options.distances
-        self._reserve(self.table.rows * self.model.clusters * matrices * _BYTES_A_MEMBERSHIP)
+        self._reserve(self._bytes_to_score(self._rows))
         return self._method.predict(self.model, self._rows)
+
+    def _bytes_to_score(self, rows: NewRows) -> int:
+        matrices = self.model.matrices + self._options.distances
+        return rows.points.rows * self.model.clusters * matrices * _BYTES_A_MEMBERSHIP
 
     def _batch(self, window: slice) -> dict[str, np.ndarray]:
         rows = self._rows.take(np.arange(window.start, window.stop))
