@@ -189,8 +189,8 @@ def test_accept_chooses_the_format_unless_the_query_does(client, job, accept, qu
 
 
 def sheet_of(content):
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
-    return book.get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    return book.get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 def test_a_spreadsheet_has_numbers_dates_and_blanks(client, job):

@@ -128,6 +128,16 @@ def test_a_large_batch_does_not_warn_of_what_is_merely_significant(client, job):
     assert "drift" not in warning_codes(scored(client, job, columns))
 
 
+@pytest.mark.parametrize(("factor", "drifted"), [(100, True), (0.01, True), (1.1, False)])
+def test_a_change_of_units_shows_in_a_column_that_is_mostly_zero(client, factor, drifted):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(10, 2, (2, 2000, 2))
+    rows[..., 0] *= rng.random((2, 2000)) < 0.02
+    job = succeeded(post_rows(client, FCM, rows[0], clusters=2))
+    answer = post_rows(client, PREDICT, rows[1] * [factor, 1], job=job["id"]).json()
+    assert answer["drift"]["drifted"] == drifted
+
+
 def test_one_wild_cell_in_the_fit_hides_nothing(client):
     rows = np.random.default_rng(0).normal(100, 10, (2, 1000, 2))
     rows[0, 0, 0] = 1e7

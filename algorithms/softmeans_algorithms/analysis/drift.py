@@ -24,6 +24,7 @@ _ROWS_HOWEVER_WIDE = 512
 # A shift of half a standard deviation, or a share that goes from 1% to 9%.
 _LEAST_EFFECT = 0.4
 _LEAST_GAP = 0.05
+_COME_OR_GONE = 0.9
 _A_FEW_ROWS = 3  # So few are outliers, and not drift.
 _FALSE_ALARMS = 0.01
 _MOST_OPTIMISM = 4
@@ -187,13 +188,16 @@ class Shares(NamedTuple):
         surprise: Floats = np.multiply(self.fitted_rows, _divergence(fitted, both))
         return surprise + np.multiply(self.new_rows, _divergence(new, both))
 
-    def is_large(self) -> Flags:
+    def is_large(self, at_stake: ArrayLike = 1) -> Flags:
+        """A small share counts too if it has come or gone, and is most of what is `at_stake`."""
         fitted, new = self.values()
-        effect = 2 * np.abs(np.arcsin(np.sqrt(new)) - np.arcsin(np.sqrt(fitted)))
-        enough = np.minimum(self.fitted_rows, self.new_rows) >= FEWEST_ROWS
         gap = np.abs(new - fitted)
-        is_wide = (gap >= _LEAST_GAP) & (np.multiply(gap, self.new_rows).round() > _A_FEW_ROWS)
-        return np.asarray(enough & is_wide & (effect >= _LEAST_EFFECT))
+        effect = 2 * np.abs(np.arcsin(np.sqrt(new)) - np.arcsin(np.sqrt(fitted)))
+        is_wide = (gap >= _LEAST_GAP) & (effect >= _LEAST_EFFECT)
+        is_whole = (2 * gap > at_stake) & (gap >= _COME_OR_GONE * np.maximum(fitted, new))
+        enough = np.minimum(self.fitted_rows, self.new_rows) >= FEWEST_ROWS
+        is_many = np.multiply(gap, self.new_rows).round() > _A_FEW_ROWS
+        return np.asarray(enough & is_many & (is_wide | is_whole))
 
     def moved(self, comparisons: int) -> Flags:
         return self.is_large() & (self.surprise() > _least_surprise(comparisons))
@@ -230,7 +234,8 @@ def moved_marks(above: Shares, higher: Floats, lower: Floats, comparisons: int) 
     of_distances = firm.surprise()[-1]
     is_real[-1] = of_distances > _least_surprise(comparisons)
     is_real[-1, -1] = of_distances[-1] > _least_surprise(1)
-    return firm.is_large() & is_real
+    # In a column that is mostly zero, a change of units moves only the few cells above the mean.
+    return firm.is_large(at_stake=above.values()[0][:, _MARKS == 0]) & is_real
 
 
 def _least_surprise(comparisons: int) -> float:
