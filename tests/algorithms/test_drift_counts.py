@@ -28,7 +28,8 @@ def test_counts_are_those_of_the_sampled_rows():
     lines = points.numbers()[rows, 2], (distances / (distances + limits[labels]))[rows]
     for cells, histogram in zip(lines, counts.histograms, strict=True):
         cells = cells[~np.isnan(cells)]
-        assert_allclose(histogram[[drift.MEAN, drift.SPREAD]], [cells.mean(), cells.std()])
+        moments = cells.mean(), cells.std()
+        assert_allclose(histogram[[drift.MEAN, drift.SPREAD]], moments, atol=cells.std() / 100)
         marks = [drift.mark(histogram, at) for at in range(9)]
         assert_array_equal(histogram[drift.ABOVE :], (cells[:, None] > marks).sum(axis=0))
         assert histogram[drift.FILLED] == histogram[drift.ABOVE] == len(cells)

@@ -134,7 +134,10 @@ def _place_marks(cells: Floats, histogram: Floats) -> None:
             break
         mean, spread = inner_mean, inner_spread
     step = 2 ** np.floor(np.log2(max(highest - lowest, _ROUNDING * abs(highest), 1e-100) / _STEPS))
-    histogram[MEAN], histogram[SPREAD] = mean, spread
+    # Rounded, so that the order of a sum cannot show; and off the round numbers that cells take.
+    grain = 2 ** np.rint(np.log2(max(spread, 1e-100) / _STEPS))
+    histogram[MEAN] = grain * (np.rint(mean / grain) + 0.125)
+    histogram[SPREAD] = grain * np.rint(spread / grain)
     histogram[LOW] = step * (np.floor(lowest / step) - 1)
     histogram[HIGH] = step * (np.ceil(highest / step) + 1)
 
