@@ -18,7 +18,7 @@ from softmeans.json_text import json_bytes
 from softmeans.limits import Limits
 from softmeans.methods.registry import METHODS, load_model
 from softmeans.operations.drift import baseline_of
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from tests.servers import Server
 
 ROWS, SHEET_ROWS = 1_000_000, 50_000

@@ -13,7 +13,7 @@ from softmeans.methods.registry import METHODS, load_model
 from softmeans.operations.predict import Scoring
 from softmeans.schemas.downloads import FileOptions
 from softmeans.schemas.predict import EXAMPLE, ScoreOptions
-from softmeans.tables.building.inline import table_from_rows
+from softmeans.tables import table_from_rows
 from tests.samples import three_groups
 from tests.service.calling import FCM, SMALL, post_rows, problem, succeeded
 
@@ -77,6 +77,22 @@ def test_rows_keep_their_ids_in_every_answer(client, job):
     assert [line.split(",")[0] for line in answer.text.splitlines()] == ["customer", *ids]
     nameless = score(client, job, some.drop("customer"), {"join": True}).json()["items"]
     assert [(item["row"], item["note"]) for item in nameless] == [(0, "=1+1"), (1, "=1+1")]
+
+
+def test_a_short_file_is_read_as_the_fitted_one_was(client):
+    lines = ["customer;weight;day;zone", "01;1,250;01/02/2024;07", "02;2,500;03/04/2024;08"]
+    rest = [f"{n};{n % 9},5;{n}/0{1 + n % 7}/2024;0{7 + n % 2}" for n in range(13, 29)]
+    options = json.dumps({"id_column": "customer", "column_types": {"zone": "category"}})
+    whole = {"file": ("all.csv", "\n".join(lines + rest))}
+    job = succeeded(
+        client.post("/v1/cluster", files=whole, data={"clusters": 2, "options": options})
+    )
+    plain = ["customer,weight,day,zone", "01,1.25,2024-02-01,07", "02,2.5,2024-04-03,08"]
+    for text in (lines, plain):
+        files = {"file": ("few.csv", "\n".join(text))}
+        answer = client.post(PREDICT, files=files, data={"job": job["id"]}).json()
+        assert answer["ids"] == ["01", "02"]
+        assert_allclose(answer["memberships"], job["result"]["memberships"][:2])
 
 
 def test_a_model_comes_as_a_field_or_as_a_file(client, job):

@@ -78,6 +78,25 @@ def test_the_column_that_moved_is_named_first(client, job, column, change, kind,
     assert {each["column"] for each in drift["changes"]} <= {column, None}
 
 
+@pytest.mark.parametrize(
+    ("declared", "fitted", "new", "words"),
+    [
+        (["low", "mid", "high"], ["low", "mid", "high"], ["high"], "is 'high' or higher in 100%"),
+        ("flag", ["x", None], ["x"], "'c' is ticked in 100%"),
+        ("tags", ["a;b", "a", "b"], ["a", "a", "a;b", "a"], "is not ticked in 75%"),
+        ({"period": 24}, [23, 0, 1], [11, 12, 13], "'c' is in one part of its cycle in 100%"),
+    ],
+)
+def test_each_kind_of_column_is_spoken_of_in_its_own_terms(client, declared, fitted, new, words):
+    def table(cells):
+        return {"c": np.resize(np.array(cells, object), 240), "x": np.arange(240) * 7 % 11 / 3}
+
+    job = fit(client, table(fitted), column_types={"c": declared})
+    change = scored(client, job, table(new))["drift"]["changes"][0]
+    assert change["column"] == "c"
+    assert words in change["text"]
+
+
 def test_the_shares_in_a_sentence_are_true_in_the_columns_own_units(client, job):
     fitted, new = customers(2000, 0), customers(1000, 1)
     change = scored(client, job, new | {"money": 3 * new["money"]})["drift"]["changes"][0]

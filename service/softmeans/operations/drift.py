@@ -191,39 +191,31 @@ class _Comparison:
                 yield _change("distances", f"the distance to the center is {side}", fitted, new)
             else:
                 feature = self._numbers[line]
-                side = self._side(feature, drift.mark(self._fitted[line], at), rose)
-                yield _change(
-                    "values",
-                    f"{quoted(feature.source if feature.wraps else feature.name)} is {side}",
-                    fitted,
-                    new,
-                    feature.name,
-                )
+                subject = self._side(feature, drift.mark(self._fitted[line], at), rose)
+                yield _change("values", subject, fitted, new, feature.source)
 
     def _side(self, feature: Feature, mark: float, above: bool) -> str:
-        if self._model.encoding.row_scale:  # The mark has no value in its units.
-            return f"{'high' if above else 'low'} for its row"
-        if feature.wraps:  # Its mark is a cosine or a sine.
-            return "in one half of its cycle"
+        """What is true of the rows on one side of a mark, in the column's own units."""
+        name, value = quoted(feature.name), float(unscaled([feature], np.array([mark]))[0])
+        if self._model.encoding.row_scale or self._model.encoding.row_length:
+            return f"{name} is {'high' if above else 'low'} for its row"
+        if feature.wraps:
+            return f"{quoted(feature.source)} is in one part of its cycle"
         if feature.type in ("flag", "tag"):
-            return "ticked" if above else "unticked"
-        value = float(unscaled([feature], np.array([mark]))[0])
+            return f"{name} is {'ticked' if above else 'not ticked'}"
         if feature.type == "ordered":
             level = quoted(decode_value(feature, float(np.floor(value)) + above))
-            return f"{level} or {'higher' if above else 'lower'}"
-        shown = decode_value(feature, value)
+            return f"{name} is {level} or {'higher' if above else 'lower'}"
         sides = ("before", "after") if feature.type in _DATES else ("below", "above")
-        return f"{sides[above]} {figure(shown)}"
+        return f"{name} is {sides[above]} {figure(decode_value(feature, value))}"
 
     def _blanks(self) -> Iterator[Change]:
         features = self._numbers + [feature for feature, *_ in self._categories]
         fitted = [*self._fitted[:-1, FILLED], *(each["filled"] for *_, each in self._categories)]
         new = [*self._new.histograms[:-1, FILLED], *(sum(each) for _, each, _ in self._categories)]
         for at, before, after in self._moved(fitted, new):
-            name, what = (
-                features[at].name,
-                "blank or a new level" if features[at].levels else "blank",
-            )
+            name = features[at].source
+            what = "blank or a new level" if features[at].levels else "blank"
             yield _change("blanks", f"{quoted(name)} is {what}", 1 - before, 1 - after, name)
 
     def _levels(self) -> Iterator[Change]:
