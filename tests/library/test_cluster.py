@@ -78,6 +78,14 @@ def test_rows_may_come_in_any_form(form, where):
     np.testing.assert_array_equal(result.predict(FORMS[form]()).labels, result.labels)
 
 
+def test_a_frame_of_floats_is_read_alike_here_and_on_a_server(server):
+    frame = pd.DataFrame(np.c_[ROWS, TRUTH, np.arange(len(ROWS))], columns=["a", " a", "", "id"])
+    frame.iloc[3, 0] = np.nan
+    frame = frame.astype({" a": np.float32, "": "Float64"})
+    here, there = (softmeans.cluster(frame, 3, url=url) for url in (None, server.url))
+    assert here.document == there.document
+
+
 def test_a_column_of_several_types_is_read_as_a_files_would_be(where):
     frame = labelled_frame().astype(object).assign(kind=[1, "b", None] * 100)
     frame.iloc[0, 0], frame.iloc[1, 0] = "n/a", pd.NA

@@ -186,7 +186,8 @@ def _arrow(columns: Sequence[tuple[object, Any]]) -> Any:
 
     def column(cells: Any) -> Any:
         try:
-            return pa.array(cells, from_pandas=True)
+            # Among floats NaN is a blank already, and looking for it would cost a pass.
+            return pa.array(cells, from_pandas=getattr(cells, "dtype", None) != "float64")
         except (pa.ArrowException, TypeError, OverflowError):
             # Cells of several types go as text, and are then typed as those of a CSV file are.
             return pa.array([_text(cell) for cell in cells], pa.string())

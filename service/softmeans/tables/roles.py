@@ -193,7 +193,8 @@ def stepped_index(seen: Numeric, context: Context) -> Column | None:
     # Beside one other column, it is more likely the x of a curve.
     if not abs(third - 2 * second + first) < 0.2 * abs(second - first) or len(context.varied) < 3:
         return None
-    steps = np.diff(values) / (second - first)
+    apart = len(values) // 10_000 | 1  # A sample of the steps is enough.
+    steps = (values[1::apart] - values[:-1:apart]) / (second - first)
     if np.mean(np.abs(steps - 1) < 0.2) < _EVEN_STEPS:
         return None
     return left_out(column, "id", "it steps evenly from row to row, as an index does")

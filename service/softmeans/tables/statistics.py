@@ -11,6 +11,8 @@ from softmeans_algorithms.core.threads import run_split
 
 UNWEIGHTED = np.empty(0)
 _SMALLEST_REACH = 1e-300
+# While the mean's own offset is under this share of the squares, a second pass gains no digit.
+_NEAR_ENOUGH = 0.9
 
 
 class Statistics(NamedTuple):
@@ -70,6 +72,8 @@ def _summarise(
                 shift += weight * gap
                 squares += weight * gap * gap
             shift /= total
+            if shift * shift < _NEAR_ENOUGH * squares / total:
+                break
 
         found[0, position] = filled
         found[1, position] = fractions

@@ -26,6 +26,7 @@ from softmeans.tables.readers.refusals import damaged, not_a_table
 from softmeans.tables.text import WORD, as_text
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import as_columns
+from softmeans_algorithms.core.threads import map_split
 
 _ARROW_ERRORS = (pa.ArrowException, UnicodeError, EOFError)
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -94,9 +95,23 @@ def read_npy(path: Path, options: ReadOptions, budget: Budget) -> Sheet | Matrix
 
 def read_frame(frame: Any, budget: Budget) -> Sheet | Matrix:
     """A NumPy array, or whatever offers an Arrow stream, as pandas and polars frames do."""
-    if not isinstance(frame, np.ndarray):
-        return _sheet_of(frame if isinstance(frame, pa.Table) else pa.table(frame), budget)
-    return _read_array(frame, budget)
+    if isinstance(frame, np.ndarray):
+        return _read_array(frame, budget)
+    table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+    check_size(table.num_rows, table.num_columns, budget.limits)
+    if not all(map(pa.types.is_floating, table.schema.types)):
+        return _sheet_of(table, budget)
+    numbers = np.empty(table.shape[::-1])
+
+    def copy(at: int) -> None:
+        numbers[at] = table.column(at).to_numpy()
+
+    map_split(copy, range(len(numbers)), 16 * numbers.size)
+    return Matrix(numbers, _names(table.schema), True)
+
+
+def _names(schema: pa.Schema) -> list[str]:
+    return [_PANDAS_NAMES.get(name, name.strip()) for name in schema.names]
 
 
 def _read_array(array: np.ndarray, budget: Budget) -> Sheet | Matrix:
@@ -157,8 +172,7 @@ def _sheet(
     check_size(first, len(schema), budget.limits)
     for at in unreadable:
         parts[at] = [Cells.of_numbers(np.full(first, np.nan))]
-    names = [_PANDAS_NAMES.get(name, name.strip()) for name in schema.names]
-    return Sheet(names, list(map(joined, parts, room)), room=room, unreadable=unreadable)
+    return Sheet(_names(schema), list(map(joined, parts, room)), room=room, unreadable=unreadable)
 
 
 def _size(part: Source) -> int:
