@@ -3,16 +3,19 @@
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from operator import itemgetter
 from os.path import commonprefix
 
 _LONGEST_QUOTE = 60
 _LONGEST_TEXT = 48
+_LONGEST_LABEL = 36
 _MOST_LISTED = 12
 _DIGITS = 3
 _MOST_DIGITS = 15
-_LETTERS_AT_A_FORK = 10
+_LETTERS_AT_A_FORK = 14
 _LAST_WORD = re.compile(r"[^\W_]{0,12}$")
 
 
@@ -89,10 +92,29 @@ def short(text: object, longest: int = _LONGEST_TEXT) -> str:
     return shown + "…" if len(whole) > longest else shown
 
 
-def abridged(names: Iterable[str], longest: int = _LONGEST_TEXT) -> dict[str, str]:
+class Labels:
+    """Cuts long names short, so that each can still be told from the others."""
+
+    def __init__(self, names: Iterable[str], in_full: dict[str, str] | None = None) -> None:
+        """Each name that is cut is noted in `in_full`, under its label."""
+        self._names, self._in_full = names, {} if in_full is None else in_full
+
+    def __call__(self, name: str) -> str:
+        if len(name) <= _LONGEST_LABEL:
+            return short(name)
+        label = self._abridged.get(name) or short(name, _LONGEST_LABEL)
+        self._in_full[label] = name
+        return label
+
+    @cached_property
+    def _abridged(self) -> dict[str, str]:
+        return _abridged(self._names, _LONGEST_LABEL)
+
+
+def _abridged(names: Iterable[str], longest: int) -> dict[str, str]:
     """Each name cut to about this length, keeping the places where it parts from the others."""
-    labels = {name: short(name, longest) for name in names}
-    groups = [(sorted(labels), [0])] if any(len(name) > longest for name in labels) else []
+    forks_of = {}
+    groups = [(sorted({"", *names}), [0])]
     while groups:
         group, forks = groups.pop()
         if len(group) > 1:
@@ -100,8 +122,16 @@ def abridged(names: Iterable[str], longest: int = _LONGEST_TEXT) -> dict[str, st
             branches = itertools.groupby(group, itemgetter(slice(fork, fork + 1)))
             groups += [(list(branch), [*forks, fork]) for _, branch in branches]
         elif len(name := group[0]) > longest:
-            labels[name] = _around(name, forks, longest)
-    return labels
+            forks_of[name] = forks
+    # Of a question that many columns share, the last part may be enough.
+    ends = {name: _around(name, forks[-1:], longest) for name, forks in forks_of.items()}
+    uses = Counter(ends.values())
+    return {
+        name: end
+        if uses[end] == 1 and forks_of[name][-1] > longest / 2
+        else _around(name, forks_of[name], longest)
+        for name, end in ends.items()
+    }
 
 
 def _around(name: str, forks: list[int], longest: int) -> str:

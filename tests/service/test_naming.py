@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from softmeans.wording import abridged
+from softmeans.wording import Labels
 from tests.service.calling import succeeded
 
 GROUP = np.arange(120) % 3
@@ -86,6 +86,7 @@ def test_embeddings_are_named_by_their_text_or_a_typical_row(profiles, rng):
     titles = [f"The news about the {topic} on day {day}" for day, topic in enumerate(topics)]
     assert names(profiles(columns | {"title": titles})) == ["football", "election", "comet"]
     plain = profiles(columns)
+    assert "emb_" not in plain[0]["description"]
     assert names(plain) == [f"like row {each['typical_rows'][0]}" for each in plain]
 
 
@@ -118,9 +119,10 @@ def test_only_columns_that_add_up_are_totalled(profiles, rng):
 def test_long_names_keep_what_tells_them_apart(stem):
     tail = " of the goods that you bought from us in the last twelve months, "
     wholes = [f"{stem}{a}{tail}{b}" for a in ("Price", "Quality") for b in ("web", "shop")]
-    labels = abridged([*wholes, stem, "age"], 32)
+    every = [*wholes, stem, "age"]
+    labels = dict(zip(every, map(Labels(every), every), strict=True))
     assert len(set(labels.values())) == 6
-    assert max(map(len, labels.values())) < 50
+    assert max(map(len, labels.values())) < 60
     assert labels["age"] == "age"
     assert "Quality" in labels[wholes[3]]
     assert labels[wholes[3]].endswith("shop")

@@ -10,6 +10,7 @@ import polars as pl
 
 from softmeans.methods.registry import METHODS
 from softmeans.operations.results import cluster_names
+from softmeans.report.document import render
 from softmeans.schemas.downloads import DEFAULT_PAGE_ROWS, DownloadOptions, FileOptions
 from softmeans.schemas.model import ModelDocument
 from softmeans.tables import writing
@@ -212,7 +213,4 @@ def report_bytes(table: Table) -> int:
 
 
 def render_report(clustering: Clustering, model: ModelDocument, table: Table) -> str:
-    # Matplotlib takes a good part of a second to import, which no restart should pay.
-    from softmeans.report.page import render
-
     return render(clustering, model, table, METHODS[model.algorithm].read(model, table, ()).points)

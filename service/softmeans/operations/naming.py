@@ -1,5 +1,6 @@
 """Clusters in words: a sentence for each, and a short name that no other has."""
 
+import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -12,7 +13,7 @@ from softmeans.encoding.layout import holds_years, title_column, whole_range
 from softmeans.schemas.encoding import Feature
 from softmeans.schemas.result import ColumnSummary
 from softmeans.tables.table import Table
-from softmeans.wording import abridged, counted, number, percent, short
+from softmeans.wording import Labels, counted, number, percent, short
 from softmeans_algorithms.analysis.profiles import SMALLEST_EFFECT
 from softmeans_algorithms.core.arrays import Codes
 from softmeans_algorithms.core.points import Points, sample_rows
@@ -23,7 +24,7 @@ Name: TypeAlias = dict[str, str]
 _TRAITS_IN_A_SENTENCE = 3
 _TRAITS_IN_A_NAME = 2
 _ROUNDS_OF_CONTRAST = 2
-_LONGEST_LABEL = 32
+_LONGEST_EXAMPLE = 40
 _VERY = 1.5  # Standard deviations.
 _SOMEWHAT = 0.5
 _SAMPLED_ROWS = 2_000
@@ -46,22 +47,17 @@ class Wording:
     def __init__(self, table: Table, features: list[Feature]) -> None:
         self._table = table
         self._features = {feature.name: feature for feature in features}
-        self._labels = abridged(self._features, _LONGEST_LABEL)
+        self._label = Labels(itertools.chain(table.names, self._features))
 
-    def sentence(
-        self, cluster: int, size: int, rows: int, traits: list[ColumnSummary], reach: float | None
-    ) -> str:
+    def predicate(self, traits: list[ColumnSummary], reach: float | None) -> str:
         """`traits` come strongest first, and `reach` is from `reaches`."""
-        if not size:
-            return f"Cluster {cluster} has no rows of its own."
-        subject = subject_of(cluster, size, rows)
         if reach is not None:
             place = "around" if reach > 1 else "near"
-            return f"{subject} lies {place} the middle, {reach:.1f} times as far out as is usual."
+            return f"lies {place} the middle, {reach:.1f} times as far out as is usual"
         if not traits:
-            return f"{subject} is close to the average on every column."
+            return "is close to the average on every column"
         *others, last = [self._clause(trait) for trait in traits[:_TRAITS_IN_A_SENTENCE]]
-        return f"{subject} has {', '.join(others)}{' and ' if others else ''}{last}."
+        return f"has {', '.join(others)}{' and ' if others else ''}{last}"
 
     def name(self, traits: list[ColumnSummary], reach: float | None) -> Name:
         if reach is not None:
@@ -77,14 +73,14 @@ class Wording:
         if low["effect"] > 0 or high["effect"] < 0:
             return {"": f"{'high' if low['effect'] > 0 else 'low'} throughout"}
         return {
-            step["column"]: f"{word} at {self._labels[step['column']]}"
+            step["column"]: f"{word} at {self._label(step['column'])}"
             for word, step in (("high", high), ("low", low))
         }
 
     def phrase(self, trait: ColumnSummary) -> str:
         """Such as "high income" or "plan: gold"."""
         column, value = trait["column"], trait["value"]
-        label, level, share = self._labels[column], self._level(trait), value
+        label, level, share = self._label(column), self._level(trait), value
         if (feature := self._features[column]).wraps:
             return f"{label} around {_on_the_circle(value)}"
         if feature.type in ("flag", "tag"):
@@ -108,10 +104,10 @@ class Wording:
         numbers = [value for value in values if isinstance(value, float)]
         gap = max(numbers, default=0) - min(numbers, default=0)
         years = holds_years(self._table, column)
-        return [f"{self._labels[column]} near {number(each, gap, years)}" for each in values]
+        return [f"{self._label(column)} near {number(each, gap, years)}" for each in values]
 
     def _clause(self, trait: ColumnSummary) -> str:
-        label, effect = self._labels[trait["column"]], abs(trait["effect"])
+        label, effect = self._label(trait["column"]), abs(trait["effect"])
         value: Any = trait["value"]  # A share, a number or text, as `overall` is.
         overall: Any = trait["overall"]
         among = f"the {counted(trait['rows'], 'row')} with a value" if "rows" in trait else None
@@ -122,16 +118,15 @@ class Wording:
             return self.phrase(trait) + (f" in {among}" if among else "")
         if feature.type in ("flag", "tag"):
             subject = (
-                f"{short(feature.source)} “{short(feature.part.tag)}”"
+                f"{self._label(feature.source)} “{short(feature.part.tag)}”"
                 if feature.part
                 else f"{label} ticked"
             )
             share = f"{percent(value)} of {among or 'its rows'}"
             return f"{subject} in {share} ({percent(overall)} overall)"
-        if isinstance(value, str) or holds_years(self._table, trait["column"]):
-            value, overall = number(value, years=True), number(overall, years=True)
-        else:
-            value, overall = _rounded(value, overall)
+        gap = None if isinstance(value, str) else abs(value - overall)
+        years = holds_years(self._table, trait["column"])
+        value, overall = number(value, gap, years), number(overall, gap, years)
         degree = "very " if effect >= _VERY else "somewhat " if effect < _SOMEWHAT else ""
         figures = f" ({value}{f' in {among},' if among else ''} against {overall} overall)"
         return f"{degree}{self._direction(trait)} {label}{'' if value == overall else figures}"
@@ -144,23 +139,11 @@ class Wording:
 
     def _level(self, trait: ColumnSummary) -> str | None:
         level = trait["level"]
-        if level is None or len(level) <= _LONGEST_LABEL:
-            return level and short(level)
-        return abridged(self._features[trait["column"]].levels, _LONGEST_LABEL)[level]
+        return level and Labels(self._features[trait["column"]].levels)(level)
 
 
 def _on_the_circle(value: float | str | None) -> str:
     return value[:5] if isinstance(value, str) else number(value)  # To the minute.
-
-
-def _rounded(value: float, overall: float) -> tuple[str, str]:
-    """Both to the same place, which shows at least two digits of the gap between them."""
-    gap, reach = abs(value - overall), max(abs(value), abs(overall))
-    if not (1e-5 < gap < math.inf and reach < 1e15):
-        return f"{value:.4g}", f"{overall:.4g}"
-    places = max(0, 1 - math.floor(math.log10(gap)))
-    style = f"z,.{places}f"
-    return format(value, style), format(overall, style)
 
 
 def reaches(points: Points, labels: Codes, traits: list[list[ColumnSummary]]) -> dict[int, float]:
@@ -179,19 +162,27 @@ def reaches(points: Points, labels: Codes, traits: list[list[ColumnSummary]]) ->
     return found if max(found.values(), default=0) > _FAR_OUT else {}
 
 
+def sentence(cluster: int, size: int, rows: int, predicate: str) -> str:
+    if not size:
+        return f"Cluster {cluster} has no rows of its own."
+    return f"{subject_of(cluster, size, rows)} {predicate}."
+
+
 def likenesses(
     table: Table, labels: Codes, typical: list[list[int]], id_column: str | None
-) -> list[Name]:
-    """Names for clusters of vectors, whose coordinates mean nothing to a reader: the words that
-    mark their rows' text, or else their most typical row."""
+) -> tuple[list[Name], list[str]]:
+    """Names and predicates for clusters of vectors, whose coordinates mean nothing to a reader:
+    from the words that mark their rows' text, and from their most typical row."""
     title = title_column(table)
     keywords = _keywords(table, title, labels) if title else {}
-    names: list[Name] = []
+    names, predicates = [], []
     for cluster, rows in enumerate(typical):
         cell = table.cell(column, rows[0]) if rows and (column := title or id_column) else None
-        example = f"“{short(cell, _LONGEST_LABEL)}”" if cell else f"row {rows[0] if rows else ''}"
-        names.append({"": ", ".join(keywords.get(cluster, ())) or f"like {example}"})
-    return names
+        example = f"“{short(cell, _LONGEST_EXAMPLE)}”" if cell else f"row {rows[0] if rows else ''}"
+        words = ", ".join(keywords.get(cluster, ()))
+        names.append({"": words or f"like {example}"})
+        predicates.append(f"has rows like {example}" + (words and f", which often say {words}"))
+    return names, predicates
 
 
 def _keywords(table: Table, title: str, labels: Codes) -> dict[int, list[str]]:
@@ -228,6 +219,12 @@ def distinct_names(
 
     Names in `given` are kept. Any that still coincide end in their cluster's number.
     """
+    # "high age" alone would also describe the cluster of "high age, low income".
+    fuller = {phrase: at for at, name in enumerate(names) if len(name) > 1 for phrase in name.values()}
+    for cluster, name in enumerate(names):
+        if len(name) == 1 and (other := fuller.get(*name.values())) is not None:
+            trait = contrast([cluster, other])[0]
+            name.setdefault(trait["column"], wording.phrase(trait))
     for _ in range(_ROUNDS_OF_CONTRAST):
         for group in _namesakes([frozenset(name.values()) for name in names]):
             traits = contrast(group)

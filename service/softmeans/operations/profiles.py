@@ -9,7 +9,7 @@ import numpy as np
 
 from softmeans.encoding import Encoded, as_polar, circles, decode_value, unscaled
 from softmeans.encoding.layout import layout_of
-from softmeans.operations.naming import Wording, distinct_names, likenesses, reaches
+from softmeans.operations.naming import Wording, distinct_names, likenesses, reaches, sentence
 from softmeans.operations.totals import totals
 from softmeans.schemas.encoding import Feature, FeatureType
 from softmeans.schemas.result import ColumnSummary, Profile
@@ -134,8 +134,9 @@ def profiles(
 
     wording, reach = Wording(table, features), reaches(encoded.points, labels, traits)
     layout = layout_of(encoded.encoding, comparison.effects)
+    predicates = [wording.predicate(own, reach.get(cluster)) for cluster, own in enumerate(traits)]
     if layout == "vector":
-        drafts = likenesses(table, every_label, typical, encoded.id_column)
+        drafts, predicates = likenesses(table, every_label, typical, encoded.id_column)
     elif layout == "curve" and table.named:
         drafts = [wording.curve_name(*ends) for ends in comparison.extremes()]
     else:
@@ -149,7 +150,7 @@ def profiles(
             "name": names[at],
             "size": size,
             "share": size / len(labels),
-            "description": wording.sentence(at, size, len(labels), traits[at], reach.get(at)),
+            "description": sentence(at, size, len(labels), predicates[at]),
             "traits": traits[at],
             "left_out": left_out[at],
             "totals": sums[at],

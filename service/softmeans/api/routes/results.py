@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
+from softmeans import report
 from softmeans.api.answers import JOBS, Streamed
 from softmeans.api.calls import CurrentCall, FoundJob, JobId, NoQuery
 from softmeans.api.downloads import FILE_CONTENT, accepted_format, file_response, in_format
@@ -22,10 +23,6 @@ AnyModel: Any = Annotated[
     reduce(operator.or_, (method.model_type for method in METHODS.values())),
     Field(discriminator="algorithm"),
 ]
-
-# A report shows users' text. Should any of it ever get through as markup, it can do nothing.
-_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-
 
 _CHUNK_BYTES = 1 << 20
 
@@ -54,4 +51,4 @@ def get_model(call: CurrentCall, job_id: JobId, _: NoQuery) -> Response:
 async def get_report(call: CurrentCall, job: FoundJob, _: NoQuery) -> Response:
     """One self-contained page with plots."""
     page = await call.node.bulk.run(lambda: call.caller.report(job))
-    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+    return HTMLResponse(page, headers={"Content-Security-Policy": report.POLICY})
