@@ -24,10 +24,10 @@ from softmeans.operations.downloads import Download, download, render_report, re
 from softmeans.operations.fit import prepare, task_for
 from softmeans.operations.predict import Scoring
 from softmeans.schemas.downloads import DownloadOptions
-from softmeans.schemas.fit import FitRequest, FuzzifiedRequest
+from softmeans.schemas.fit import FitBody, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument, ModelJson
 from softmeans.schemas.predict import ModelChoice, PredictForm, PredictRequest
-from softmeans.schemas.rows import RowSource
+from softmeans.schemas.rows import ClusterRequest, RowSource
 from softmeans.schemas.upload import ClusterForm, Dataset, DatasetForm, ReadOptions
 from softmeans.schemas.validation import validated
 from softmeans.tables import NO_PRECEDENT, Precedent, load_file, table_from_rows
@@ -179,15 +179,23 @@ class Submission:
     monitor: Monitor = field(default_factory=Monitor)  # Stops a fit that is not stored.
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
-    def of_json(self, body: Body, method: Method[Any, Any]) -> JobRecord:
+    def of_json(self, body: Body, method: Method[Any, Any] | None = None) -> JobRecord:
+        """Without a method, one is chosen as it is for a file."""
         self.stopwatch.restart()
-        idempotency = self._idempotency(method.name, lambda: hashlib.sha256(body).digest())
+        route = method.name if method else "json"
+        idempotency = self._idempotency(route, lambda: hashlib.sha256(body).digest())
         if first := idempotency and self.caller.engine.replay(self.caller.owner, idempotency):
             return first
-        request, table = self.caller.read_request(method.body_type, body)
-        plan = self._plan(method.name, request, table)
+        rows: FitBody | ClusterRequest
+        if method:
+            rows, table = self.caller.read_request(method.body_type, body)
+            plan = self._plan(method.name, rows, table)
+        else:
+            rows, table = self.caller.read_request(ClusterRequest, body)
+            algorithm, request, reason = request_for(table, rows.model_extra or {})
+            plan = self._plan(algorithm, request, table, reason)
         self.caller.memory.keep(len(body) + table_bytes(table))
-        return self._submit(plan, idempotency, request.dataset)
+        return self._submit(plan, idempotency, rows.dataset)
 
     def of_upload(self, upload: Upload) -> JobRecord:
         self.stopwatch.restart()

@@ -17,7 +17,7 @@ def docs(browser, server):
     page = browser.new_page()
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto(server.url)
+    page.goto(f"{server.url}/docs")
     yield page
     assert all(url.startswith((server.url, "data:", "blob:")) for url in requested), requested
 
@@ -63,7 +63,7 @@ def test_a_picked_file_becomes_a_dataset(docs):
 
 def test_authorize_sends_the_key(browser, keyed):
     page = browser.new_page()
-    page.goto(keyed.url)
+    page.goto(f"{keyed.url}/docs")
     assert try_out(page, "list_datasets")[0] == 401
     page.get_by_role("button", name="Authorize", exact=True).click()
     page.locator(".modal-ux input").fill(KEYS[0])

@@ -98,7 +98,7 @@ def test_a_wrong_method_lists_the_right_ones(client, path, allowed):
 
 def test_the_wrong_kind_of_body_points_to_the_right_route(client):
     assert "/v1/cluster " in problem(client.post(FCM, files={"file": CSV}), 415)["detail"]
-    assert FCM in problem(client.post("/v1/cluster", json=SMALL), 415)["detail"]
+    assert FCM in problem(client.post("/v1/cluster", content=CSV), 415)["detail"]
 
 
 def test_a_compressed_body_is_refused_as_such(client):

@@ -50,7 +50,7 @@ def test_traits_are_said_in_the_words_of_their_columns(profiles):
 
 
 def test_namesakes_are_told_apart_by_where_they_differ(profiles):
-    size = np.repeat([0.5, 80.5, 100.5], [100, 10, 10])
+    size = np.repeat([0.5, 80.5, 100.2], [100, 10, 10])
     assert names(profiles({"size": size})) == ["low size", "size near 80.5", "size near 100"]
 
 

@@ -49,7 +49,7 @@ class AccessMiddleware:
             _check_host(headers, self._allowed_hosts)
             _check_site(scope["method"], headers, self._allowed_hosts)
             return ANONYMOUS
-        if path in _DOCS or path.startswith(f"{DOCS_ASSETS}/"):
+        if path in _DOCS or path.startswith((f"{DOCS_ASSETS}/", "/page/")):
             return None
         return _key_holder(headers.get(b"authorization", b""), self._key_digests)
 

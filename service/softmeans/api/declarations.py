@@ -1,5 +1,6 @@
 """How a route that reads its own input declares it, as the route's `openapi_extra`."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,12 @@ def json_body(model: type[BaseModel], example: Mapping[str, object]) -> OpenApi:
 
 def form_body(model: type[BaseModel]) -> OpenApi:
     return _body("multipart/form-data", {"schema": _reference(model)})
+
+
+def either(*bodies: OpenApi) -> OpenApi:
+    """Swagger UI offers the first."""
+    kinds = (body["requestBody"]["content"].items() for body in bodies)
+    return {"requestBody": {"required": True, "content": dict(itertools.chain(*kinds))}}
 
 
 def parameters(**models: type[BaseModel]) -> OpenApi:

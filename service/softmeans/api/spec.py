@@ -14,6 +14,7 @@ from softmeans.api.declarations import REFERENCE, OpenApi
 from softmeans.api.routes import ROUTERS
 from softmeans.methods.registry import METHODS
 from softmeans.schemas.predict import PredictForm, PredictRequest
+from softmeans.schemas.rows import ClusterRequest
 from softmeans.schemas.upload import ClusterForm, DatasetForm
 
 TITLE = "softmeans"
@@ -23,6 +24,8 @@ Fuzzy clustering: every row gets a degree of membership in each cluster.
 
 Send a file to `POST /v1/cluster`, or rows in JSON to an algorithm's own route. Each route's \
 first example runs as it stands. Errors are RFC 9457 problems with a stable `code`.
+
+To cluster a file without writing a request, use [the page](./).
 """
 
 
@@ -51,7 +54,13 @@ def description(root_path: str = "") -> OpenApi:
 
 def _body_schemas() -> OpenApi:
     """Routes read their own bodies, off the event loop, so FastAPI does not know these."""
-    models: list[type[BaseModel]] = [PredictRequest, PredictForm, ClusterForm, DatasetForm]
+    models: list[type[BaseModel]] = [
+        PredictRequest,
+        PredictForm,
+        ClusterForm,
+        ClusterRequest,
+        DatasetForm,
+    ]
     models += [method.body_type for method in METHODS.values()]
     _, schemas = models_json_schema(
         [(model, "validation") for model in models],

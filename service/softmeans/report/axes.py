@@ -105,7 +105,7 @@ def feature_axis(axis: Axis, feature: Feature, *, years: bool = False) -> Axis:
         top = math.floor(math.log10(max(abs(low), abs(high))))
         values = [step * 10.0**power for step in (1, 3, -1) for power in range(top, top - 9, -1)]
         candidates = [(value, f"{value:,.12g}".replace("-", "−")) for value in (0.0, *values)]
-    return with_ticks(axis, ((scaled(feature, value), label) for value, label in candidates))
+    return with_ticks(axis, ((float(scaled(feature, value)), label) for value, label in candidates))
 
 
 def _round_numbers(low: float, high: float, whole: bool, years: bool) -> list[tuple[float, str]]:

@@ -49,3 +49,9 @@ class RowSource(BaseModel):
         if self.dataset is not None and self.columns is not None:
             raise ValueError("`columns` names the cells of `data`; with `dataset`, use `features`")
         return self
+
+
+class ClusterRequest(RowSource):
+    """Rows or a dataset, with a fit route's options, and `algorithm` if you would choose it."""
+
+    model_config = ConfigDict(extra="allow")

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from softmeans.api.answers import JOB_TYPES, AnyJob, fit_response
 from softmeans.api.bodies import json_body_of
 from softmeans.api.calls import Call, StrictQuery, departure
-from softmeans.api.declarations import OpenApi, form_body, json_body, parameters
+from softmeans.api.declarations import OpenApi, either, form_body, json_body, parameters
 from softmeans.api.problems import problems
 from softmeans.api.uploads import received_upload
 from softmeans.dispatch import Submission
@@ -23,6 +23,7 @@ from softmeans.errors import OverloadedError
 from softmeans.jobs.ledger import JobRecord
 from softmeans.methods.base import Method
 from softmeans.methods.registry import METHODS
+from softmeans.schemas.rows import ClusterRequest
 from softmeans.schemas.upload import ClusterForm
 from softmeans.schemas.validation import validated
 from softmeans_algorithms.core.monitor import StoppedError
@@ -110,6 +111,7 @@ async def _received_json(call: Call) -> AsyncIterator[bytearray | memoryview]:
 
 
 _PARAMETERS = parameters(query=FitQuery, header=FitHeaders)
+_EXAMPLE = METHODS["fcm"].example
 
 
 def _answers(job_type: Any) -> dict[int | str, OpenApi]:
@@ -128,11 +130,16 @@ def _answers(job_type: Any) -> dict[int | str, OpenApi]:
     "",
     summary="Cluster a file as it was saved",
     responses=_answers(AnyJob) | problems(400),
-    openapi_extra=_PARAMETERS | form_body(ClusterForm),
+    openapi_extra=_PARAMETERS | either(form_body(ClusterForm), json_body(ClusterRequest, _EXAMPLE)),
 )
 async def cluster_file(request: Request) -> Response:
-    """Only `file` is needed. The algorithm is chosen from the columns; the result says why."""
+    """Only `file` is needed. The algorithm is chosen from the columns; the result says why.
+
+    A stored dataset, or rows, can be sent in JSON in its place.
+    """
     call = await Call.of(request)
+    if request.headers.get("content-type", "").startswith("application/json"):
+        return await FitCall(call).answer(_received_json(call), Submission.of_json)
     return await FitCall(call).answer(received_upload(call), Submission.of_upload)
 
 

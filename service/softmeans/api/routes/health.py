@@ -4,7 +4,7 @@ import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
@@ -46,8 +46,3 @@ async def get_metrics(call: CurrentCall) -> Response:
     node = call.node
     text = await asyncio.to_thread(lambda: node.metrics.exposition(node.engine.counts()))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/", include_in_schema=False)
-async def go_to_docs(call: CurrentCall) -> Response:
-    return RedirectResponse(call.path("/docs"))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from softmeans.api.answers import json_response
 from softmeans.api.bodies import json_body_of
 from softmeans.api.calls import Call
-from softmeans.api.declarations import form_body, json_body, parameters
+from softmeans.api.declarations import either, form_body, json_body, parameters
 from softmeans.api.downloads import (
     FILE_CONTENT,
     WARNINGS_HEADER,
@@ -29,8 +29,7 @@ from softmeans.schemas.predict import (
 
 router = APIRouter(tags=["Predict"])
 
-_BODIES = json_body(PredictRequest, EXAMPLE)
-_BODIES["requestBody"]["content"] |= form_body(PredictForm)["requestBody"]["content"]
+_BODIES = either(json_body(PredictRequest, EXAMPLE), form_body(PredictForm))
 _WARNINGS = {"description": "With a file: its `warnings`, as JSON.", "schema": {"type": "string"}}
 
 
