@@ -67,6 +67,7 @@ def behind_prefix(start_server):
         do_GET = do_POST = forward  # noqa: N815
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        proxy.socket.listen(64)  # A browser opens many connections at once.
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{proxy.server_port}{PREFIX}"
         proxy.shutdown()
@@ -96,7 +97,8 @@ def saved(page, action):
 
 def sheet_of(download):
     with download.path().open("rb") as file:
-        header, *rows = CalamineWorkbook.from_filelike(file).get_sheet_by_index(0).to_python()
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+    header, *rows = book.get_sheet_by_index(0).to_python()
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 

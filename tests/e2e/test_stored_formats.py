@@ -49,6 +49,7 @@ def test_results_are_unchanged_and_can_be_downloaded(upgraded, expected):
         assert_contains(upgraded.get(path).json()["result"], fit["job"]["result"])
         lines = upgraded.get(f"{path}/memberships?format=csv").raise_for_status().text.splitlines()
         assert len(lines) == 1 + fit["job"]["result"]["rows"]
+        assert "Cluster 1" in upgraded.get(f"{path}/report").raise_for_status().text
 
 
 def test_a_job_still_has_the_table_of_its_deleted_dataset(upgraded, expected):

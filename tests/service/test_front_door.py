@@ -101,3 +101,14 @@ def test_a_table_gives_one_result_through_every_door(client):
     first, *others = (succeeded(each)["result"] | {"algorithm_reason": None} for each in answers)
     assert first["features"] == ["spend", "visits", "color", "member", "since"]
     assert others == [first] * 5
+
+
+def test_a_stored_dataset_gets_the_fit_that_its_file_gets(client):
+    file = {"file": ("plans.csv", "spend,plan\n" + "1,basic\n2,basic\n8,gold\n9,gold\n" * 5)}
+    dataset = client.post("/v1/datasets", files=file).json()["id"]
+    stored = client.post("/v1/cluster", json={"dataset": dataset, "clusters": 2}).json()
+    sent = client.post("/v1/cluster", files=file, data={"clusters": "2"}).json()
+    assert (stored["algorithm"], stored["dataset"]) == ("mixed", dataset)
+    assert stored["result"] == sent["result"]
+    misspelt = client.post("/v1/cluster", json={"dataset": dataset, "clustres": 2})
+    assert misspelt.json()["errors"][0]["field"] == "clustres"

@@ -1,8 +1,12 @@
+import re
+
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from softmeans.methods.registry import METHODS
-from softmeans.wording import number
+from softmeans.report.projection import project
+from softmeans.wording import number, percent
 from tests.service.calling import FCM, succeeded
 
 G = np.random.default_rng(0)
@@ -16,6 +20,18 @@ BY_FIELD = {
     "fuzzy_centers": "fuzzy-centers",
     "feature_weights": "feature-weights",
 }
+
+# The labels of plots that overprint another, or leave their panel.
+CLASHES = """[...document.querySelectorAll('.plot')].flatMap(plot => {
+    const panel = plot.closest('.panel').getBoundingClientRect();
+    const texts = [...plot.querySelectorAll('text')];
+    const boxes = texts.map(text => text.getBoundingClientRect());
+    const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right
+        && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+    const clashes = box => box.left < panel.left || box.right > panel.right
+        || boxes.some(other => meet(box, other));
+    return texts.filter((_, at) => boxes[at].width && clashes(boxes[at])).map(it => it.textContent);
+})"""
 
 
 @pytest.fixture
@@ -44,7 +60,10 @@ def opened(browser, tmp_path):
         page.goto(path.as_uri())
         assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
         assert complaints == []
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        for width in (390, 1200):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.evaluate(CLASHES) == []
         return page
 
     yield open_report
@@ -56,7 +75,9 @@ def test_each_algorithms_report_has_the_sections_for_its_result(report_of, opene
     result, html = report_of(f"/v1/cluster/{name}", METHODS[name].example)
     page = opened(html)
     sections = page.evaluate("[...document.querySelectorAll('section')].map(each => each.id)")
-    assert set(sections) == ALWAYS | {BY_FIELD[each] for each in BY_FIELD if result.get(each)}
+    assert set(sections) - {"curves"} == ALWAYS | {
+        BY_FIELD[each] for each in BY_FIELD if result.get(each)
+    }
     descriptions = page.locator(".card > p").all_inner_texts()
     assert descriptions == [profile["description"] for profile in result["profiles"]]
 
@@ -81,13 +102,71 @@ def test_noise_rows_are_not_clearly_placed(report_of):
     result, html = report_of(FCM, request)
     assert result["labels"].count(-1) == 2
     assert "<dt>Clearly placed</dt><dd>80%</dd>" in html
+    assert "noise, in no cluster" in html
 
 
-def test_the_page_fits_a_phone(report_of, opened):
-    page = opened(report_of(FCM, {"data": B.tolist(), "stability": 3})[1])
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.locator("#selection").is_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+def test_crowded_centers_long_names_and_years_stay_legible(report_of, opened):
+    names = [
+        f"In which year did your household, as far as you recall, {it}?" for it in ("move", "buy")
+    ]
+    years = np.vstack([G.integers(1990, 1999, size=(300, 2)), G.integers(1900, 1999, size=(9, 2))])
+    request = {"data": years.tolist(), "columns": names, "clusters": 24, "stability": 2}
+    page = opened(report_of(FCM, request)[1])
+    assert sorted(page.locator("#names dd").all_inner_texts()) == sorted(names)
+    assert page.locator(".map p").all_inner_texts() == ["↑ …buy?", "…move? →"]
+    figures = page.locator(".map > svg > text, .centers td, .card .traits td.figure")
+    assert all(re.fullmatch(r"\d{4}", text) for text in figures.all_text_contents())
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator("#centers .scrolls").evaluate("table => table.scrollLeft = 900")
+    assert page.locator(".centers th[scope=row]").first.bounding_box()["x"] > 0
+
+
+def test_a_levels_share_is_the_same_on_its_card_and_among_the_centers(report_of, opened):
+    channels = np.where(G.random(300) < 0.6, np.array(["web", "app", "shop"] * 100), "web")
+    rows = [[*row, channel] for row, channel in zip(B.tolist(), channels.tolist(), strict=True)]
+    result, html = report_of("/v1/cluster/mixed", {"data": rows, "clusters": 3})
+    page = opened(html)
+    for cluster, cell in enumerate(page.locator(".centers tr").last.locator("td").all()):
+        level, share = cell.inner_text().split()
+        assert share == percent(np.mean(channels[np.equal(result["labels"], cluster)] == level))
+        assert f"“{level}” in {share}" in result["profiles"][cluster]["description"]
+
+
+def test_a_fuzzy_centers_range_is_the_one_that_is_plotted(report_of, opened):
+    result, html = report_of("/v1/cluster/linguistic", METHODS["linguistic"].example)
+    ends = opened(html).locator(".centers small").first.inner_text().split(" to ")
+    foot = [result["fuzzy_centers"][end][0][0][0] for end in ("lower", "upper")]
+    assert list(map(float, ends)) == pytest.approx(foot, abs=0.05)
+
+
+def test_time_courses_are_drawn_as_curves(report_of, opened):
+    steps = np.sin(np.arange(8) / 2 + 2 * (np.arange(60)[:, None] % 3)) + G.normal(size=(60, 8)) / 9
+    request = {"data": steps.tolist(), "columns": [f"week {at}" for at in range(8)], "clusters": 3}
+    page = opened(report_of(FCM, request)[1])
+    assert page.locator("#curves .center").count() == 3
+    assert sum(each.get_attribute("d").count("M") for each in page.locator(".curve").all()) == 60
+
+
+def slanted(labels):
+    """Far apart along a long, shared axis, and parted only by thin gaps across it."""
+    rows = G.normal(size=(len(labels), 4)) * [30, 20, 0.1, 0.1]
+    return rows + np.array([[0, 0, 0, 0], [9, 0, 1, 0], [0, 9, 0, 1]])[labels]
+
+
+def shells(labels):
+    rows = G.normal(size=(len(labels), 4))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True) * 2.0 ** labels[:, None]
+
+
+@pytest.mark.parametrize(("groups", "view"), [(slanted, "discriminant"), (shells, "neighbors")])
+def test_the_map_shows_groups_that_are_not_round(groups, view):
+    labels = np.arange(900) % 3
+    rows = groups(labels)
+    rows -= rows.mean(axis=0)
+    found = project(rows, np.array([rows[labels == at].mean(axis=0) for at in range(3)]), labels)
+    nearest = KDTree(found.placed).query(found.placed, k=2)[1][:, 1]
+    assert found.kind == view
+    assert np.mean(labels[nearest] == labels) > 0.95
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -123,7 +202,7 @@ def test_the_size_is_bounded_whatever_the_rows_and_clusters(report_of):
     html = report_of(FCM, request)[1]
     assert "It shows a sample of" in html
     assert "Showing 24 of 100 clusters" in html
-    assert len(html.encode()) < 5_000_000
+    assert len(html.encode()) < 2_000_000
 
 
 @pytest.mark.parametrize(

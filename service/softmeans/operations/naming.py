@@ -220,10 +220,12 @@ def distinct_names(
     Names in `given` are kept. Any that still coincide end in their cluster's number.
     """
     # "high age" alone would also describe the cluster of "high age, low income".
-    fuller = {phrase: at for at, name in enumerate(names) if len(name) > 1 for phrase in name.values()}
+    fuller = {
+        phrase: at for at, name in enumerate(names) if len(name) > 1 for phrase in name.values()
+    }
     for cluster, name in enumerate(names):
-        if len(name) == 1 and (other := fuller.get(*name.values())) is not None:
-            trait = contrast([cluster, other])[0]
+        if (whole := ", ".join(name.values())) in fuller:
+            trait = contrast([cluster, fuller[whole]])[0]
             name.setdefault(trait["column"], wording.phrase(trait))
     for _ in range(_ROUNDS_OF_CONTRAST):
         for group in _namesakes([frozenset(name.values()) for name in names]):

@@ -13,6 +13,7 @@ const READINGS = {
   category: "category",
   "ordered levels": [],
   date: "date",
+  "time of day": "time",
   "tick box": "flag",
   "list of tags": "tags",
   vector: "vector",
@@ -25,7 +26,7 @@ const READINGS = {
 };
 const TRANSFORMS = { "number, on a log scale": "log", "number, never on a log scale": "none" };
 const NEVER_USED = ["row name", "row weight"];
-const TYPE_NAMES = { id: "row name", flag: "tick box", tags: "list of tags", fuzzy: "range", ordered: "ordered levels" };
+const TYPE_NAMES = { id: "row name", flag: "tick box", tags: "list of tags", fuzzy: "range", ordered: "rating", time: "time of day" };
 
 let columns = []; // Each is a column's report, with the user's `ticked`, `reading` and `levels`.
 

@@ -3,7 +3,7 @@
 import { call, formOf, json } from "./api.js";
 import { $, attempt, counted, element, reset, saveAs, showWarnings } from "./dom.js";
 import { datasetOf, finished, fit } from "./jobs.js";
-import { cellOptions, reopen } from "./setup.js";
+import { reopen } from "./setup.js";
 
 // What a fit resolved for its own count, and another count must resolve afresh.
 const OF_ONE_COUNT = ["fuzzifier", "restarts", "initial_centers", "attractors", "guidance", "dimensions", "embedding"];
@@ -91,7 +91,7 @@ async function save(kind, progress) {
 }
 
 function score(file, { signal, say }) {
-  const body = formOf({ ...cellOptions(job.dataset), job: job.id, file });
+  const body = formOf({ job: job.id, file });
   const onUpload = (share) => say(share < 1 ? "Sending the file…" : "Scoring…", share);
   showWarnings($("#score-warnings"), []);
   return saveRows(`${stem(file.name)}-scored`, "xlsx", async (query) => {

@@ -13,12 +13,6 @@ let file = null;
 let dataset = null;
 let draft = null; // A dataset that was uploaded here and never fitted. The next replaces it.
 
-/** How the open dataset's cells were read, which holds for other files from the same source. */
-export function cellOptions(datasetId) {
-  const entries = datasetId === dataset?.id ? Object.entries(filled(reading)) : [];
-  return Object.fromEntries(entries.filter(([name]) => ["decimal", "date_order", "blank"].includes(name)));
-}
-
 /** Opens a stored dataset, starting from a request's options. */
 export function reopen(stored, options = {}) {
   if (stored.id === dataset?.id) return $("#columns-title").focus();

@@ -113,7 +113,9 @@ def center_table(
     """A row of cells for each feature."""
     styles = Styles(model, table)
     # What wraps round has no lowest.
-    places = {each.name: place for place, each in enumerate(model.encoding.numeric) if not each.wraps}
+    places = {
+        each.name: place for place, each in enumerate(model.encoding.numeric) if not each.wraps
+    }
     categories = {feature.name: place for place, feature in enumerate(model.encoding.categorical)}
     if weight_column := result["parameters"].get("weight_column"):
         points = points._replace(weights=np.array(table.values(str(weight_column))))
