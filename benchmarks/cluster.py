@@ -42,20 +42,27 @@ class Cluster(NamedTuple):
 
 
 @contextmanager
-def running_cluster(folder: Path, **settings: Any) -> Iterator[Cluster]:
-    """In a database and a prefix of its own. No two nodes share a folder, and all start at once."""
+def fresh_storage() -> Iterator[dict[str, str]]:
+    """The settings for a new database and a new prefix, with the S3 store in the environment."""
     name = f"run_{uuid.uuid4().hex}"
     postgres = os.environ["TEST_POSTGRES_URL"]
     with psycopg.connect(postgres, autocommit=True) as database:
         database.execute(f"CREATE DATABASE {name}")
     url = f"{postgres.rpartition('/')[0]}/{name}"
-    settings |= {"database_url": url, "storage_url": f"s3://softmeans/{name}", "threads": 1}
     bucket = {
         "AWS_ENDPOINT": os.environ["TEST_S3_ENDPOINT"],
         "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": "test-secret",
     }
-    with ExitStack() as stack, patch.dict(os.environ, bucket):
+    with patch.dict(os.environ, bucket):
+        yield {"database_url": url, "storage_url": f"s3://softmeans/{name}"}
+
+
+@contextmanager
+def running_cluster(folder: Path, **settings: Any) -> Iterator[Cluster]:
+    """No two nodes share a folder, and all start at once."""
+    with ExitStack() as stack, fresh_storage() as storage:
+        settings |= storage | {"threads": 1}
         apis = [Server(folder / f"api-{n}", workers=0, **settings) for n in range(2)]
         workers = [
             Process(folder / f"worker-{n}", "worker", workers=1, **settings) for n in range(2)
@@ -64,7 +71,9 @@ def running_cluster(folder: Path, **settings: Any) -> Iterator[Cluster]:
             stack.callback(node.kill)
         for worker in workers:
             worker.wait_for_log("ready")
-        yield Cluster(apis[0].connect().client, apis[1].connect().client, workers, url)
+        yield Cluster(
+            apis[0].connect().client, apis[1].connect().client, workers, storage["database_url"]
+        )
 
 
 def long_fit(seconds: float) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """Kill a loaded server at random moments, and check that nothing it accepted is lost.
 
 python -m benchmarks.kills --rounds 50
+python -m benchmarks.kills --rounds 50 --power  # As root, on Linux.
 """
 
 import argparse
 import random
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,11 +108,48 @@ class Load:
             self.deleted.add(job)
 
 
-def run(folder: Path, rounds: int, seed: int, longest_life: float = 1.5) -> Report:
+class Disk:
+    """An ext4 file system in a file, whose power can be cut: it keeps only what was flushed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path, self._image = folder / "disk", folder / "disk.image"
+        self.path.mkdir()
+        subprocess.run(["truncate", "--size=2G", self._image], check=True)
+        lazy = "lazy_journal_init=1,lazy_itable_init=1"
+        subprocess.run(["mkfs.ext4", "-q", "-J", "size=8", "-E", lazy, self._image], check=True)
+        self._mount()
+
+    def cut_power(self) -> None:
+        """The image has what the kernel has written out, and not what it still holds."""
+        copy = self._image.with_suffix(".copy")
+        subprocess.run(["cp", "--sparse=always", self._image, copy], check=True)
+        self.unmount()
+        copy.replace(self._image)
+        self._mount()
+
+    def unmount(self) -> None:
+        subprocess.run(["umount", self.path], check=True)
+
+    def _mount(self) -> None:
+        # The file system must flush nothing unasked, in the server's favour or during the copy.
+        options = "loop,commit=600,noauto_da_alloc,noinit_itable"
+        subprocess.run(["mount", "-o", options, self._image, self.path], check=True)
+
+
+def run(
+    folder: Path,
+    rounds: int,
+    seed: int,
+    longest_life: float = 1.5,
+    disk: Disk | None = None,
+    **settings: Any,
+) -> Report:
+    """With a `disk`, each kill is also a power cut."""
+    data_dir = (disk.path if disk else folder) / "data"
     rng = random.Random(seed)
     load, unanswered, unfinished = None, 0, 0
     for number in range(rounds + 1):
-        with Server(folder / str(number), data_dir=folder / "data") as server:
+        with Server(folder / str(number), data_dir=data_dir, **settings) as server:
             load = load or Load(server.client)
             unanswered += len(load.unanswered)
             while load.unanswered:
@@ -128,6 +167,8 @@ def run(folder: Path, rounds: int, seed: int, longest_life: float = 1.5) -> Repo
             for client in clients:
                 client.result()
             unfinished += _unfinished(server.data_dir)
+            if disk:
+                disk.cut_power()
     return Report(len(load.accepted), unanswered, unfinished, faults)
 
 
@@ -169,9 +210,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--power", action="store_true", help="discard unflushed writes too")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        report = run(Path(folder), arguments.rounds, arguments.seed)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        if disk := Disk(Path(folder)) if arguments.power else None:
+            stack.callback(disk.unmount)
+        report = run(Path(folder), arguments.rounds, arguments.seed, disk=disk)
     header = ("kills", "jobs accepted", "requests cut off", "unfinished at a kill", "faults")
     print_table(header, [(arguments.rounds, *report[:-1], dict(report.faults) or "none")])
     sys.exit(bool(report.faults))

@@ -1,5 +1,6 @@
 """An HTTP client that costs next to nothing, since it shares the cores with the server."""
 
+import socket
 import time
 from http.client import HTTPConnection
 from typing import NamedTuple
@@ -66,3 +67,16 @@ class Connection:
             return first
         replies = [self.send(call) for _ in range(min(200, int(budget / first.seconds)))]
         return sorted(replies, key=lambda reply: reply.seconds)[len(replies) // 2]
+
+
+def unread(port: int, call: Call, key: str = "") -> socket.socket:
+    """A connection whose answer has begun, and of which no more is read."""
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.connect(("127.0.0.1", port))
+    head = (
+        f"{call.method} {call.path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n"
+    )
+    connection.sendall(f"{head}Content-Length: {len(call.body)}\r\n\r\n".encode() + call.body)
+    connection.recv(1, socket.MSG_PEEK)
+    return connection

@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.measuring import blobs
 from softmeans.json_text import json_bytes
@@ -48,3 +49,9 @@ def stray_files(client: httpx.Client, data_dir: Path) -> list[Path]:
     files = [path for path in (data_dir / "files").iterdir() if path.stem not in owners]
     scratch = data_dir / "scratch"
     return [*files, *scratch.glob("*/*"), *sorted(scratch.iterdir())[:-1]]
+
+
+def metric(client: httpx.Client, name: str) -> float:
+    """The sum over its labels."""
+    families = text_string_to_metric_families(client.get("/metrics").raise_for_status().text)
+    return sum(each.value for family in families for each in family.samples if each.name == name)

@@ -86,8 +86,8 @@ class Server(Process):
 
     client = None
 
-    def __init__(self, folder: Path, host="127.0.0.1", port=0, **settings):
-        super().__init__(folder, "serve", "--host", host, "--port", str(port), **settings)
+    def __init__(self, folder: Path, host="127.0.0.1", port=0, command=("serve",), **settings):
+        super().__init__(folder, *command, "--host", host, "--port", str(port), **settings)
         self._key = str(settings.get("api_keys", "")).partition(",")[0]
 
     def __enter__(self):

@@ -87,3 +87,5 @@ def test_a_silent_workers_job_moves_and_the_worker_may_come_back(cluster):
     other.kill()
     assert [cluster.job(each, wait=60)["status"] for each in jobs] == ["succeeded"] * 2
     assert cluster.job(job)["result"] == finished["result"]
+    frozen.stop()
+    assert frozen.process.returncode == 0

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,15 @@ from softmeans.jobs.failures import FORMAT_VERSION
 from tests.servers import Server
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+# Dies when it has added its tables and removed the old version number, but not written the new.
+KILLED_UPGRADE = """
+import os, sys
+from softmeans.jobs import database
+from softmeans.settings import Settings
+database.installation.insert = lambda: os._exit(9)
+database.Database(Settings(data_dir=sys.argv[1]))
+"""
 
 
 @pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1))
@@ -27,6 +38,8 @@ def expected(fixture):
 def upgraded(fixture, tmp_path_factory):
     folder = tmp_path_factory.mktemp(fixture.name)
     shutil.copytree(fixture / "data", folder / "data")
+    killed = subprocess.run([sys.executable, "-c", KILLED_UPGRADE, folder / "data"])
+    assert killed.returncode == (0 if fixture.name == f"format-{FORMAT_VERSION}" else 9)
     with Server(folder) as server:
         yield server.client
 
@@ -65,7 +78,7 @@ def test_jobs_and_model_documents_predict_as_they_did(upgraded, expected, fixtur
         for source in ({"job": fit["job"]["id"]}, {"model": model}):
             answer = upgraded.post("/v1/predict", json=source | fit["rows"]).raise_for_status()
             np.testing.assert_allclose(answer.json()["memberships"], fit["memberships"], atol=1e-5)
-            assert (answer.json()["drift"] is None) == ("baseline" not in model)
+            assert (answer.json()["drift"] is None) == (model.get("baseline") is None)
 
 
 def test_a_queued_job_runs_on_its_dataset(upgraded, expected, fixture):

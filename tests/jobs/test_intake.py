@@ -16,6 +16,7 @@ from softmeans.errors import (
 from softmeans.jobs.files import parsed
 from softmeans.jobs.ledger import Idempotency
 from softmeans.jobs.memory import Reservation
+from softmeans.settings import ANONYMOUS, key_digest
 from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from tests.jobs.scripted import plan, table_of
 
@@ -178,3 +179,20 @@ def test_memory_decides_what_runs_now_what_waits_and_what_is_refused(open_engine
         with pytest.raises(OverloadedError):
             unstored(engine, plan(memory=5_000), Monitor())
     assert engine.submit(plan(memory=80_000), "ann", wait=30).status == "succeeded"
+
+
+def test_a_name_adopts_the_work_of_its_keys_and_of_the_keyless(open_engine):
+    before, key = open_engine(), Idempotency("used by all", "same")
+    owners = [key_digest(b"a"), key_digest(b"b"), ANONYMOUS, key_digest(b"c")]
+    jobs = [before.submit(plan(), owner, wait=30, idempotency=key).id for owner in owners]
+    dataset = before.datasets.add(ANONYMOUS, table_of(), "a.csv").id
+
+    def ids(engine, owner):
+        return sorted(job.id for job in engine.page(owner, limit=9).items)
+
+    names = {"billing": ["a", "b"]}
+    assert ids(open_engine(named_keys=names), "name:billing") == jobs[:2]
+    after = open_engine(named_keys=names, keyless_owner="billing")
+    assert (ids(after, "name:billing"), ids(after, owners[3])) == (jobs[:3], jobs[3:])
+    assert after.datasets.get("name:billing", dataset).id == dataset
+    assert after.replay("name:billing", key).id == jobs[0]

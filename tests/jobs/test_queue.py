@@ -190,3 +190,11 @@ def test_a_job_that_ends_while_nothing_can_be_written_runs_again_later(
         gates["disk"].set()
         eventually(lambda: not engine._runner.active)
     assert ending(engine, job).status == "succeeded"
+
+
+def test_a_node_with_our_host_name_and_process_id_is_not_taken_for_dead(open_engine, tmp_path):
+    """As is the case for two containers. Here, both engines are in one process."""
+    open_engine()
+    open_engine().start()
+    with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as database:
+        assert database.execute("SELECT count(*) FROM nodes").fetchone() == (2,)

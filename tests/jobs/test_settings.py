@@ -59,6 +59,9 @@ def test_no_limit_means_the_machine(tmp_path):
         ("retention", "PT2H", timedelta(hours=2)),
         ("retention", "", None),
         ("api_keys", "a, b,", ("a", "b")),
+        ("named_keys", '{"a": [" k ", "l"]}', {"a": ("k", "l")}),
+        ("root_path", "/", ""),
+        ("root_path", "api/v/", "/api/v"),
         ("max_body_size", "2MiB", 2 << 20),
     ],
 )
@@ -68,7 +71,19 @@ def test_values_are_read_as_people_write_them(monkeypatch, name, text, value):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"retention": "0"}, {"database_url": "mysql://u:secret@db/x"}, {"storage_url": "x"}]
+    "wrong",
+    [
+        {"retention": "0"},
+        {"database_url": "mysql://u:secret@db/x"},
+        {"storage_url": "x"},
+        {"root_path": "https://example.org/api"},
+        {"named_keys": "a: secret"},
+        {"named_keys": {"a": "secret"}},
+        {"named_keys": {"a": []}},
+        {"named_keys": {"a": [" "]}},
+        {"named_keys": {"a": ["secret"], "b": ["secret"]}},
+        {"keyless_owner": "nobody"},
+    ],
 )
 def test_a_wrong_value_is_named_and_not_echoed(wrong):
     with pytest.raises(ValidationError, match=next(iter(wrong))) as refusal:

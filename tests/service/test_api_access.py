@@ -122,6 +122,12 @@ class TestWithoutKeys:
         problem(client.get("/v1/jobs", headers=headers), 403, "cross_site")
         assert job_ids(client) == before
 
+    @pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-Proto", "X-Real-IP", "Via"])
+    def test_a_proxy_is_answered_only_by_the_probes_or_with_a_key(self, client, keyed, header):
+        problem(client.get("/v1/jobs", headers={header: "any"}), 403, "forwarded")
+        assert client.get("/readyz", headers={header: "any"}).is_success
+        assert keyed.client.get("/v1/jobs", headers={header: "any"}).is_success
+
     def test_a_link_may_be_followed_but_a_form_not_posted(self, client):
         navigating = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
         assert client.get("/docs", headers=navigating).status_code == 200

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.servers import eventually
-from tests.service.calling import CSV, ENDLESS, FCM, SMALL, job_ids, problem, succeeded
+from tests.service.calling import CSV, ENDLESS, FCM, SMALL, job_ids, post_rows, problem, succeeded
 
 
 def test_a_small_fit_answers_with_the_job_that_a_later_get_returns(client):
@@ -128,3 +128,12 @@ class TestIdempotencyKey:
     def test_an_unusable_key_is_named(self, client, bad):
         response = client.post(FCM, json=SMALL, headers={"Idempotency-Key": bad})
         assert problem(response, 422)["errors"][0]["field"] == "Idempotency-Key"
+
+
+def test_by_default_rows_are_included_by_their_numbers(client):
+    rows = np.random.default_rng(0).normal(size=(5_000, 2))
+    for clusters, is_included in ((390, True), (410, False)):
+        options = {"max_iterations": 1, "restarts": 1, "min_share": 0, "store": False}
+        result = succeeded(post_rows(client, FCM, rows, clusters=clusters, **options))["result"]
+        assert result["parameters"]["include_rows"] is is_included
+        assert (result["labels"] is not None) is is_included

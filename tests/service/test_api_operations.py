@@ -8,6 +8,8 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.wire import post, unread
+from benchmarks.workload import metric, rows_of
 from tests.servers import Process, eventually
 from tests.service.calling import FCM, SMALL, job_ids, problem, succeeded
 
@@ -19,16 +21,6 @@ def samples(client):
         for family in families
         for sample in family.samples
     }
-
-
-def test_two_nodes_on_one_folder_answer_for_each_others_jobs(start_server):
-    first = start_server()
-    second = start_server(data_dir=first.data_dir)
-    for maker, reader in ((first, second), (second, first)):
-        job = succeeded(maker.client.post(FCM, json=SMALL))
-        assert reader.client.get(job["links"]["self"]).json()["result"] == job["result"]
-        assert reader.client.delete(job["links"]["self"]).is_success
-        problem(maker.client.get(job["links"]["self"]), 404)
 
 
 def test_a_first_start_says_that_it_is_compiling(start_server, monkeypatch, tmp_path):
@@ -85,7 +77,7 @@ def test_the_server_has_no_connection_but_its_callers(server, client):
     assert {tuple(each.laddr) for each in sockets} == {("127.0.0.1", server.port)}
 
 
-def test_sigterm_answers_whoever_waits_and_a_worker_runs_their_job(start_server, start_worker):
+def test_sigterm_answers_whoever_waits_and_a_worker_runs_their_job(start_server):
     server = start_server(ready=False, workers=0, root_path="/clusters")
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(server.client.post, FCM, json=SMALL, params={"wait": 600})
@@ -97,18 +89,28 @@ def test_sigterm_answers_whoever_waits_and_a_worker_runs_their_job(start_server,
         assert waiting.result().headers["location"] == f"/clusters/v1/jobs/{job}"
     server.process.wait(30)
 
-    worker = start_worker(data_dir=server.data_dir)
+    worker = start_server(command=["worker"], data_dir=server.data_dir)
     assert worker.wait_for_log("job ended")["status"] == "succeeded"
-    worker.stop()
-    assert worker.process.returncode == 0
+    assert metric(worker.client, "softmeans_jobs_finished_total") == 1
+    problem(worker.client.get("/v1/jobs"), 404)
 
 
-def test_a_body_that_stops_arriving_is_given_up(start_server):
-    server = start_server(ready=False, keep_alive=1)
+def test_a_caller_who_stops_sending_or_reading_is_given_up(start_server):
+    server = start_server(keep_alive=1, allow_anonymous=True)
+    assert server.client.get("/v1/jobs", headers={"Via": "a proxy"}).is_success
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
     connection.request("POST", FCM, b"{", {"Content-Length": 100})
     assert json.load(connection.getresponse())["code"] == "body_stalled"
     connection.close()
+
+    fit = {"clusters": 30, "max_iterations": 1, "include_rows": True, "store": False}
+    with unread(server.port, post(FCM, data=rows_of(50_000, 2), **fit)) as stalled:
+        eventually(
+            lambda: any(
+                line.get("route") == FCM and line["status"] == 200 for line in server.logs()
+            )
+        )
+        assert not stalled.makefile("rb").read().endswith(b"0\r\n\r\n")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def test_a_bad_setting_is_named_without_a_traceback(tmp_path, command, settings,
     run = Process(tmp_path, command, **settings)
     assert run.process.wait(60) == 2
     assert named in run.stderr
-    assert "Traceback" not in run.stderr
+    assert len(run.stderr.splitlines()) == 1
 
 
 def test_a_taken_port_is_reported_before_anything_is_opened(server, tmp_path):

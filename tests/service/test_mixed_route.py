@@ -304,3 +304,12 @@ def test_a_damaged_model_is_refused(client, job, damage):
     response = client.post("/v1/predict", json={"model": model | damage, "data": customers()})
     assert response.status_code == 422
     assert next(iter(damage)) in response.json()["detail"]
+
+
+def test_of_very_many_shares_only_the_largest_are_listed(client):
+    rows = [[row % 60, f"level {row % 3000}", "ab"[row % 2]] for row in range(6000)]
+    options = {"column_types": {"x1": "category"}, "max_iterations": 2, "restarts": 1}
+    job = succeeded(post_rows(client, "/v1/cluster/mixed", rows, clusters=50, **options))
+    for center, shares in zip(*map(job["result"].get, ("centers", "category_shares")), strict=True):
+        assert (len(shares["x1"]), len(shares["x2"])) == (1000, 2)
+        assert shares["x1"][center[1]] == max(shares["x1"].values())

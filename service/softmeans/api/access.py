@@ -1,9 +1,8 @@
 """Who is let in: holders of a key or, on a server without keys, anyone but another site's page."""
 
-import hashlib
 import hmac
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from fastapi import Request
@@ -11,11 +10,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from softmeans.api.problems import problem_response
 from softmeans.errors import ForbiddenError, SoftmeansError, UnauthorizedError
-from softmeans.settings import Settings
+from softmeans.settings import ANONYMOUS, Settings, key_digest
 
 DOCS_ASSETS = "/docs/assets"
-ANONYMOUS = "anonymous"
 
+_PROXY_HEADERS = {b"forwarded", b"via", b"x-real-ip", b"true-client-ip", b"cf-connecting-ip"}
 _PROBES = ("/healthz", "/readyz")
 _DOCS = ("/", "/docs", "/openapi.json")
 
@@ -28,7 +27,8 @@ class AccessMiddleware:
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._key_digests = [_digest(key.encode()) for key in settings.api_keys]
+        self._owners = settings.owners()
+        self._allows_anonymous = settings.allow_anonymous
         self._allowed_hosts = [_host_name(host) for host in settings.allowed_hosts]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,29 +45,37 @@ class AccessMiddleware:
         if path in _PROBES:
             return None
         headers = dict(scope["headers"])
-        if not self._key_digests:
+        if not self._owners:
+            if not self._allows_anonymous:
+                _check_direct(headers)
             _check_host(headers, self._allowed_hosts)
             _check_site(scope["method"], headers, self._allowed_hosts)
             return ANONYMOUS
         if path in _DOCS or path.startswith((f"{DOCS_ASSETS}/", "/page/")):
             return None
-        return _key_holder(headers.get(b"authorization", b""), self._key_digests)
+        return _key_holder(headers.get(b"authorization", b""), self._owners)
 
 
-def _digest(key: bytes) -> str:
-    return hashlib.sha256(key).hexdigest()
-
-
-def _key_holder(authorization: bytes, key_digests: Sequence[str]) -> str:
-    """The key's digest is the owner's name, so the key itself is never stored."""
+def _key_holder(authorization: bytes, owners: Mapping[str, str]) -> str:
     scheme, _, key = authorization.partition(b" ")
-    sent = _digest(key.strip())
-    matches = sum(hmac.compare_digest(sent, known) for known in key_digests)
+    sent = key_digest(key.strip())
+    matches = sum(hmac.compare_digest(sent, known) for known in owners)
     if scheme.lower() != b"bearer" or not matches:
         raise UnauthorizedError(
             "unauthorized", "Send one of this server's API keys as `Authorization: Bearer KEY`."
         )
-    return sent
+    return owners[sent]
+
+
+def _check_direct(headers: dict[bytes, bytes]) -> None:
+    """A proxy on this machine lets in everyone whom listening on loopback was to keep out."""
+    if any(name in _PROXY_HEADERS or name.startswith(b"x-forwarded-") for name in headers):
+        raise ForbiddenError(
+            "forwarded",
+            "This request came through a proxy, and the server has no API keys. Set "
+            "SOFTMEANS_API_KEYS or, to let in anyone who reaches the proxy, "
+            "SOFTMEANS_ALLOW_ANONYMOUS=true.",
+        )
 
 
 def _host_name(authority: str) -> str:

@@ -13,8 +13,10 @@ from functools import partial
 from typing import TypeVar
 
 from softmeans.api.observation import Metrics
+from softmeans.api.processes import ProcessGroup
 from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import JobRecord
+from softmeans.jobs.memory import Tally
 from softmeans.operations.fit import prepare_stored
 from softmeans.operations.warm_up import on_compiling, warm_up
 from softmeans.settings import Settings
@@ -33,23 +35,27 @@ _log = logging.getLogger("softmeans.node")
 class Node:
     """Blocking work leaves the event loop by `asyncio.to_thread`, or through a pacer."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, group: ProcessGroup | None = None) -> None:
         self.settings = settings
-        self.metrics = Metrics()
-        self.engine = open_engine(settings, self.metrics.count_job)
+        self.metrics = Metrics(group)
+        self._group = group
+        self.engine = open_engine(settings, self.metrics.count_job, group.tally if group else None)
         remote = settings.database_url or settings.storage_url
         turns = max(settings.threads // 2, _TURNS_WITH_REMOTE_STORAGE if remote else 1)
         self.fits = Pacer(turns, seconds=0.02)
         self.bulk = Pacer(4, seconds=0.25)  # Reading files, and drawing reports.
-        self.warm = threading.Event()
+        self._is_warm = False
         self.closing = asyncio.Event()  # Set to send away the callers who are only waiting.
+
+    @property
+    def is_warm(self) -> bool:
+        return self._group.is_ready if self._group else self._is_warm
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[dict[str, "Node"]]:
-        """Run jobs. Compiling goes on behind, so that /healthz answers meanwhile."""
+        """For a started engine. Compiling goes on behind, so that /healthz answers meanwhile."""
         threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="request")
         asyncio.get_running_loop().set_default_executor(threads)
-        await asyncio.to_thread(self.engine.start)
         threading.Thread(target=self._warm_up, name="warm-up", daemon=True).start()
         try:
             yield {"node": self}
@@ -58,7 +64,9 @@ class Node:
 
     def _warm_up(self) -> None:
         warm_kernels()
-        self.warm.set()
+        self._is_warm = True
+        if self._group:
+            self._group.mark_ready()
         load_readers()  # Only imports, so readiness need not wait for it.
 
 
@@ -85,7 +93,9 @@ class Pacer:
         return await (await self.start(work))
 
 
-def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = None) -> Engine:
+def open_engine(
+    settings: Settings, count: Callable[[JobRecord], None] | None = None, tally: Tally | None = None
+) -> Engine:
     def ended(job: JobRecord) -> None:
         if count:
             count(job)
@@ -93,7 +103,7 @@ def open_engine(settings: Settings, count: Callable[[JobRecord], None] | None = 
             fields = {"job": job.id, "algorithm": job.algorithm, "status": job.status}
             _log.info("job ended", extra=fields | {"code": job.error and job.error.code})
 
-    return Engine(settings, partial(prepare_stored, limits=settings), ended)
+    return Engine(settings, partial(prepare_stored, limits=settings), ended, tally)
 
 
 def warm_kernels() -> None:

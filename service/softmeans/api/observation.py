@@ -8,25 +8,30 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from http import HTTPMethod
+from types import SimpleNamespace
 
 from fastapi import Request
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Gauge,
     Histogram,
+    Metric,
     ProcessCollector,
     generate_latest,
 )
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from softmeans.api.problems import problem_response
+from softmeans.api.processes import ProcessGroup
 from softmeans.errors import OverloadedError, SoftmeansError
 from softmeans.jobs.ledger import JobRecord
-from softmeans.jobs.memory import without_frames
+from softmeans.jobs.memory import MemoryBudget, without_frames
 from softmeans.logs import request_id
 from softmeans.schemas.job import Status
 
@@ -40,9 +45,9 @@ _CALLER_LEFT = 499  # nginx's status for it; it is logged, never sent.
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, group: ProcessGroup | None = None) -> None:
+        self._group = group
         self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
         self._requests = Counter(
             "softmeans_http_requests",
             "Requests answered.",
@@ -55,9 +60,6 @@ class Metrics:
             ["method", "route"],
             buckets=_BUCKETS,
             registry=registry,
-        )
-        self._jobs = Gauge(
-            "softmeans_jobs", "Unfinished jobs, across all nodes.", ["status"], registry=registry
         )
         self._finished_jobs = Counter(
             "softmeans_jobs_finished",
@@ -82,10 +84,32 @@ class Metrics:
         if job.finished_at is not None:
             self._job_seconds.labels(job.algorithm).observe(job.finished_at - job.created_at)
 
-    def exposition(self, unfinished: Mapping[Status, int]) -> bytes:
-        for status, count in unfinished.items():
-            self._jobs.labels(status).set(count)
-        return generate_latest(self._registry)
+    def exposition(self, unfinished: Mapping[Status, int] | None, memory: MemoryBudget) -> bytes:
+        """`unfinished` is None if the database does not answer."""
+        jobs = Gauge("softmeans_jobs", "Unfinished jobs, across all nodes.", labels=["status"])
+        for status, count in (unfinished or {}).items():
+            jobs.add_metric([status], count)
+        counted = MultiProcessCollector(None) if self._group else self._registry
+        families = [
+            *counted.collect(),
+            *self._processes(),
+            jobs,
+            Gauge("softmeans_database_up", "Whether the database answers.", unfinished is not None),
+            Gauge("softmeans_memory_reserved_bytes", "Of the memory budget.", memory.taken),
+            Gauge("softmeans_memory_budget_bytes", "SOFTMEANS_JOB_MEMORY.", memory.total),
+        ]
+        return generate_latest(SimpleNamespace(collect=lambda: families))
+
+    def _processes(self) -> Iterable[Metric]:
+        if self._group is None:
+            return ProcessCollector(registry=None).collect()
+        merged: dict[str, Metric] = {}
+        for slot, pid in self._group.pids.items():
+            for family in ProcessCollector(pid=partial(int, pid), registry=None).collect():
+                labelled = [each._replace(labels={"process": str(slot)}) for each in family.samples]
+                family.samples = []
+                merged.setdefault(family.name, family).samples += labelled
+        return merged.values()
 
 
 class ObservationMiddleware:

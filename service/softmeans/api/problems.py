@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from softmeans.api.declarations import OpenApi
 from softmeans.errors import OverloadedError, SoftmeansError, UnauthorizedError
+from softmeans.jobs.failures import cause_of
 from softmeans.jobs.memory import out_of_memory, without_frames
 from softmeans.schemas.problem import MEDIA_TYPE, Problem
 from softmeans.schemas.validation import invalid_fields
@@ -18,7 +19,7 @@ from softmeans.schemas.validation import invalid_fields
 _MEANINGS = {
     400: "The upload is malformed.",
     401: "The server has API keys, and none of them was sent.",
-    403: "The request came from another site's page, or names an unknown host.",
+    403: "The request came through a proxy or from another site's page, or names an unknown host.",
     404: "No such job or dataset exists for this key.",
     408: "The body stopped arriving.",
     409: "The job has not succeeded.",
@@ -52,6 +53,8 @@ def problem_response(
     request: Request, error: SoftmeansError, headers: Mapping[str, str] | None = None
 ) -> Response:
     request.state.logged["code"] = error.code
+    if cause := cause_of(error):
+        request.state.logged["cause"] = cause
     body = Problem.from_error(error).model_dump_json(exclude_none=True)
     response = Response(body, error.status, headers, MEDIA_TYPE)
     if isinstance(error, OverloadedError):

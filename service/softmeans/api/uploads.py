@@ -117,6 +117,7 @@ class _Form:
         return Upload(self._path, {name: _decoded(text) for name, text in filled.items()})
 
     def discard(self) -> None:
+        self._fields.clear()  # The parser's callbacks keep the form itself, in a cycle.
         if self._file is not None:
             with suppress(OSError):  # Closing writes what is buffered, and the disk may be full.
                 self._file.close()

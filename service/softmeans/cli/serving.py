@@ -1,11 +1,10 @@
 """The two commands that keep running: `serve` and `worker`."""
 
-import gc
 import ipaddress
+import os
 import secrets
 import signal
 import socket
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,72 +18,81 @@ from softmeans.errors import SoftmeansError
 if TYPE_CHECKING:
     from softmeans.settings import Settings
 
-# At Python's own threshold, looking for garbage among the imports takes a tenth of a restart.
-_ALLOCATIONS_A_COLLECTION = 50_000
+_Host = Annotated[
+    str, typer.Option(help="The address to listen on. Beyond loopback, callers need a key.")
+]
+_BACKLOG = 2048
 
 
 def serve(
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Beyond loopback, callers need a key.")
-    ] = "127.0.0.1",
+    host: _Host = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    processes: Annotated[
+        int, typer.Option(min=1, max=256, help="More answer more small requests a second.")
+    ] = 1,
 ) -> None:
     """Serve the API and run jobs. Settings are SOFTMEANS_* environment variables."""
-    settings = _configured()
-    listener = _bound(host, port)
-    exposed = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    from softmeans.cli.configuration import read_settings
 
-    from softmeans.app import Server
-
-    with _explaining_a_failed_start():
-        if exposed and not settings.api_keys and not settings.allow_anonymous:
-            settings = settings.model_copy(update={"api_keys": (_own_key(settings.data_dir),)})
-        server = Server(settings)
-    # The event loop waits this long for a busy thread, several times in each request.
-    sys.setswitchinterval(0.001)
-    server.run([listener])
+    _listen(read_settings(), host, port, processes)
 
 
-def worker() -> None:
+def worker(
+    host: _Host = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Serve /metrics, /healthz and /readyz on this port."),
+    ] = None,
+) -> None:
     """Run jobs from the shared database, and serve no API."""
-    settings = _configured()
+    from softmeans.cli.configuration import read_settings
+    from softmeans.server import prepare_process
+
+    settings = read_settings()
     if not settings.workers:
         _fail("SOFTMEANS_WORKERS is 0, so this worker would run nothing. Set it to 1 or more.")
-
+    if port is not None:
+        _listen(settings, host, port, probes_only=True)
+        return
+    prepare_process(settings)
     from softmeans.api.node import open_engine, warm_kernels
 
+    stopping = threading.Event()
     with _explaining_a_failed_start():
         engine = open_engine(settings)
-    warm_kernels()
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    engine.start()
-    stopping.wait()
+        warm_kernels()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopping.set())
+        engine.start()
+    while not stopping.wait(1):  # On Windows, no signal interrupts a wait.
+        pass
     engine.stop()
 
 
-def _configured() -> "Settings":
-    """Read the settings, and set the process up for a long life."""
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    # Once it has freed a block this large, glibc reuses smaller ones instead of mapping new pages.
-    bytes(30 << 20)
-
-    from softmeans.cli.configuration import read_settings
+def _listen(
+    settings: "Settings", host: str, port: int, processes: int = 1, probes_only: bool = False
+) -> None:
+    from softmeans import server
     from softmeans.logs import configure_logs
 
-    settings = read_settings()
     configure_logs(settings.log_level)
-    return settings
+    listener = _listener(host, port)
+    exposed = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    with _explaining_a_failed_start():
+        if exposed and not settings.owners() and not settings.allow_anonymous:
+            settings = settings.model_copy(update={"api_keys": (_own_key(settings.data_dir),)})
+        server.serve(settings, listener, processes, probes_only)
 
 
-def _bound(host: str, port: int) -> socket.socket:
+def _listener(host: str, port: int) -> socket.socket:
     """Take the port before anything else, so that a second server cannot disturb the first."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
+        listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        if os.name == "posix":  # On Windows it would allow taking a port that is in use.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind((host, port))
+        listener.listen(_BACKLOG)  # Two can bind to a port, but only one can listen.
     except OSError as error:
         _fail(f"Cannot listen on {host} port {port}: {error.strerror}. Check --host and --port.")
     return listener
@@ -92,14 +100,18 @@ def _bound(host: str, port: int) -> socket.socket:
 
 def _own_key(data_dir: Path) -> str:
     """The key of an exposed server that was given none. It is kept, since jobs belong to it."""
+    from softmeans.jobs.disk import flush_file, flush_folder, make_folder
+
     path = data_dir / "api-key"
     if path.exists() and (key := path.read_text().strip()):
         typer.echo(f"SOFTMEANS_API_KEYS is not set, so callers need the key in {path}")
         return key
     key = secrets.token_urlsafe(32)
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(data_dir)
     path.touch(mode=0o600)
     path.write_text(f"{key}\n")
+    flush_file(path)
+    flush_folder(data_dir)
     typer.echo(
         f"Other machines can reach this server, so it has made an API key, kept in {path}.\n"
         f"Send it with each request:\n\n    Authorization: Bearer {key}\n"

@@ -3,11 +3,13 @@
 Every change is a single statement, so none needs a transaction.
 """
 
+import math
 import os
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -16,7 +18,13 @@ import orjson
 import sqlalchemy as sa
 
 from softmeans.errors import InvalidInputError
-from softmeans.jobs.failures import FORMAT_VERSION, require_known_format, storage_errors
+from softmeans.jobs.disk import GroupFlush, flush_folder
+from softmeans.jobs.failures import (
+    FORMAT_VERSION,
+    CircuitBreaker,
+    UnavailableError,
+    require_known_format,
+)
 from softmeans.json_text import json_bytes
 from softmeans.settings import Settings
 
@@ -80,9 +88,25 @@ nodes = sa.Table(
     sa.Column("seen_at", sa.Double, nullable=False),
 )
 
+# Copies of small files, which a power cut may yet harm: see `JournalledFolder`.
+unflushed_files = sa.Table(
+    "unflushed_files",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
 # Spelt out, because SQLite matches a partial index to a query by its text.
 UNFINISHED = sa.text("status IN ('queued', 'running')")
 
+_BATCH = 500
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = NORMAL",  # Whole after a power cut. `Database.flush` makes it current too.
+    "checkpoint_fullfsync = ON",  # For macOS.
+    "foreign_keys = ON",
+    "secure_delete = ON",  # Users' rows pass through `unflushed_files`.
+)
 _ID_SHAPE = re.compile(r"[0-9a-f]{32}")
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -90,6 +114,8 @@ Row = sa.Row[*tuple[Any, ...]]
 Item = TypeVar("Item")
 
 _SCHEMA_LOCK = 0x50F7
+# A statement may take this long during a start, which makes tables and waits for other starts.
+START_SECONDS = 120
 
 
 def _partial_index(name: str, *columns: str, where: sa.TextClause, unique: bool = False) -> None:
@@ -123,84 +149,148 @@ def is_id(text: str) -> bool:
     return _ID_SHAPE.fullmatch(text) is not None
 
 
+def owner_of(file_name: str) -> str:
+    """The id of the job or dataset that a stored file belongs to."""
+    return file_name.partition(".")[0]
+
+
 class Database:
     def __init__(self, settings: Settings) -> None:
-        url = sa.make_url(settings.database_url or f"sqlite:///{settings.data_dir}/jobs.sqlite")
-        self.is_sqlite = url.get_backend_name() == "sqlite"
-        self._sync_writes = settings.sync_writes
+        self._timeout = settings.storage_timeout.total_seconds()
+        self.is_starting = True
+        self.breaker = CircuitBreaker(self._timeout)
         self._writer: sa.Connection | None = None
         self._writer_turn = threading.Lock()
+        self._flush_log: GroupFlush | None = None
+        own = sa.URL.create("sqlite", database=str(settings.data_dir / "jobs.sqlite"))
+        url = sa.make_url(settings.database_url or own)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
+            path = Path(str(url.database)).resolve()
             self._engine = self._sqlite(url)
             # The queue gets a file of its own, so that its polling never locks out a request.
-            path = Path(str(url.database)).with_suffix(".queue.sqlite")
-            self.queue_engine = self._sqlite(url.set(database=str(path)), autocommit=False)
+            queue_url = url.set(database=str(path.with_suffix(".queue.sqlite")))
+            self.queue_engine = self._sqlite(queue_url, autocommit=False)
             # SQLite makes a second writer sleep for milliseconds, so threads take turns at one.
             self._writer = self._engine.connect()
         else:
             self._engine = self._postgres(url)
             self.queue_engine = self._postgres(url, autocommit=False)
         self.installation = self._install()
+        if self.is_sqlite and settings.sync_writes:
+            self._flush_log = GroupFlush(f"{path}-wal")
+            self.flush()
+            flush_folder(path.parent)
 
     def read(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row]:
-        with storage_errors(), self._engine.connect() as connection:
+        with self.breaker.guard(), self._engine.connect() as connection:
             return connection.execute(query, values).all()
 
-    def write(self, change: sa.Executable, values: Mapping[str, Any] | None = None) -> int:
-        """Returns how many rows were changed."""
-        with storage_errors():
-            if self._writer is not None:
-                with self._writer_turn:
-                    return self._writer.execute(change, values).rowcount
-            with self._engine.connect() as connection:
-                return connection.execute(change, values).rowcount
+    def write(
+        self, change: sa.Executable, values: Mapping[str, Any] | None = None, flushed: bool = True
+    ) -> int:
+        """Returns how many rows were changed. Unless `flushed`, a power cut may undo it."""
+        with self.breaker.guard(), self._writing() as connection:
+            changed = connection.execute(change, values).rowcount
+        if changed and flushed:
+            self.flush()
+        return changed
+
+    def flush(self) -> None:
+        """Make every write so far outlast a power cut, as Postgres does unasked.
+
+        SQLite would flush each commit apart, and keep all other writers waiting meanwhile.
+        """
+        try:
+            if self._flush_log:
+                self._flush_log()
+        except OSError as error:
+            raise UnavailableError from error
+
+    def known(self, ids: Sequence[str]) -> set[str]:
+        """Those of the ids that are a job's or a dataset's."""
+        selects = (sa.select(table.c.id).where(table.c.id.in_(ids)) for table in (jobs, datasets))
+        return {row.id for row in self.read(sa.union_all(*selects))}
+
+    def change_owner(self, old: str, new: str) -> None:
+        """Safe to cut short, and to repeat."""
+        other = jobs.alias()
+        keys = sa.select(other.c.idempotency_key).where(
+            other.c.owner == new, other.c.idempotency_key.is_not(None)
+        )
+        # Two owners may have used one idempotency key, and only one job can keep it.
+        key = sa.case((jobs.c.idempotency_key.in_(keys), None), else_=jobs.c.idempotency_key)
+        for table, values in ((datasets, {}), (jobs, {"idempotency_key": key})):
+            batch = sa.select(table.c.id).where(table.c.owner == old).limit(_BATCH)
+            while ids := [row.id for row in self.read(batch)]:
+                self.write(table.update().where(table.c.id.in_(ids)).values(owner=new, **values))
 
     def close(self) -> None:
         with self._writer_turn:
             if self._writer is not None:
                 self._writer.close()
-                self._writer = None
+                self._writer = self._flush_log = None
         self._engine.dispose()
         self.queue_engine.dispose()
 
+    @contextmanager
+    def _writing(self) -> Iterator[sa.Connection]:
+        if (writer := self._writer) is None:
+            with self._engine.connect() as connection:
+                yield connection
+            return
+        if not self._writer_turn.acquire(timeout=self._timeout):
+            raise UnavailableError
+        try:
+            yield writer
+        finally:
+            self._writer_turn.release()
+
     def _sqlite(self, url: sa.URL, autocommit: bool = True) -> sa.Engine:
-        engine = _engine(url, autocommit, connect_args={"timeout": 30})
+        engine = _engine(url, autocommit, max_overflow=-1, connect_args={"timeout": self._timeout})
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: Any, _: Any) -> None:
-            connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute(f"PRAGMA synchronous = {'FULL' if self._sync_writes else 'NORMAL'}")
-            connection.execute("PRAGMA foreign_keys = ON")
+            for pragma in _PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
             if not autocommit:
                 connection.isolation_level = "IMMEDIATE"  # As DBOS sets on its own connections.
 
         return engine
 
     def _postgres(self, url: sa.URL, autocommit: bool = True) -> sa.Engine:
-        return _engine(
+        from softmeans.jobs.postgres import limit_waits  # Its driver is slow to import.
+
+        # At worst a caller waits for the pool, for a ping, and then for a new connection.
+        engine = _engine(
             url.set(drivername="postgresql+psycopg"),
             autocommit,
             pool_pre_ping=True,
-            connect_args={"connect_timeout": 5},
+            pool_timeout=self._timeout / 2,
+            connect_args={"connect_timeout": math.ceil(self._timeout / 2)},
         )
+        limit_waits(engine, lambda: START_SECONDS if self.is_starting else self._timeout)
+        return engine
 
     def _install(self) -> str:
-        """Create the tables if need be, and return the id that this database was given then.
+        """Make or upgrade the tables, and return the id that this database was given at first.
 
-        Under a lock, since several nodes may start at the same moment.
+        In one transaction, and under a lock, since several nodes may start at the same moment.
         """
-        with storage_errors(), self._engine.connect() as connection:
+        with self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
             installation.create(connection, checkfirst=True)
-            if connection.scalar(installation.select()) is None:
-                metadata.create_all(connection)
-                connection.execute(installation.insert().values((new_id(), FORMAT_VERSION)))
-            found = connection.execute(installation.select()).one()
+            found = connection.execute(installation.select()).one_or_none()
+            identity, version = found or (new_id(), 0)
+            if version < FORMAT_VERSION:
+                metadata.create_all(connection)  # Version 2 only adds a table.
+                connection.execute(installation.delete())
+                connection.execute(installation.insert().values((identity, FORMAT_VERSION)))
             connection.exec_driver_sql("COMMIT")
-        require_known_format(found.format_version, "The database")
-        return str(found.id)
+        require_known_format(version, "The database")
+        return str(identity)
 
 
 def _engine(url: sa.URL, autocommit: bool, **options: Any) -> sa.Engine:

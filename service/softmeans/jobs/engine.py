@@ -2,18 +2,20 @@
 
 import asyncio
 import shutil
+import tempfile
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
 
-from softmeans.errors import ConflictError, StorageFullError
-from softmeans.jobs.database import Database, Page, new_id
+from softmeans.errors import ConflictError, SoftmeansError, StorageFullError
+from softmeans.jobs.database import START_SECONDS, Database, Page, new_id
 from softmeans.jobs.datasets import Datasets
-from softmeans.jobs.failures import logger, storage_errors
+from softmeans.jobs.disk import FileLock, make_folder
+from softmeans.jobs.failures import failing_to_start, logger, storage_errors
 from softmeans.jobs.files import Files, result_file
 from softmeans.jobs.ledger import Idempotency, JobRecord, Ledger
-from softmeans.jobs.memory import MemoryBudget, Reservation, Reserve
+from softmeans.jobs.memory import MemoryBudget, Reservation, Reserve, Tally
 from softmeans.jobs.queue import Queue
 from softmeans.jobs.runner import Runner, queue_for
 from softmeans.jobs.storage import open_storage
@@ -30,6 +32,7 @@ _UPKEEP_SECONDS = 2.0
 _BEATS_BEFORE_TAKEOVER = 6
 _STOP_SECONDS = 3.0
 _EXPIRY_BATCH = 500
+_STORAGE_ADVICE = ("SOFTMEANS_DATA_DIR", "SOFTMEANS_STORAGE_URL and, for S3, the AWS_* variables")
 
 # This node wakes a watcher when it ends a job. What other nodes do is found by asking.
 _FIRST_PAUSE = 0.02
@@ -44,18 +47,30 @@ class Engine:
         settings: Settings,
         prepare: Callable[[StoredTask, Table], Plan],
         on_finish: Callable[[JobRecord], None] = lambda job: None,
+        tally: Tally | None = None,
     ) -> None:
         node = new_id()
         self._settings = settings
         self._on_finish = on_finish
         self.scratch_dir = settings.data_dir.resolve() / "scratch" / node
-        self.memory = MemoryBudget(settings.job_memory)
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._database = Database(settings)
-        self._nodes = Nodes(self._database, node, settings.takeover_after.total_seconds())
-        self._beat()
-        self._files = Files(open_storage(settings, self.scratch_dir), self.memory.cache)
-        self._files.bind(self._database.installation)
+        self._locks = settings.data_dir.resolve() / "locks"
+        self.memory = MemoryBudget(settings.job_memory, tally)
+        with failing_to_start("The data folder", "SOFTMEANS_DATA_DIR"):
+            make_folder(settings.data_dir)
+            self._locks.mkdir(exist_ok=True)
+            tempfile.TemporaryFile(dir=settings.data_dir).close()
+        with self._starting_alone():
+            self._database = Database(settings)
+            takeover = settings.takeover_after.total_seconds()
+            self._nodes = Nodes(self._database, node, takeover, self._locks)
+            self._beat()
+            self._adopt()
+            with failing_to_start("The file store", _STORAGE_ADVICE[bool(settings.storage_url)]):
+                storage = open_storage(settings, self._database, self.scratch_dir)
+                timeout = settings.storage_timeout.total_seconds()
+                self._files = Files(storage, self.memory.cache, timeout)
+                self._files.bind(self._database.installation)
+                self._files.catch_up()
         self._ledger = Ledger(self._database, node)
         self.datasets = Datasets(self._database, self._files)
         self._runner = Runner(
@@ -72,20 +87,27 @@ class Engine:
         use_threads(self._settings.threads)
         timeout = self._settings.takeover_after.total_seconds()
         self._tasks.repeat(self._beat, timeout / _BEATS_BEFORE_TAKEOVER)
-        self._queue.start()
-        self._recover()  # Before the first sweep, which goes by who is alive.
+        with self._starting_alone():
+            self._queue.start()
+            self._recover()  # Before the first sweep, which goes by who is alive.
+        self._database.is_starting = False
         self._tasks.repeat(self._runner.publish_progress, _PROGRESS_SECONDS)
         self._tasks.repeat(self._recover, min(_UPKEEP_SECONDS, timeout / 2))
         self._tasks.repeat(self._clean, _UPKEEP_SECONDS)
+        self._tasks.repeat(self._files.catch_up, _UPKEEP_SECONDS)
         self._tasks.repeat(self.memory.tidy, _PROGRESS_SECONDS)
 
     def stop(self) -> None:
         """Running jobs go back to the queue, for another node or the next start."""
-        self._runner.stop(_STOP_SECONDS)
+        with suppress(SoftmeansError):  # After an outage, others take over as from a crash.
+            self._runner.stop(_STOP_SECONDS)
         self._tasks.stop(_STOP_SECONDS)
         self._queue.stop()
         shutil.rmtree(self.scratch_dir, ignore_errors=True)
-        self._nodes.leave()
+        with suppress(SoftmeansError):
+            self._files.catch_up()
+        with suppress(SoftmeansError):
+            self._nodes.leave()
         self._database.close()
 
     def check(self) -> None:
@@ -155,6 +177,22 @@ class Engine:
         """The model document's JSON, where it lies in its file."""
         return self._files.open(result_file(_succeeded(self.get(owner, job_id)).id)).text("model")
 
+    @contextmanager
+    def _starting_alone(self) -> Iterator[None]:
+        """Processes that share a folder take turns, since SQLite is set up in several steps."""
+        setting = "SOFTMEANS_DATABASE_URL" if self._settings.database_url else "SOFTMEANS_DATA_DIR"
+        with failing_to_start("The database", setting):
+            lock = FileLock(self._locks / "start", wait=START_SECONDS)
+            try:
+                yield
+            finally:
+                lock.release()
+
+    def _adopt(self) -> None:
+        """Repeated, since a node with the earlier settings may still be running."""
+        for old, new in self._settings.successors().items():
+            self._database.change_owner(old, new)
+
     def _remove(self, job_id: str) -> None:
         try:
             self._ledger.remove(job_id)
@@ -187,6 +225,7 @@ class Engine:
                     self._remove(job_id)
             self.datasets.expire(cutoff)
         self.datasets.purge()
+        self._adopt()
         self._sweeper.sweep_if_due()
 
 

@@ -7,6 +7,7 @@ docs/deployment.md specifies the layout. A JSON document is an array of bytes, p
 import math
 import mmap
 import struct
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any, TypeAlias, cast
@@ -21,7 +22,13 @@ from softmeans.errors import (
     SoftmeansError,
     StorageFullError,
 )
-from softmeans.jobs.failures import FORMAT_VERSION, require_known_format, storage_errors
+from softmeans.jobs.failures import (
+    FORMAT_VERSION,
+    CircuitBreaker,
+    ReadOnlyError,
+    require_known_format,
+    storage_errors,
+)
 from softmeans.jobs.memory import Cache, Reserve
 from softmeans.jobs.storage import Chunks, Storage
 from softmeans.json_text import json_bytes
@@ -34,6 +41,7 @@ Arrays: TypeAlias = Mapping[str, np.ndarray]
 
 _MAGIC = b"SOFTMEAN"
 _PREAMBLE = struct.Struct("<8sII")
+_CHECKSUM = struct.Struct("<I")
 _ALIGNMENT = 64
 
 _INSTALLATION_FILE = "installation"
@@ -46,33 +54,61 @@ def lay_out(arrays: Arrays) -> Chunks:
     body: Chunks = []
     offset = 0
     for name, array in arrays.items():
-        index[name] = (array.dtype.str, array.shape, offset)
-        if array.size:
-            padding = bytes(-array.nbytes % _ALIGNMENT)
-            body += (np.ascontiguousarray(array).data.cast("B"), padding)
-            offset += array.nbytes + len(padding)
+        content = np.ascontiguousarray(array).data.cast("B") if array.size else b""
+        index[name] = (array.dtype.str, array.shape, offset, zlib.crc32(content))
+        padding = bytes(-array.nbytes % _ALIGNMENT)
+        body += (content, padding)
+        offset += array.nbytes + len(padding)
     text = orjson.dumps(index)
-    text += b" " * (-(_PREAMBLE.size + len(text)) % _ALIGNMENT)
-    return [_PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(text)), text, *body]
+    text += b" " * (-(_PREAMBLE.size + _CHECKSUM.size + len(text)) % _ALIGNMENT)
+    preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(text))
+    return [preamble, _CHECKSUM.pack(zlib.crc32(text)), text, *body]
 
 
-def map_arrays(file: IO[bytes]) -> Arrays:
-    """Map a file into memory. The arrays outlive both the open file and its deletion."""
-    try:
-        # Copy-on-write rather than read-only, for which numba would compile each kernel again.
-        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        magic, version, length = _PREAMBLE.unpack_from(memory)
-        if magic != _MAGIC:
-            raise damaged_file()
-        require_known_format(version, "A stored file")
-        start = _PREAMBLE.size + length
-        index = orjson.loads(memory[_PREAMBLE.size : start])
-        return {
-            name: np.frombuffer(memory, dtype, math.prod(shape), start + offset).reshape(shape)
-            for name, (dtype, shape, offset) in index.items()
-        }
-    except (ValueError, struct.error) as error:
-        raise damaged_file() from error
+class MappedArrays(Mapping[str, np.ndarray]):
+    """A file's arrays, each checked when it is first used. They outlive the file's deletion."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._arrays: dict[str, np.ndarray] = {}
+        self._unchecked: dict[str, int] = {}
+        try:
+            # Copy-on-write rather than read-only, for which numba would compile each kernel again.
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            index, start = _read_index(memory)
+            for name, (dtype, shape, offset, *checksum) in index.items():
+                flat = np.frombuffer(memory, dtype, math.prod(shape), start + offset)
+                self._arrays[name] = flat.reshape(shape)
+                if checksum:
+                    self._unchecked[name] = checksum[0]
+        except (ValueError, TypeError, struct.error) as error:
+            raise damaged_file() from error
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        array = self._arrays[name]
+        if (checksum := self._unchecked.get(name)) is not None:
+            if zlib.crc32(array.data) != checksum:
+                raise damaged_file()
+            self._unchecked.pop(name, None)
+        return array
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+
+def _read_index(memory: mmap.mmap) -> tuple[Any, int]:
+    """The index, and where the arrays start. Version 1 has no checksums."""
+    magic, version, length = _PREAMBLE.unpack_from(memory)
+    if magic != _MAGIC:
+        raise damaged_file()
+    require_known_format(version, "A stored file")
+    start = _PREAMBLE.size + (0 if version == 1 else _CHECKSUM.size)
+    text = memory[start : start + length]
+    if version != 1 and _CHECKSUM.unpack_from(memory, _PREAMBLE.size) != (zlib.crc32(text),):
+        raise damaged_file()
+    return orjson.loads(text), start + length
 
 
 def damaged_file() -> SoftmeansError:
@@ -137,8 +173,9 @@ def parsed(text: memoryview, reserve: Reserve | None = None) -> dict[str, Any]:
 class StoredFile:
     """An open file. `shared_table` is set while the cache has room for it."""
 
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, arrays: Arrays, version: object) -> None:
         self._arrays = arrays
+        self.version = version
         self.shared_table: Table | None = None
 
     def text(self, name: str) -> memoryview:
@@ -160,14 +197,15 @@ class StoredFile:
 
     def _under(self, prefix: str) -> dict[str, np.ndarray]:
         return {
-            name.removeprefix(prefix): array
-            for name, array in self._arrays.items()
+            name.removeprefix(prefix): self._arrays[name]
+            for name in self._arrays
             if name.startswith(prefix)
         }
 
 
 class Files:
-    def __init__(self, storage: Storage, cache: Cache) -> None:
+    def __init__(self, storage: Storage, cache: Cache, timeout: float) -> None:
+        self._breaker = CircuitBreaker(timeout)
         self._storage = storage
         self._cache = cache
 
@@ -186,12 +224,14 @@ class Files:
             )
 
     def write(self, name: str, arrays: Arrays) -> None:
-        with storage_errors():
-            self._storage.write(name, lay_out(arrays))
+        chunks = lay_out(arrays)
+        with self._breaker.guard():
+            self._storage.write(name, chunks)
 
     def open(self, name: str) -> StoredFile:
         file: StoredFile | None = self._cache.get(name)
-        if file is None:
+        if file is None or self._has_changed(name, file):
+            self._cache.drop(name)
             file = self._map(name)
             self._cache.put(name, file, 0)
         return file
@@ -205,18 +245,23 @@ class Files:
         return table
 
     def _map(self, name: str) -> StoredFile:
-        try:
-            with storage_errors(), self._storage.open(name) as file:
-                return StoredFile(map_arrays(file))
-        except FileNotFoundError as error:
+        with self._breaker.guard():
+            version, file = self._storage.version(name), self._storage.open(name)
+        if file is None:
             raise NotFoundError(
                 "file_not_found", f"The stored file {name} has been deleted. Send the data again."
-            ) from error
+            )
+        with storage_errors(), file:
+            return StoredFile(MappedArrays(file), version)
+
+    def _has_changed(self, name: str, file: StoredFile) -> bool:
+        with storage_errors():
+            return self._storage.version(name) != file.version
 
     def delete(self, *names: str) -> None:
         for name in names:
             self._cache.drop(name)
-            with storage_errors():
+            with self._breaker.guard():
                 self._storage.delete(name)
 
     @contextmanager
@@ -228,7 +273,7 @@ class Files:
         """
         try:
             yield
-        except (StorageFullError, InvalidInputError):
+        except (StorageFullError, ReadOnlyError, InvalidInputError):
             self.delete(*names)
             raise
 
@@ -237,4 +282,13 @@ class Files:
         self.delete(input_file(job_id), result_file(job_id))
 
     def names(self) -> Iterator[str]:
-        return self._storage.names()
+        with storage_errors():
+            yield from self._storage.names()
+
+    def catch_up(self) -> None:
+        """Let go of the files that other nodes have deleted, and do what has been put off."""
+        for name, file in self._cache.items():
+            if isinstance(file, StoredFile) and self._has_changed(name, file):
+                self._cache.drop(name)
+        with storage_errors():
+            self._storage.catch_up()

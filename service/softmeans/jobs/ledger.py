@@ -123,7 +123,10 @@ class Ledger:
                 "each new request.",
                 field="Idempotency-Key",
             )
-        return _record(rows[0]) if rows else None
+        if not rows:
+            return None
+        self._database.flush()  # The request that added it may not have got that far.
+        return _record(rows[0])
 
     def page(
         self, owner: str, limit: int, after: str | None, status: Status | None
@@ -148,6 +151,7 @@ class Ledger:
     def claim(self, job_id: str) -> bool:
         return self._update(
             (jobs.c.id == job_id) & (jobs.c.status == Status.QUEUED.value),
+            flushed=False,
             status=Status.RUNNING.value,
             node=self._node,
             attempts=jobs.c.attempts + 1,
@@ -157,7 +161,7 @@ class Ledger:
     def report(self, job_id: str, progress: Progress) -> bool:
         """False once the job has been cancelled, deleted or taken over."""
         known = {key: value for key, value in progress._asdict().items() if value is not None}
-        return self._update(self._running_here(job_id), progress=known)
+        return self._update(self._running_here(job_id), flushed=False, progress=known)
 
     def succeed(self, job_id: str, timings: dict[str, float]) -> bool:
         return self._end(self._running_here(job_id), Status.SUCCEEDED, timings=timings)
@@ -187,7 +191,10 @@ class Ledger:
         for job in self._database.read(
             query.where(running, orphaned | (jobs.c.node == self._node))
         ):
-            if job.node != self._node or job.id not in active:
+            if job.node == self._node:
+                if job.id not in active:
+                    self.hand_back(job.id)
+            else:
                 same_run = (jobs.c.node == job.node) & (jobs.c.attempts == job.attempts)
                 self._release(sa.and_(jobs.c.id == job.id, running, same_run))
 
@@ -213,8 +220,8 @@ class Ledger:
             which, status=Status.QUEUED.value, node=None, started_at=None, progress=None, **values
         )
 
-    def _update(self, which: sa.ColumnElement[bool], **values: Any) -> bool:
-        return self._database.write(jobs.update().where(which).values(values)) > 0
+    def _update(self, which: sa.ColumnElement[bool], flushed: bool = True, **values: Any) -> bool:
+        return self._database.write(jobs.update().where(which).values(values), flushed=flushed) > 0
 
 
 def _error(status: int, code: str, detail: str, errors: list[Any]) -> SoftmeansError:

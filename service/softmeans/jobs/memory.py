@@ -131,6 +131,7 @@ class MemoryBudget:
 
     def _trim(self) -> None:
         self._freed = 0
+        pl.Series([0])  # Polars lets go of arrays that it has lent to Arrow only when next called.
         if _malloc_trim:
             _malloc_trim(0)
 

@@ -11,7 +11,6 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
 from softmeans.errors import SoftmeansError
 from softmeans.jobs.database import Database
-from softmeans.jobs.failures import storage_errors
 from softmeans.jobs.ledger import Ledger
 from softmeans.jobs.upkeep import Nodes
 
@@ -39,7 +38,7 @@ class Queue:
     def start(self) -> None:
         # Finding a handler, DBOS adds none of its own, and its records go wherever ours do.
         logging.getLogger("dbos").addHandler(logging.NullHandler())
-        DBOS(
+        dbos = DBOS(
             config={
                 "name": "softmeans",
                 # Fixed, or an upgrade would strand the jobs that it interrupts.
@@ -62,6 +61,8 @@ class Queue:
 
         DBOS.listen_queues([SMALL, LARGE] if self._workers else [])
         DBOS.launch()
+        # It would retry for good, sleeping for up to a minute. `reconcile` makes up for failures.
+        dbos._sys_db._retry_connection_errors = False
         for name in (SMALL, LARGE):
             DBOS.register_queue(
                 name,
@@ -79,7 +80,7 @@ class Queue:
         """Does nothing if the job is there already. If it fails, `reconcile` tries again."""
         if self._workflow is None:
             return
-        with suppress(SoftmeansError), storage_errors(), SetWorkflowID(job_id):
+        with suppress(SoftmeansError), self._database.breaker.guard(), SetWorkflowID(job_id):
             DBOS.enqueue_workflow(queue, self._workflow, job_id, queue)
         if self._workers:
             DBOS.wake_queue(queue)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 
 from softmeans.errors import OverloadedError, SoftmeansError, StorageFullError
 from softmeans.jobs.database import new_id
-from softmeans.jobs.failures import logger
+from softmeans.jobs.failures import UnavailableError, logger
 from softmeans.jobs.files import (
     Files,
     dataset_file,
@@ -50,6 +50,7 @@ _INLINE_THREADS = 64
 _WRITE_ALONGSIDE_BYTES = 1 << 20
 # Long enough for short retries to follow one another, and no longer, since it holds a worker.
 _RETRY_WAIT_SECONDS = 0.25
+_OUTAGE_PAUSE_SECONDS = 1.0
 
 
 @dataclass
@@ -133,7 +134,11 @@ class Runner:
 
     def run_queued(self, job_id: str) -> bool:
         """Safe to call twice, or for a job that has ended. Returns whether more work is welcome."""
-        if (job := self._ledger.find(job_id)) is None:
+        try:
+            job = self._ledger.find(job_id)
+        except UnavailableError:
+            return False
+        if job is None:
             return True
         run = _Run(job)
         # A node that was frozen can be dealt a job that it is still running.
@@ -173,6 +178,15 @@ class Runner:
     def _fit_and_store(self, run: _Run, plan: Plan) -> JobRecord:
         """The one place where a stored job runs, whether in its request or from the queue."""
         outcome = plan.run(run.monitor)
+        while True:
+            try:
+                return self._store(run, plan, outcome)
+            except UnavailableError:
+                if not run.recorded:
+                    raise
+            time.sleep(_OUTAGE_PAUSE_SECONDS)  # The result is kept until storage is back.
+
+    def _store(self, run: _Run, plan: Plan, outcome: Outcome) -> JobRecord:
         with run.recording, run.monitor.timing("store"):
             run.ended = True
             run.monitor.report("storing")

@@ -8,14 +8,22 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import sqlalchemy as sa
 
 from softmeans.errors import SoftmeansError
-from softmeans.jobs.database import Database, Row, datasets, first_id_at, is_id, jobs, nodes
-from softmeans.jobs.failures import logger
+from softmeans.jobs.database import (
+    Database,
+    Row,
+    first_id_at,
+    is_id,
+    nodes,
+    owner_of,
+)
+from softmeans.jobs.disk import FileLock
+from softmeans.jobs.failures import cause_of, logger
 from softmeans.jobs.files import Files
 
 # The database's clock, so that machines need not agree on the time.
@@ -44,41 +52,50 @@ class PeriodicTasks:
 
     def stop(self, seconds: float) -> None:
         self._stopping.set()
+        deadline = time.monotonic() + seconds
         for thread in self._threads:
-            thread.join(seconds)
+            thread.join(max(0, deadline - time.monotonic()))
 
     def _loop(self, task: Callable[[], object], seconds: float) -> None:
         while not self._stopping.is_set():
             try:
                 task()
             except SoftmeansError as error:
-                logger.warning("task put off", extra={"task": task.__name__, "code": error.code})
+                fields = {"task": task.__name__, "code": error.code, "cause": cause_of(error)}
+                logger.warning("task put off", extra=fields)
             except Exception:
                 logger.exception("task failed", extra={"task": task.__name__})
             self._stopping.wait(seconds)
 
 
 class Nodes:
-    """Which nodes are alive. Each writes a heartbeat, and any may remove one that does not."""
+    """Which nodes are alive. Each writes a heartbeat, and any may remove one that does not.
 
-    def __init__(self, database: Database, node: str, timeout: float) -> None:
+    Each also holds a lock, so that a restart on one machine need not wait for silence.
+    """
+
+    def __init__(self, database: Database, node: str, timeout: float, locks: Path) -> None:
         self._database = database
         self._node = node
         self._timeout = timeout
-        self._machine = socket.gethostname()
+        self._locks = locks
+        self._lock = FileLock(locks / node)
+        self._beat_at = time.monotonic()
+        self._back_at = -math.inf
 
     def beat(self) -> None:
         """Also brings back a node that was taken for dead while it was frozen."""
-        if not self._database.write(
-            nodes.update().where(nodes.c.id == self._node).values(seen_at=_NOW)
-        ):
-            self._database.write(
-                nodes.insert().values(
-                    id=self._node, machine=self._machine, pid=os.getpid(), seen_at=_NOW
-                )
-            )
+        seen = nodes.update().where(nodes.c.id == self._node).values(seen_at=_NOW)
+        if not self._database.write(seen, flushed=False):
+            row = {"id": self._node, "machine": socket.gethostname(), "pid": os.getpid()}
+            self._database.write(nodes.insert().values(seen_at=_NOW, **row), flushed=False)
+        now = time.monotonic()
+        if now - self._beat_at > self._timeout / 2:
+            self._back_at = now
+        self._beat_at = now
 
     def leave(self) -> None:
+        self._lock.release()
         self._remove(self._node)
 
     def living(self) -> set[str]:
@@ -87,26 +104,22 @@ class Nodes:
     def remove_dead(self) -> list[str]:
         silent = (nodes.c.seen_at < _NOW - self._timeout).label("silent")
         others = self._database.read(sa.select(nodes, silent).where(nodes.c.id != self._node))
-        dead = [node.id for node in others if node.silent or self._has_exited(node)]
+        # An outage silences every node, so give the others time to come back from it too.
+        now, grace = time.monotonic(), self._timeout / 2
+        can_judge = now - self._beat_at < grace < now - self._back_at
+        dead = [each.id for each in others if (each.silent and can_judge) or self._has_exited(each)]
         for node in dead:
             self._remove(node)
         return dead
 
     def _has_exited(self, node: Row) -> bool:
-        """Look for the process, so that a restart need not wait for silence.
-
-        Only SQLite proves that two nodes with one host name are on one machine.
-        """
-        if not self._database.is_sqlite or node.machine != self._machine:
-            return False
-        try:
-            process = psutil.Process(node.pid)
-            return node.pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+        """Only SQLite proves that the folder is one in which locks work."""
+        return self._database.is_sqlite and FileLock.is_abandoned(self._locks / node.id)
 
     def _remove(self, node: str) -> None:
         self._database.write(nodes.delete().where(nodes.c.id == node))
+        with suppress(OSError):
+            (self._locks / node).unlink()
 
 
 class Sweeper:
@@ -134,15 +147,7 @@ class Sweeper:
         self._living = living
 
     def _sweep_files(self, before: str) -> None:
-        old = (name for name in self._files.names() if is_id(_owner(name)) and name < before)
+        old = (name for name in self._files.names() if is_id(owner_of(name)) and name < before)
         while batch := list(itertools.islice(old, _BATCH)):
-            ids = [_owner(name) for name in batch]
-            query = sa.union_all(
-                *(sa.select(t.c.id).where(t.c.id.in_(ids)) for t in (jobs, datasets))
-            )
-            known = {row.id for row in self._database.read(query)}
-            self._files.delete(*(name for name in batch if _owner(name) not in known))
-
-
-def _owner(file_name: str) -> str:
-    return file_name.partition(".")[0]
+            known = self._database.known([owner_of(name) for name in batch])
+            self._files.delete(*(name for name in batch if owner_of(name) not in known))

@@ -1,0 +1,107 @@
+"""Flushing files and locking them, in ways that every system has."""
+
+import os
+import sqlite3
+import sys
+import threading
+from pathlib import Path
+from typing import Self
+
+if sys.platform == "darwin":
+    import fcntl
+
+
+def flush(descriptor: int) -> None:
+    """Return once what was written is on the disk."""
+    if sys.platform == "darwin":  # Its fsync leaves the data in the drive's cache.
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)
+
+
+def flush_file(path: str | Path) -> None:
+    _flush_path(path, os.O_RDWR)  # Windows flushes only what is open for writing.
+
+
+def flush_folder(path: Path) -> None:
+    """Make the names in it last. Windows cannot open a folder, and NTFS journals names itself."""
+    if sys.platform != "win32":
+        _flush_path(path, os.O_RDONLY)
+
+
+def _flush_path(path: str | Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        flush(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(path: Path) -> None:
+    """A private folder, which a power cut cannot take back."""
+    if not path.is_dir():
+        missing = [each for each in (path, *path.parents) if not each.exists()]
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in missing:
+            flush_folder(folder.parent)
+
+
+class GroupFlush:
+    """Flushes one file for many threads. All who ask during one flush share the next."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._changed = threading.Condition()
+        self._begun = 0
+        self._flushed = 0
+        self._is_busy = False
+
+    def __call__(self) -> None:
+        with self._changed:
+            needed = self._begun + 1
+            self._changed.wait_for(lambda: self._flushed >= needed or not self._is_busy)
+            if self._flushed >= needed:
+                return
+            self._begun += 1
+            self._is_busy = True
+        try:
+            flush_file(self._path)
+            self._flushed = self._begun
+        finally:
+            with self._changed:
+                self._is_busy = False
+                self._changed.notify_all()
+
+
+class FileLock:
+    """Held until it is released or its process ends, as seen from any container on the machine.
+
+    It is an empty SQLite database, since SQLite knows how each system locks files.
+    """
+
+    def __init__(self, path: Path, wait: float = 0) -> None:
+        """Raises sqlite3.OperationalError if the lock is still held after `wait` seconds."""
+        self._connection = sqlite3.connect(path, wait, check_same_thread=False)
+        try:
+            self._connection.execute("PRAGMA journal_mode = OFF")
+            self._connection.execute("BEGIN EXCLUSIVE")
+        except sqlite3.Error:
+            self.release()
+            raise
+
+    @classmethod
+    def if_free(cls, path: Path) -> Self | None:
+        try:
+            return cls(path)
+        except sqlite3.OperationalError:
+            return None
+
+    @classmethod
+    def is_abandoned(cls, path: Path) -> bool:
+        """Whether the file is there, and nobody holds it."""
+        if lock := path.exists() and cls.if_free(path):
+            lock.release()
+        return bool(lock)
+
+    def release(self) -> None:
+        self._connection.close()
