@@ -6,15 +6,30 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
-from softmeans_algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
+from softmeans_algorithms.core.lanes import (
+    LANES,
+    Lanes,
+    any_less,
+    fill,
+    if_less,
+    is_single,
+    load,
+    store,
+)
 from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.products import (
+    BLOCK_LINES,
+    BLOCK_VECTORS,
+    VECTOR_BYTES,
+    multiply_block,
+)
 from softmeans_algorithms.core.tiles import Tile, prefetch_next_tile
-from softmeans_algorithms.core.updates import least_distance
 
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 FEW_DIMENSIONS = 4
 # Below this share of ‖x‖², the expansion has cancelled too many digits to be trusted.
 CANCELLED = 1e-5
+_CANCELLED_IN_SINGLE = 1e-3
 
 
 class Targets(NamedTuple):
@@ -29,15 +44,23 @@ class Targets(NamedTuple):
 
 @subroutine
 def targets_at(points: Points, centers: Floats) -> Targets:
+    return targets_like(np.empty(0), points, centers)
+
+
+@subroutine
+def targets_like(precision: Floats, points: Points, centers: Floats) -> Targets:
     dimensions, starts = len(points.columns), points.level_starts
-    slopes, constants = np.empty((len(centers), 2 * dimensions)), np.zeros(len(centers))
+    lines = dimensions * (2 if points.has_blanks else 1)
+    slopes, constants = np.empty((len(centers), lines), precision.dtype), np.zeros(len(centers))
     costs = np.empty((len(centers), starts[-1]))
     for k in range(len(centers)):
         for j in range(dimensions):
             slopes[k, j] = -2 * centers[k, j]
-            slopes[k, dimensions + j] = centers[k, j] * centers[k, j]
-            if not points.has_blanks:
-                constants[k] += slopes[k, dimensions + j]
+            square = np.float64(slopes[k, j]) ** 2 / 4  # Of the center as it was rounded.
+            if points.has_blanks:
+                slopes[k, dimensions + j] = square
+            else:
+                constants[k] += square
         shares = centers[k, dimensions:]
         for j in range(len(points.codes)):
             norm = 1.0
@@ -51,10 +74,15 @@ def targets_at(points: Points, centers: Floats) -> Targets:
 @inlined
 def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: Floats) -> None:
     """Fill a line of `distances` for each center. A row on a center is at exactly 0."""
-    for i in range(0, tile.padded, LANES):
-        if len(points.columns) > FEW_DIMENSIONS:
-            _measure_by_products(points, targets, tile, i, distances)
-        else:
+    if len(points.columns) > FEW_DIMENSIONS:
+        strip = BLOCK_VECTORS * VECTOR_BYTES // (4 if is_single(tile.numbers) else 8)
+        for start in range(0, tile.padded, strip):
+            for k in range(0, len(targets.slopes), BLOCK_LINES):
+                multiply_block(targets.slopes, tile.numbers, distances, k, start)
+            for i in range(start, min(start + strip, tile.padded), LANES):
+                _add_norms(points, targets, tile, i, distances)
+    else:
+        for i in range(0, tile.padded, LANES):
             for j in range(len(points.columns)):
                 prefetch_next_tile(points, tile, j, i)
             for k in range(len(targets.centers)):
@@ -75,26 +103,19 @@ def _squared_gaps(points: Points, center: Floats, tile: Tile, i: int) -> Lanes:
 
 
 @inlined
-def _measure_by_products(
-    points: Points, targets: Targets, tile: Tile, i: int, distances: Floats
-) -> None:
-    numbers, slopes, clusters = tile.numbers, targets.slopes, len(targets.slopes)
-    norms = fill(0.0)
+def _add_norms(points: Points, targets: Targets, tile: Tile, i: int, distances: Floats) -> None:
+    """Turn some lanes' products with the slopes into distances."""
+    numbers, clusters = tile.numbers, len(targets.slopes)
+    norms, nearest = fill(0.0), fill(np.inf)
     for j in range(len(points.columns)):
         norms += load(numbers, j, i) * load(numbers, j, i)
         prefetch_next_tile(points, tile, j, i)
-    # Two centers at a time, so that each load serves both. Three would not fit in the registers.
-    for a in range(0, clusters, 2):
-        b = min(a + 1, clusters - 1)
-        to_a, to_b = norms + targets.constants[a], norms + targets.constants[b]
-        for j in range(len(numbers)):
-            x = load(numbers, j, i)
-            to_a += x * slopes[a, j]
-            to_b += x * slopes[b, j]
-        store(distances, a, i, to_a)
-        store(distances, b, i, to_b)
-    floor = norms * CANCELLED
-    if any_less(least_distance(distances[:clusters], i), floor):
+    for k in range(clusters):
+        distance = load(distances, k, i) + (norms + targets.constants[k])
+        nearest = if_less(distance, nearest, distance, nearest)
+        store(distances, k, i, distance)
+    floor = norms * (_CANCELLED_IN_SINGLE if is_single(numbers) else CANCELLED)
+    if any_less(nearest, floor):
         for k in range(clusters):
             rough = load(distances, k, i)
             if any_less(rough, floor):

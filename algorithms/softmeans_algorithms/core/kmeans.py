@@ -86,7 +86,7 @@ def lloyd(
     objective = np.inf
     for _ in range(passes):
         sums = np.zeros((1, len(centers), mass_position(points) + 1))
-        output = PassOutput(sums, np.zeros((1, TALLY_LINES)), unassigned)
+        output = PassOutput(sums, np.zeros((1, TALLY_LINES)), unassigned, np.empty(0))
         euclidean_sweep(points, centers, HARD, output, np.intp(0), np.intp(1))  # type: ignore[arg-type]
         means = weighted_means(points, sums[0], centers)
         for k in range(len(centers)):

@@ -3,7 +3,7 @@
 Kernels use it like a float, with + − × ÷ and plain floats on either side. numba's own vectoriser
 keeps running sums in memory when the loop over columns is the inner one, and cannot vectorise
 `pow`; written with lanes, the same loops run near the processor's limit. LLVM maps the type to
-whatever registers the machine has.
+whatever registers the machine has. Lanes are doubles, even when a matrix of singles holds them.
 """
 
 import operator
@@ -28,7 +28,7 @@ _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)
 _MANTISSA_BITS = 52
 
-_LARGEST_WHOLE_EXPONENT = 256
+_LARGEST_WHOLE_EXPONENT = 4096
 _WHOLE = 2.0**52  # From here up, a float's low bits are a whole number.
 _EXPONENT_BIAS = 1023.0
 _SMALLEST_LOG = -1000.0
@@ -42,15 +42,32 @@ _lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> ir.Value:
-    kind = signature.args[0]
-    matrix = context.make_array(kind)(context, builder, arguments[0])
-    first = cgutils.get_item_pointer(context, builder, kind, matrix, arguments[1:3])
-    return builder.bitcast(first, _DOUBLES.as_pointer())
+def is_matrix(kind: Any) -> bool:
+    return kind in (types.float64[:, ::1], types.float32[:, ::1])
 
 
-def _is_matrix(kind: Any) -> bool:
-    return bool(kind == types.float64[:, ::1])
+def address(
+    context: Any, builder: Any, kind: Any, matrix: Any, line: Any, start: Any, count: int = LANES
+) -> ir.Value:
+    """Where `matrix[line, start : start + count]` is."""
+    array = context.make_array(kind)(context, builder, matrix)
+    first = cgutils.get_item_pointer(context, builder, kind, array, [line, start])
+    vector = ir.VectorType(context.get_value_type(kind.dtype), count)
+    return builder.bitcast(first, vector.as_pointer())
+
+
+def in_precision(builder: Any, vector: ir.Value, number: ir.Type) -> ir.Value:
+    if vector.type.element == number:
+        return vector
+    convert = builder.fpext if number == ir.DoubleType() else builder.fptrunc
+    return convert(vector, ir.VectorType(number, vector.type.count))
+
+
+def repeated(builder: Any, number: ir.Value, count: int) -> ir.Value:
+    empty = ir.Constant(ir.VectorType(number.type, count), None)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), count), 0)
+    return builder.shuffle_vector(first, first, everywhere)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -58,9 +75,10 @@ def load(_: Any, matrix: Any, line: Any, start: Any) -> Any:
     """`matrix[line, start : start + LANES]`, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> ir.Value:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        stored = builder.load(address(context, builder, matrix, *arguments), align=4)
+        return in_precision(builder, stored, ir.DoubleType())
 
-    return (_lanes(matrix, types.intp, types.intp), emit) if _is_matrix(matrix) else None
+    return (_lanes(matrix, types.intp, types.intp), emit) if is_matrix(matrix) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -68,10 +86,11 @@ def store(_: Any, matrix: Any, line: Any, start: Any, lanes: Any) -> Any:
     """`matrix[line, start : start + LANES] = lanes`, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[3], _address(context, builder, signature, arguments), align=8)
+        stored = in_precision(builder, arguments[3], context.get_value_type(matrix.dtype))
+        builder.store(stored, address(context, builder, matrix, *arguments[:3]), align=4)
 
     signature = types.none(matrix, types.intp, types.intp, _lanes)
-    return (signature, emit) if _is_matrix(matrix) else None
+    return (signature, emit) if is_matrix(matrix) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -79,11 +98,19 @@ def prefetch(_: Any, matrix: Any, line: Any, start: Any) -> Any:
     """Start bringing `matrix[line, start]` into cache. Harmless past the end of the matrix."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        cell = address(context, builder, matrix, *arguments)
+        cell = builder.bitcast(cell, _DOUBLES.as_pointer())
         reading, second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, reading, second_level, data)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), cell, reading, second_level, data)
 
-    return (types.none(matrix, types.intp, types.intp), emit) if _is_matrix(matrix) else None
+    return (types.none(matrix, types.intp, types.intp), emit) if is_matrix(matrix) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def is_single(_: Any, array: Any) -> Any:
+    """Whether the array is of float32. This is known when compiling, unlike its `itemsize`."""
+    answer = ir.IntType(1)(array.dtype == types.float32)
+    return types.boolean(array), lambda *_: answer
 
 
 def _call(builder: Any, name: str, returned: ir.Type, *arguments: ir.Value) -> ir.Value:
@@ -92,12 +119,7 @@ def _call(builder: Any, name: str, returned: ir.Type, *arguments: ir.Value) -> i
 
 
 def _widen(builder: Any, value: ir.Value) -> ir.Value:
-    if value.type == _DOUBLES:
-        return value
-    first = builder.insert_element(ir.Constant(_DOUBLES, None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(
-        first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), 0)
-    )
+    return value if value.type == _DOUBLES else repeated(builder, value, LANES)
 
 
 def _typed(emit: _Emit, *operands: Any) -> Any:

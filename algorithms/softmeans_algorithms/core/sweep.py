@@ -19,12 +19,19 @@ import numpy as np
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.blocks import block_count, block_range
 from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
-from softmeans_algorithms.core.distances import measure_euclidean, targets_at
+from softmeans_algorithms.core.distances import measure_euclidean, targets_like
 from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, store
 from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.results import Assignment
 from softmeans_algorithms.core.threads import run_split
-from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
+from softmeans_algorithms.core.tiles import (
+    TILE_ROWS,
+    Tile,
+    lines_like,
+    load_tile,
+    new_lines,
+    tile_like,
+)
 from softmeans_algorithms.core.updates import (
     TALLY_LINES,
     WORK_LINES,
@@ -37,6 +44,8 @@ from softmeans_algorithms.core.updates import (
 _LEAST_BLOCK_ROWS = 2 * TILE_ROWS
 _MOST_SUMS = 1 << 20
 
+DOUBLE = np.empty(0)
+SINGLE: Any = np.empty(0, np.float32)
 NO_ASSIGNMENT = Assignment(np.empty((0, 0)), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
@@ -46,6 +55,7 @@ class PassOutput(NamedTuple):
     sums: Floats  # blocks × clusters × sums
     tallies: Floats  # blocks × TALLY_LINES
     assignment: Assignment
+    precision: Floats  # Empty, and of the type that tiles and their products are to have.
 
 
 SweepKernel: TypeAlias = Callable[[Points, Any, float, PassOutput, int, int], None]
@@ -60,12 +70,14 @@ def run_sweep(
     *,
     extra_sums: int = 0,
     assignment: Assignment = NO_ASSIGNMENT,
+    precision: Floats = DOUBLE,
 ) -> tuple[Floats, Floats]:
     """Make one threaded pass, and return its sums and its tally."""
     line = mass_position(points) + 1 + extra_sums
-    blocks = block_count(points.rows, _LEAST_BLOCK_ROWS, max(2, _MOST_SUMS // (clusters * line)))
+    most = _MOST_SUMS // (clusters * line)  # Rounded down to a power of two, to share out evenly.
+    blocks = block_count(points.rows, _LEAST_BLOCK_ROWS, max(2, 1 << most.bit_length() >> 1))
     output = PassOutput(
-        np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment
+        np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment, precision
     )
     over_blocks = partial(sweep_blocks, points, model, float(fuzzifier), output)
     if blocks == 1:
@@ -94,8 +106,8 @@ def sweep(
     blocks, clusters, _ = output.sums.shape
     tiles = -(-points.values.shape[1] // TILE_ROWS)
     gathering = len(output.assignment.labels) == 0
-    scratch, distances, u = new_tile(points), new_lines(clusters), new_lines(clusters)
-    work = new_lines(WORK_LINES)
+    scratch, u = tile_like(output.precision, points), lines_like(output.precision, clusters)
+    distances, work = new_lines(clusters), new_lines(WORK_LINES)
     for block in range(first_block, last_block):
         sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
         for index in block_range(tiles, block, blocks):
@@ -117,7 +129,7 @@ def sweep(
 def euclidean_sweep(
     points: Points, centers: Floats, fuzzifier: float, output: PassOutput, first: int, last: int
 ) -> None:
-    targets = targets_at(points, centers)
+    targets = targets_like(output.precision, points, centers)
     sweep(measure_euclidean, gather_sums, points, targets, fuzzifier, output, first, last)
 
 

@@ -6,13 +6,11 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.compiled import inlined, subroutine
-from softmeans_algorithms.core.lanes import LANES, prefetch
+from softmeans_algorithms.core.lanes import LANES, is_single, prefetch
 from softmeans_algorithms.core.points import Points
 
 TILE_ROWS = 256
-_CACHE_LINE = 8  # In numbers. Lines start on one, so that lanes touch as few as they can.
-# Lines a power of two apart would compete for the same few cache sets.
-_LINE_LENGTH = TILE_ROWS + _CACHE_LINE
+_CACHE_LINE = 64  # In bytes. Lines start on one, so that lanes touch as few as they can.
 
 
 class Tile(NamedTuple):
@@ -29,15 +27,28 @@ class Tile(NamedTuple):
 @subroutine
 def new_lines(count: int) -> Floats:
     """Uninitialised space for `count` numbers on each row of a tile."""
-    memory = np.empty(count * _LINE_LENGTH + _CACHE_LINE)
-    skipped = -(np.intp(memory.ctypes.data) // 8) % _CACHE_LINE
-    return memory[skipped : skipped + count * _LINE_LENGTH].reshape((count, _LINE_LENGTH))
+    return lines_like(np.empty(0), count)
+
+
+@subroutine
+def lines_like(precision: Floats, count: int) -> Floats:
+    size = precision.itemsize
+    # Lines a power of two apart would compete for the same few cache sets.
+    length = TILE_ROWS + _CACHE_LINE // size
+    memory = np.empty(count * length + _CACHE_LINE // size, precision.dtype)
+    skipped = -np.intp(memory.ctypes.data) % _CACHE_LINE // size
+    return memory[skipped : skipped + count * length].reshape((count, length))
 
 
 @subroutine
 def new_tile(points: Points) -> Tile:
+    return tile_like(np.empty(0), points)
+
+
+@subroutine
+def tile_like(precision: Floats, points: Points) -> Tile:
     lines = len(points.columns) * (2 if points.has_blanks else 1)
-    return Tile(new_lines(lines), new_lines(1), 0, 0, 0)
+    return Tile(lines_like(precision, lines), new_lines(1), 0, 0, 0)
 
 
 @subroutine
@@ -52,8 +63,10 @@ def load_tile(points: Points, start: int, scratch: Tile) -> Tile:
 @inlined
 def prefetch_next_tile(points: Points, tile: Tile, j: int, i: int) -> None:
     """Ask memory for the next tile's lanes at this place, so that they are there when it loads."""
-    for part in range(0, LANES, _CACHE_LINE):
-        prefetch(points.values, points.columns[j], tile.start + TILE_ROWS + i + part)
+    column, row = points.columns[j], tile.start + TILE_ROWS + i
+    prefetch(points.values, column, row)
+    if not is_single(points.values):
+        prefetch(points.values, column, row + LANES // 2)
 
 
 @inlined

@@ -14,8 +14,10 @@ from softmeans_algorithms.core.compiled import inlined, subroutine
 from softmeans_algorithms.core.lanes import (
     LANES,
     Lanes,
+    any_less,
     fill,
     if_less,
+    is_single,
     load,
     power,
     square_root,
@@ -23,6 +25,7 @@ from softmeans_algorithms.core.lanes import (
     sum_of,
 )
 from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.products import BLOCK_LINES, BLOCK_VECTORS, add_dot_block
 from softmeans_algorithms.core.tiles import Tile
 
 HARD = 1.0
@@ -34,6 +37,10 @@ TALLY_LINES = 3
 # Lines of working space: each row's least distance, and its sums of t and of t².
 _NEAREST, _TOTAL, _SQUARES = range(3)
 WORK_LINES = 3
+
+_SPARSE = 64  # Adding a row to one cluster costs about as much as adding it to so many by products.
+# Smaller fuzzy weights are dropped in single precision, where products with them would be slow.
+_LEAST_SINGLE = 1e-25
 
 
 @inlined
@@ -78,7 +85,8 @@ def update_memberships(
                 affinity = ratio if fuzzifier == 2 else power(ratio, exponent)
             store(work, _TOTAL, i, load(work, _TOTAL, i) + affinity)
             store(work, _SQUARES, i, load(work, _SQUARES, i) + affinity * affinity)
-            store(u, k, i, affinity * ratio if as_weights else affinity)
+            kept = affinity * ratio if as_weights else affinity
+            store(u, k, i, if_less(kept, _LEAST_SINGLE, 0.0, kept) if is_single(u) else kept)
     for i in range(0, tile.padded, LANES):
         weight, inverse = load(tile.weights, 0, i), 1.0 / load(work, _TOTAL, i)
         if fuzzifier == 1.5:  # The automatic fuzzifier's commonest choice.
@@ -106,21 +114,10 @@ def mass_position(points: Points) -> int:
 @inlined
 def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
     """sums[k, j] += left[k, :rows] · right[j, :rows], for every line of both. `rows` is padded."""
-    # Two lines by four keep eight independent sums in registers, each load serving several.
-    whole = len(right) - len(right) % 4
-    for j in range(0, whole, 4):
-        x0, x1, x2, x3 = right[j], right[j + 1], right[j + 2], right[j + 3]
-        for k in range(0, len(left), 2):
-            a, b = left[k], left[min(k + 1, len(left) - 1)]
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
-            for i in range(rows):
-                a0, b0 = a0 + a[i] * x0[i], b0 + b[i] * x0[i]
-                a1, b1 = a1 + a[i] * x1[i], b1 + b[i] * x1[i]
-                a2, b2 = a2 + a[i] * x2[i], b2 + b[i] * x2[i]
-                a3, b3 = a3 + a[i] * x3[i], b3 + b[i] * x3[i]
-            _add_four(sums[k], j, a0, a1, a2, a3)
-            if k + 1 < len(left):
-                _add_four(sums[k + 1], j, b0, b1, b2, b3)
+    whole = len(right) - len(right) % BLOCK_VECTORS
+    for j in range(0, whole, BLOCK_VECTORS):
+        for k in range(0, len(left), BLOCK_LINES):
+            add_dot_block(left, right, sums, k, j, rows)
     for j in range(whole, len(right)):
         for k in range(len(left)):
             product = fill(0.0)
@@ -130,18 +127,13 @@ def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
 
 
 @inlined
-def _add_four(line: Floats, j: int, a: float, b: float, c: float, d: float) -> None:
-    line[j] += a
-    line[j + 1] += b
-    line[j + 2] += c
-    line[j + 3] += d
-
-
-@inlined
 def gather_sums(
     points: Points, model: Any, tile: Tile, fuzzy_weights: Floats, sums: Floats
 ) -> None:
-    add_products(fuzzy_weights, tile.numbers, tile.padded, sums)
+    if _is_sparse(tile, fuzzy_weights):
+        _add_rows(tile, fuzzy_weights, sums)
+    else:
+        add_products(fuzzy_weights, tile.numbers, tile.padded, sums)
     if len(points.codes):
         _add_levels(points, tile, fuzzy_weights, sums)
     position = mass_position(points)
@@ -150,6 +142,29 @@ def gather_sums(
         for i in range(0, tile.padded, LANES):
             mass += load(fuzzy_weights, k, i)
         sums[k, position] += sum_of(mass)
+
+
+@inlined
+def _is_sparse(tile: Tile, fuzzy_weights: Floats) -> bool:
+    """Whether so few weights are above 0, as in k-means, that the rest are best skipped."""
+    if len(fuzzy_weights) < _SPARSE or len(tile.numbers) < _SPARSE:
+        return False
+    counts = fill(0.0)
+    for k in range(len(fuzzy_weights)):
+        counts += if_less(0.0, load(fuzzy_weights, k, 0), 1.0, 0.0)
+    return bool(_SPARSE * sum_of(counts) <= LANES * len(fuzzy_weights))
+
+
+@inlined
+def _add_rows(tile: Tile, fuzzy_weights: Floats, sums: Floats) -> None:
+    for first in range(0, tile.padded, LANES):  # So that the numbers stay in the nearest cache.
+        for k in range(len(fuzzy_weights)):
+            if any_less(fill(0.0), load(fuzzy_weights, k, first)):
+                for i in range(first, first + LANES):
+                    weight = np.float64(fuzzy_weights[k, i])
+                    if weight > 0:
+                        for j in range(len(tile.numbers)):
+                            sums[k, j] += weight * tile.numbers[j, np.uintp(i)]
 
 
 @inlined
