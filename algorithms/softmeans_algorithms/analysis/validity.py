@@ -21,6 +21,10 @@ from softmeans_algorithms.core.updates import add_to, gather_sums, mass_position
 
 # Every index is a mean over rows, or a ratio of such means, so a sample this large is enough.
 VALIDITY_ROWS = 20_000
+# Fewer are taken of wide rows, whose distances vary less.
+_MOST_CELLS = 2_000_000
+_FEWEST_ROWS = 1000
+_ROWS_A_CLUSTER = 50
 
 # Lines of the tally. A line for each cluster's mass, Σ w·u^m, comes after them.
 _WEIGHT, _SQUARES, _ENTROPY, _OBJECTIVE, _OWN_DISTANCE, _SILHOUETTE, _CLARITY, _MASSES = range(8)
@@ -43,11 +47,12 @@ def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier:
     """Measure any method's partition with the plain distance of the points."""
     memberships, labels, _ = assignment
     centers = np.ascontiguousarray(centers)
-    if points.rows > VALIDITY_ROWS:
-        rows, weights = _sample(points)
+    if points.rows > (size := _sample_size(points, len(centers))):
+        rows, weights = _sample(points, size)
         points = points.take(rows)._replace(weights=weights)
         memberships, labels = memberships.take(rows, axis=0), labels[rows]
 
+    points = points.in_double()
     sums = np.zeros((len(centers), mass_position(points) + 1))
     tally = np.zeros((_MASSES + len(centers), LANES))
     memberships, fuzzifier = np.ascontiguousarray(memberships), float(fuzzifier)
@@ -74,15 +79,20 @@ def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier:
     )
 
 
-def _sample(points: Points) -> tuple[Indices, Floats]:
+def _sample_size(points: Points, clusters: int) -> int:
+    affordable = _MOST_CELLS // max(points.dimensions, 1)
+    return min(VALIDITY_ROWS, max(affordable, _FEWEST_ROWS, _ROWS_A_CLUSTER * clusters))
+
+
+def _sample(points: Points, size: int) -> tuple[Indices, Floats]:
     """A row from each equal slice of the table's weight, and the weight that it stands for."""
     rng = np.random.default_rng(0)
     if len(points.weights):
-        rows, total = rows_by_weight(points.weights, VALIDITY_ROWS, rng), points.weights.sum()
+        rows, total = rows_by_weight(points.weights, size, rng), points.weights.sum()
     else:
-        marks = (np.arange(VALIDITY_ROWS) + rng.random(VALIDITY_ROWS)) / VALIDITY_ROWS
+        marks = (np.arange(size) + rng.random(size)) / size
         rows, total = (marks * points.rows).astype(np.intp), points.rows
-    return rows, np.full(VALIDITY_ROWS, total / VALIDITY_ROWS)
+    return rows, np.full(size, total / size)
 
 
 def _calinski_harabasz(between: float, within: float, sizes: Floats) -> float | None:

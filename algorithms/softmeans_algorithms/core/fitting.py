@@ -4,6 +4,7 @@ The automatic fuzzifier is the largest candidate at which the clusters do not co
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,14 +18,16 @@ from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import Notice, Partition
 from softmeans_algorithms.core.space import Pass, Space
 from softmeans_algorithms.core.starts import best_start, usual_restarts
+from softmeans_algorithms.core.sweep import SINGLE_REACH
 from softmeans_algorithms.core.updates import mass_position
 
 # A sample's centers differ from the table's by more than this, so closer would be wasted.
 _SAMPLE_TOLERANCE = 2e-3
+_SAMPLE_SLACK = 3  # Times the tolerance that was asked for, if that is more.
 _SAMPLE_ITERATIONS = 100
 
 # 1 / (m − 1) is whole for every candidate, which turns powers into multiplications.
-_EXPONENTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+_EXPONENTS = (1, *(factor << doublings for doublings in range(10) for factor in (2, 3)))
 FUZZIFIERS = tuple(1 + 1 / exponent for exponent in _EXPONENTS)
 LEAST_CRISPNESS_AT_START = 0.5
 LEAST_CRISPNESS_IN_FIT = 0.4
@@ -40,6 +43,10 @@ _LEAST_SHARE = 0.005
 # radius, and under this share of the least gap at the start, which a user may have made small.
 _MERGED_BY_RADIUS = 1e-2
 _MERGED_BY_START = 0.25
+# Steps are in single precision while centers move by more than this. Below it the objective falls
+# by less than that rounds, unless the rows themselves are no more exact.
+_SINGLE_SHIFT = 1e-3
+_SHIFT_OF_SINGLE_ROWS = 1e-5
 # Keeps rounding error from counting as movement when every row sits on a center.
 _ROUNDING = 1e-16
 
@@ -97,7 +104,8 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
     )
     stages = [(options.all_rows(space) if options.all_rows else space, options, "iterating")]
     if start.sample.points is not space.points:
-        rough = replace(options, tolerance=_SAMPLE_TOLERANCE, max_iterations=_SAMPLE_ITERATIONS)
+        tolerance = max(_SAMPLE_TOLERANCE, _SAMPLE_SLACK * options.tolerance)
+        rough = replace(options, tolerance=tolerance, max_iterations=_SAMPLE_ITERATIONS)
         stages.insert(0, (start.sample, rough, "starting"))
     for tries, fuzzifier in enumerate(fuzzifiers):
         centers, may_retry = start.centers, fuzzifier != fuzzifiers[-1]
@@ -156,13 +164,18 @@ def crispness(partition_coefficient: float, clusters: int) -> float:
 
 def candidate_fuzzifiers(space: Space, start: Floats) -> tuple[float, ...]:
     """The fuzzifiers to try, down from the largest that is crisp enough at the start."""
-    for index, fuzzifier in enumerate(FUZZIFIERS[:-1]):
-        if fuzzifier > space.largest_fuzzifier:
-            continue
+    space = space.in_single(len(start))
+
+    def is_crisp(fuzzifier: float) -> bool:
         coefficient = space.step(start, fuzzifier).partition_coefficient
-        if crispness(coefficient, len(start)) >= LEAST_CRISPNESS_AT_START:
-            return FUZZIFIERS[index:]
-    return FUZZIFIERS[-1:]
+        return crispness(coefficient, len(start)) >= LEAST_CRISPNESS_AT_START
+
+    # Narrow tables stop at one of the first few, and wide ones far down: gallop, then bisect.
+    last = len(FUZZIFIERS) - 1
+    low = high = sum(fuzzifier > space.largest_fuzzifier for fuzzifier in FUZZIFIERS[:last])
+    while high < last and not is_crisp(FUZZIFIERS[high]):
+        low, high = high + 1, min(last, max(high + 1, 2 * high))
+    return FUZZIFIERS[bisect_left(FUZZIFIERS, True, low, high, key=is_crisp) :]
 
 
 class Convergence(NamedTuple):
@@ -185,6 +198,8 @@ def converge(
     _, start_gap, _ = space.center_shift(start, start)
     merged, position = False, mass_position(space.points)
     first_shares: list[float] = []
+    stepping = space.in_single(len(start))
+    single_shift = _SHIFT_OF_SINGLE_ROWS if space.points.is_single else _SINGLE_SHIFT
 
     def is_swamped(found: Pass) -> bool:
         masses = found.sums[:, position].tolist()
@@ -196,16 +211,19 @@ def converge(
         )
 
     def step(centers: Floats) -> Step[Floats]:
-        nonlocal merged
-        found = space.step(centers, fuzzifier)
+        nonlocal merged, stepping
+        found = stepping.step(centers, fuzzifier)
         move, gap, norm = space.center_shift(centers, found.following)
         radius = (found.objective / found.mass if found.mass else 0.0) + _ROUNDING * norm
         merged = gap <= min(_MERGED_BY_RADIUS * radius, _MERGED_BY_START * start_gap)
         collapsing = crispness(found.partition_coefficient, len(start)) < LEAST_CRISPNESS_IN_FIT
+        shift = math.sqrt(move / radius) if radius else 0.0
+        if shift < single_shift or norm > SINGLE_REACH * radius:
+            stepping = space
         return Step(
             found.objective,
             found.following,
-            math.sqrt(move / radius) if radius else 0.0,
+            shift,
             space.describe(found.following),
             give_up=(give_up_on_collapse and (merged or collapsing))
             or (give_up_on_swamping and is_swamped(found)),

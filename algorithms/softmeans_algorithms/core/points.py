@@ -5,9 +5,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.arrays import Codes, Floats, Indices, Reals
 from softmeans_algorithms.core.compiled import kernel
 from softmeans_algorithms.core.threads import run_split
 
@@ -15,6 +15,9 @@ BLANK_CODE = -1
 
 _ROWS_AT_A_TIME = 256
 _MULTIPLY_ADDS_A_CELL = 16
+
+_SINGLE_COLUMNS = 32
+_SINGLE_CELLS = 1 << 21
 
 
 class Points(NamedTuple):
@@ -27,7 +30,7 @@ class Points(NamedTuple):
     The squared distance is Σ (x − v)² + Σ code_weight · ½‖one-hot − shares‖², skipping blanks.
     """
 
-    values: Floats
+    values: Floats  # Or float32, from a large, wide table that came so. Copies are in double.
     columns: Indices
     offset: Floats
     factor: Floats
@@ -40,7 +43,7 @@ class Points(NamedTuple):
     @classmethod
     def from_columns(
         cls,
-        values: Floats,
+        values: Reals,
         *,
         has_blanks: bool,
         columns: ArrayLike | None = None,
@@ -56,7 +59,7 @@ class Points(NamedTuple):
         codes = _native(np.empty((0, values.shape[1])) if codes is None else codes, np.int32)
         level_starts = np.array([0, *accumulate(level_counts)], np.intp)
         return cls(
-            _native(values, np.float64),
+            _native(values, precision_for(values.dtype, len(picked), values.shape[1])),
             picked,
             np.zeros(len(picked)) if offset is None else _native(offset, np.float64),
             np.ones(len(picked)) if factor is None else _native(factor, np.float64),
@@ -70,7 +73,8 @@ class Points(NamedTuple):
     @classmethod
     def from_rows(cls, rows: ArrayLike, weights: ArrayLike | None = None) -> "Points":
         """From a (rows × columns) matrix of numbers, which is copied only if need be."""
-        values = as_columns(rows)
+        rows = np.asarray(rows)
+        values = as_columns(rows, precision_for(rows.dtype, *rows.shape[::-1]))
         return cls.from_columns(values, has_blanks=np.isnan(values.min(initial=0)), weights=weights)
 
     @property
@@ -87,6 +91,10 @@ class Points(NamedTuple):
         """The length of a center."""
         return self.dimensions + int(self.level_starts[-1])
 
+    @property
+    def is_single(self) -> bool:
+        return self.values.itemsize == 4
+
     def row_weights(self) -> Floats:
         """A weight for every row, even when `weights` is empty."""
         return self.weights if len(self.weights) else np.ones(self.rows)
@@ -99,8 +107,16 @@ class Points(NamedTuple):
 
     def take(self, rows: Indices) -> "Points":
         """A copy of the given rows."""
+        rows, values = _native(rows, np.intp), np.empty((self.dimensions, len(rows)))
+        if len(rows) and not -self.rows <= rows.min() <= rows.max() < self.rows:
+            raise IndexError("No such row.")
+        run_split(
+            lambda a, b: _take(self.values, self.columns[a:b], rows, values[a:b]),
+            self.dimensions,
+            _MULTIPLY_ADDS_A_CELL * values.size,
+        )
         return self._replace(
-            values=self.values.take(self.columns[:, None] * self.rows + rows),
+            values=values,
             columns=np.arange(self.dimensions),
             codes=self.codes.take(rows, axis=1),
             weights=self.weights[rows] if len(self.weights) else self.weights,
@@ -108,7 +124,29 @@ class Points(NamedTuple):
 
     def sample(self, size: int, rng: np.random.Generator) -> "Points":
         """At most `size` rows, in their order."""
-        return self if self.rows <= size else self.take(sample_rows(self.rows, size, rng))
+        if self.rows <= size:
+            return self.in_double()
+        return self.take(sample_rows(self.rows, size, rng))
+
+    def in_double(self) -> "Points":
+        return self.take(np.arange(self.rows)) if self.is_single else self
+
+
+def precision_for(given: DTypeLike, columns: int, rows: int) -> np.dtype:
+    """The type in which to hold numbers that came as `given`.
+
+    Each kernel is compiled anew for float32, which is worth it only for embeddings and the like.
+    """
+    large = columns >= _SINGLE_COLUMNS and columns * rows >= _SINGLE_CELLS
+    is_single = np.dtype(given).kind == "f" and np.dtype(given).itemsize <= 4
+    return np.dtype(np.float32 if large and is_single else np.float64)
+
+
+@kernel
+def _take(values: Reals, columns: Indices, rows: Indices, taken: Floats) -> None:
+    for j in range(len(columns)):
+        for i in range(len(rows)):
+            taken[j, i] = values[columns[j], rows[i]]
 
 
 def sample_rows(rows: int, size: int, rng: np.random.Generator) -> Indices:
@@ -126,18 +164,18 @@ def rows_by_weight(weights: Floats, count: int, rng: np.random.Generator) -> Ind
     return rows
 
 
-def _native(array: ArrayLike, dtype: type[np.generic]) -> np.ndarray:
+def _native(array: ArrayLike, dtype: DTypeLike) -> np.ndarray:
     # numba compiles a kernel anew for read-only or strided arrays.
     native = np.asarray(array, dtype, order="C")
     return native if native.flags.writeable else native.copy()
 
 
-def as_columns(matrix: ArrayLike) -> Floats:
+def as_columns(matrix: ArrayLike, precision: DTypeLike = np.float64) -> Floats:
     """A (rows × columns) matrix as a C-contiguous (columns × rows) one, copied only if need be."""
     rows = np.asarray(matrix)
-    if rows.dtype != np.float64 or rows.flags.f_contiguous or not rows.flags.carray:
-        return np.asarray(rows.T, np.float64, order="C")
-    columns = np.empty(rows.shape[::-1])
+    if rows.dtype != precision or rows.flags.f_contiguous or not rows.flags.carray:
+        return np.asarray(rows.T, precision, order="C")
+    columns = np.empty(rows.shape[::-1], precision)
     run_split(
         lambda first, last: place_rows(rows[first:last], columns, first),
         len(rows),

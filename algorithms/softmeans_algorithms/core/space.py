@@ -13,7 +13,13 @@ from softmeans_algorithms.core.distances import center_shift
 from softmeans_algorithms.core.kmeans import StartConstraints
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment
-from softmeans_algorithms.core.sweep import SweepKernel, euclidean_sweep, means_and_mass, run_sweep
+from softmeans_algorithms.core.sweep import (
+    SweepKernel,
+    euclidean_sweep,
+    means_and_mass,
+    run_sweep,
+    suits_single,
+)
 from softmeans_algorithms.core.updates import (
     OBJECTIVE,
     ROW_WEIGHT,
@@ -26,6 +32,7 @@ _LEAST_ROWS = 1024
 _MOST_ROWS = 16_384
 _ROWS_A_CLUSTER = 64
 _ROWS_A_COLUMN = 32
+_MOST_CELLS = 2_500_000  # For the sake of the columns. They stay in the last cache.
 _SHARE_OF_ROWS = 40
 
 
@@ -46,6 +53,7 @@ class Space:
     points: Points
     # Replaced where an iteration must cover more rows than `points`, which then only scale them.
     run_pass: Callable[..., tuple[Floats, Floats]] = field(default=run_sweep, kw_only=True)
+    single: bool = field(default=False, kw_only=True)  # Whether `step` tries single precision.
 
     sweep_kernel: ClassVar[SweepKernel] = staticmethod(euclidean_sweep)
 
@@ -88,6 +96,7 @@ class Space:
             len(centers),
             fuzzifier,
             extra_sums=self.extra_sums,
+            single=self.single,
         )
         means, mass = means_and_mass(points, sums, centers)
         figures = tally.tolist()
@@ -100,18 +109,25 @@ class Space:
         assignment = Assignment(
             np.empty((rows, clusters)), np.empty(rows, np.int32), np.empty(rows, np.float32)
         )
-        model = self.model(centers)
+        kernel, model = type(self).sweep_kernel, self.model(centers)
+        single = self.points.is_single and kernel is euclidean_sweep
         _, tally = run_sweep(
-            type(self).sweep_kernel, self.points, model, clusters, fuzzifier, assignment=assignment
+            kernel, self.points, model, clusters, fuzzifier, assignment=assignment, single=single
         )
         return assignment, float(tally[OBJECTIVE])
+
+    def in_single(self, clusters: int) -> Self:
+        """This space with steps in single precision, where that is possible and pays."""
+        if type(self).sweep_kernel is euclidean_sweep and suits_single(self.points, clusters):
+            return replace(self, single=True)
+        return self
 
     def sampled(self, clusters: int, rng: np.random.Generator) -> Self:
         """This space on a weighted sample of its rows; itself when they are few."""
         points = self.points
         size = coreset_size(points, clusters)
         if size == points.rows:
-            return self
+            return replace(self, points=points.in_double()) if points.is_single else self
         mean = mean_center(points.sample(_ROWS_FOR_A_ROUGH_MEAN, rng))
         distances = Space(points).assign(mean, 2.0)[0].distances
         return replace(self, points=coreset(points, distances, size, rng))
@@ -120,14 +136,15 @@ class Space:
 def mean_center(points: Points) -> Floats:
     """The one center of all the rows, as a 1 × width matrix."""
     origin = np.zeros((1, points.width))
-    sums, _ = run_sweep(euclidean_sweep, points, origin, 1, 2.0)
+    sums, _ = run_sweep(euclidean_sweep, points, origin, 1, 2.0, single=points.is_single)
     return means_and_mass(points, sums, origin)[0]
 
 
 def coreset_size(points: Points, clusters: int) -> int:
     """How many rows to draw, or all of them where a sample would save little."""
     rows, columns = points.rows, points.dimensions + len(points.codes)
-    wanted = max(_LEAST_ROWS, rows // _SHARE_OF_ROWS, _ROWS_A_COLUMN * columns)
+    for_columns = min(_ROWS_A_COLUMN * columns, _MOST_CELLS // max(columns, 1))
+    wanted = max(_LEAST_ROWS, rows // _SHARE_OF_ROWS, for_columns)
     size = max(min(wanted, _MOST_ROWS), _ROWS_A_CLUSTER * clusters)
     return size if 2 * size < rows else rows
 

@@ -29,6 +29,7 @@ from softmeans_algorithms.core.sweep import (
     means_and_mass,
     pass_cost,
     run_sweep,
+    suits_single,
 )
 from softmeans_algorithms.core.threads import run_split, thread_count
 from softmeans_algorithms.core.updates import HARD, OBJECTIVE
@@ -95,6 +96,8 @@ def best_start(
         best = found if found.objective < best.objective else best
         if not gained or best.is_clear or monitor.out_of_time:
             break
+    if suits_single(points, clusters):  # The same, with passes long enough for threads.
+        return settle(points, best.centers, LLOYD_ITERATIONS, monitor)[0].means
     return _polished(points, constraints, best.centers)
 
 
@@ -111,10 +114,10 @@ def settle(
     points: Points, centers: Floats, passes: int, monitor: Monitor, stage: str = "starting"
 ) -> tuple[Groups, float]:
     """The groups that some threaded passes of k-means make, and their objective."""
-    objective = math.inf
+    objective, single = math.inf, suits_single(points, len(centers))
     for _ in range(passes):
         monitor.report(stage)
-        sums, tally = run_sweep(euclidean_sweep, points, centers, len(centers), HARD)
+        sums, tally = run_sweep(euclidean_sweep, points, centers, len(centers), HARD, single=single)
         measured, centers = centers, means_and_mass(points, sums, centers)[0]
         previous, objective = objective, float(tally[OBJECTIVE])
         if objective >= previous * (1 - LEAST_LLOYD_GAIN) or monitor.out_of_time:

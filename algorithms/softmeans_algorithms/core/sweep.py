@@ -12,7 +12,7 @@ as `euclidean_sweep` does, and hands it these two subroutines:
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from softmeans_algorithms.core.tiles import (
     tile_like,
 )
 from softmeans_algorithms.core.updates import (
+    HARD,
+    OBJECTIVE,
+    ROW_WEIGHT,
     TALLY_LINES,
     WORK_LINES,
     gather_sums,
@@ -44,8 +47,15 @@ from softmeans_algorithms.core.updates import (
 _LEAST_BLOCK_ROWS = 2 * TILE_ROWS
 _MOST_SUMS = 1 << 20
 
-DOUBLE = np.empty(0)
-SINGLE: Any = np.empty(0, np.float32)
+# Single precision is tried where the products are most of a long pass.
+_SINGLE_DIMENSIONS = 32
+_SINGLE_COST = 2e7
+# Its result is kept unless the centers' squared norms dwarf the clusters' squared radius, or that
+# radius or a cluster's weight comes near the ends of its range.
+SINGLE_REACH = 100.0
+_SMALLEST_SINGLE = 1e-12
+
+_DOUBLE, _SINGLE = np.empty(0), cast(Floats, np.empty(0, np.float32))
 NO_ASSIGNMENT = Assignment(np.empty((0, 0)), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
@@ -70,21 +80,48 @@ def run_sweep(
     *,
     extra_sums: int = 0,
     assignment: Assignment = NO_ASSIGNMENT,
-    precision: Floats = DOUBLE,
+    single: bool = False,
 ) -> tuple[Floats, Floats]:
-    """Make one threaded pass, and return its sums and its tally."""
+    """Make one threaded pass, and return its sums and its tally.
+
+    `single` tries single precision first. It is for `euclidean_sweep` alone.
+    """
     line = mass_position(points) + 1 + extra_sums
     most = _MOST_SUMS // (clusters * line)  # Rounded down to a power of two, to share out evenly.
     blocks = block_count(points.rows, _LEAST_BLOCK_ROWS, max(2, 1 << most.bit_length() >> 1))
-    output = PassOutput(
-        np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES)), assignment, precision
-    )
-    over_blocks = partial(sweep_blocks, points, model, float(fuzzifier), output)
-    if blocks == 1:
-        over_blocks(0, 1)
-        return output.sums[0], output.tallies[0]
-    run_split(over_blocks, blocks, pass_cost(points, clusters))
-    return output.sums.sum(axis=0), output.tallies.sum(axis=0)
+
+    def run(precision: Floats) -> tuple[Floats, Floats]:
+        sums, tallies = np.zeros((blocks, clusters, line)), np.zeros((blocks, TALLY_LINES))
+        output = PassOutput(sums, tallies, assignment, precision)
+        over_blocks = partial(sweep_blocks, points, model, float(fuzzifier), output)
+        if blocks == 1:
+            over_blocks(0, 1)
+            return sums[0], tallies[0]
+        run_split(over_blocks, blocks, pass_cost(points, clusters))
+        return sums.sum(axis=0), tallies.sum(axis=0)
+
+    if single:
+        sums, tally = run(_SINGLE)
+        may_be_empty = fuzzifier == HARD or len(assignment.labels) > 0
+        if _holds_in_single(model, sums, tally, may_be_empty):
+            return sums, tally
+    return run(_DOUBLE)
+
+
+def suits_single(points: Points, clusters: int) -> bool:
+    """Whether single precision would make a Euclidean pass much faster."""
+    wide = points.dimensions >= _SINGLE_DIMENSIONS and not len(points.codes)
+    return points.is_single or (wide and pass_cost(points, clusters) >= _SINGLE_COST)
+
+
+def _holds_in_single(centers: Floats, sums: Floats, tally: Floats, may_be_empty: bool) -> bool:
+    weight = float(tally[ROW_WEIGHT])
+    with np.errstate(all="ignore"):
+        radius = tally[OBJECTIVE] / (sums[:, -1].sum() or weight)
+        norm = np.square(centers).sum(axis=1).max()
+    lightest = weight if may_be_empty else sums[:, -1].min()
+    in_range = min(radius, lightest) > _SMALLEST_SINGLE and np.isfinite(sums).all()
+    return bool(in_range and norm < SINGLE_REACH * radius < 1 / _SMALLEST_SINGLE)
 
 
 def pass_cost(points: Points, clusters: int) -> int:
