@@ -10,17 +10,22 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Only the fast-math flags that leave NaN and infinity alone. Reordering lets sums vectorise; the
 # order is fixed at compile time, so results still repeat to the bit.
-_FLAGS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_FLAGS = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "no_cfunc_wrapper": True,  # It would be a second copy of the code, which nothing calls.
+}
 _OWN_IMPORT = re.compile(rb"^from (softmeans[\w.]*) import", re.MULTILINE)
 
 
@@ -33,12 +38,39 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. It may be passed to another as an argument."""
-    return cast(Function, register_jitable(**_FLAGS)(function))
+    return cast(Function, register_jitable(pipeline_class=_Unfinished, **_FLAGS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A subroutine for inner loops. It counts no references, so it must not return an array."""
-    return cast(Function, register_jitable(forceinline=True, _nrt=False, **_FLAGS)(function))
+    flags = {"forceinline": True, "_nrt": False, "pipeline_class": _Unfinished, **_FLAGS}
+    return cast(Function, register_jitable(**flags)(function))
+
+
+class _Unfinished(compiler.Compiler):  # type: ignore[misc]
+    """Stops at a subroutine's LLVM code, which each kernel that calls it copies and compiles.
+
+    numba would also optimise it and make machine code that never runs, at every level of nesting.
+    """
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), "subroutine")
+
+
+class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
+    # With no machine code, there is nowhere to note the Python environment, which none of ours use.
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
 
 
 @functools.cache
