@@ -138,3 +138,21 @@ def test_memory_beyond_the_output_does_not_grow_with_the_clusters():
         return peak - found.assignment.memberships.nbytes
 
     assert beyond_the_output(40) - beyond_the_output(10) < 8 * points.rows
+
+
+def test_a_wide_fit_starts_in_single_precision_and_ends_in_double():
+    rng = np.random.default_rng(0)
+    rows = 0.5 * rng.normal(size=(8, 256))[np.arange(8200) % 8] + rng.normal(size=(8200, 256))
+    rows = rows.astype(np.float32)
+    exact = fit(rows.astype(np.float64), 8, tolerance=1e-10)
+    following = Space(Points.from_rows(rows.astype(np.float64))).step(
+        exact.centers, exact.fuzzifier
+    )
+    objectives = np.array([entry["objective"] for entry in exact.trace])
+    assert_allclose(following.following, exact.centers, atol=1e-9)
+    assert (np.diff(objectives) <= 1e-8 * objectives[0]).all()
+
+    assert Points.from_rows(rows).is_single
+    single = fit(rows, 8)
+    assert single.converged
+    assert_allclose(single.assignment.memberships, exact.assignment.memberships, atol=1e-4)

@@ -100,3 +100,48 @@ def test_the_thread_count_changes_no_bit():
 def test_rows_become_columns(shape, order):
     rows = np.asarray(np.random.default_rng(0).normal(size=shape), order=order)
     assert_array_equal(Points.from_rows(rows).values, rows.T, strict=True)
+
+
+def wide_groups(rows=3000, columns=70, clusters=9):
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(clusters, columns))
+    return centers[np.arange(rows) % clusters] + rng.normal(size=(rows, columns)), centers
+
+
+@pytest.mark.parametrize("fuzzifier", [1.01, 1.25, 2])
+@pytest.mark.parametrize("blanks", [False, True])
+def test_single_precision_gives_seven_digits(fuzzifier, blanks):
+    rows, centers = wide_groups()
+    rows[::7, 3] = np.nan if blanks else 0
+    following, objective = reference.step(rows, reference.distances(rows, centers), fuzzifier)
+
+    found = Space(Points.from_rows(rows), single=True).step(centers, fuzzifier)
+
+    assert 1e-10 < np.abs(found.following - following).max() < 3e-6
+    assert found.objective == pytest.approx(objective, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("factor", "offset", "weight", "stray"),
+    [
+        (1e-25, 0, 1, 0),
+        (1e25, 0, 1, 0),
+        (1, 1e4, 1, 0),
+        (1, 0, 1e-50, 0),
+        (1, 0, 1e50, 0),
+        (1, 0, 1, 1e30),
+    ],
+)
+def test_a_pass_that_single_precision_would_spoil_is_made_in_double(factor, offset, weight, stray):
+    rows, centers = (factor * each + offset for each in wide_groups())
+    rows[0] += stray
+    points = Points.from_rows(rows, np.full(len(rows), weight))
+    tried, exact = (Space(points, single=single).step(centers, 1.25) for single in (True, False))
+    assert_array_equal(tried.sums, exact.sums)
+
+
+def test_a_hard_pass_over_many_clusters_gives_their_means():
+    rows, centers = wide_groups(clusters=75)
+    labels = reference.distances(rows, centers).argmin(axis=1)
+    means = [rows[labels == cluster].mean(axis=0) for cluster in range(75)]
+    assert_allclose(Space(Points.from_rows(rows)).step(centers, 1).following, means, atol=1e-12)
