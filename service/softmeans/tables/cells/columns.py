@@ -168,6 +168,8 @@ def _typed(column: pl.Series) -> Values | Text:
 
 def _usual_look(cells: Cells, words: Words) -> tuple[Look, list[str]]:
     """The only look worth trying on every cell, and some cells that have it."""
+    if cells.is_text and words.counts and all(look_of(cell) == "word" for cell in words.counts):
+        return "word", []
     sample = sample_of(words.cells)
     if 2 * sum(look_of(cell) == "blank" for cell in sample) > len(sample):
         words = words.among_numbers()

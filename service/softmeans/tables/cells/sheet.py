@@ -13,25 +13,21 @@ import numpy as np
 import orjson
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from softmeans.schemas.columns import level_text
+from softmeans.tables.cells.scanning import MOST_DIGITS, Spans, cells_at, scan, spans_of
 from softmeans.tables.text import UNSPELLED, WORD, Places, as_text, scattered, spelled
 from softmeans_algorithms.core.arrays import Flags, Floats, Indices
-from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.results import Notice
 
 Mark: TypeAlias = Literal[".", ","]
 
-MOST_DIGITS = 15
-"""A float holds this many exactly. A longer whole number is a key, and stays text."""
 LONG_INTEGER = 10.0**MOST_DIGITS
 BYTES_A_NUMBER = 9
 
 _BYTES_A_WORD = 24  # Besides its text.
+_NAN = np.float64("nan").tobytes()
 _NO_WORDS = pl.Series([], dtype=pl.String)
-_POWERS_OF_TEN = 10.0 ** np.arange(MOST_DIGITS + 1)
-_SPACE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _E = b" +,-.09e"
 
 
 class Cells(NamedTuple):
@@ -49,7 +45,9 @@ class Cells(NamedTuple):
     @classmethod
     def of_words(cls, words: pl.Series) -> "Cells":
         rows = len(words)
-        return cls(np.broadcast_to(np.nan, rows), np.full(rows, WORD, np.int8), words)
+        return cls(
+            np.ndarray(rows, np.float64, _NAN, strides=0), np.full(rows, WORD, np.int8), words
+        )
 
     @classmethod
     def of_objects(cls, cells: Sequence[Any], kinds: set[type]) -> "Cells":
@@ -66,33 +64,6 @@ class Cells(NamedTuple):
             pl.Series("", [_word(cell) for cell, is_word in pairs if is_word], pl.String),
         )
 
-    @classmethod
-    def of_text(cls, text: pa.Array, out: Floats | None = None) -> "Cells":
-        """From an Arrow array of strings, with the plain numbers put in `out`."""
-        rows, width = len(text), np.int64 if text.type == pa.large_string() else np.int32
-        _, offsets, content = text.buffers()
-        ends = np.frombuffer(offsets, width)[text.offset :][: rows + 1].astype(np.int64)
-        letters = np.frombuffer(memoryview(content or b"").toreadonly(), np.uint8)
-        numbers, places = np.empty(rows) if out is None else out, np.empty(rows, np.int8)
-        words, long, padded = _scan(letters, ends, numbers, places)
-        if not words and not long:
-            return cls(numbers, places, padded=padded)
-        cells = pl.Series("", text)
-        if words + text.null_count == rows:
-            return cls.of_words(cells)
-        if long and words > long:
-            places[places == UNSPELLED] = WORD  # Among words, they keep their spelling too.
-        elif long == rows:
-            numbers[:] = cells.cast(pl.Float64).to_numpy()
-        elif long:
-            is_long = places == UNSPELLED
-            numbers[is_long] = cells.filter(pl.Series(is_long)).cast(pl.Float64).to_numpy()
-        if not words:
-            return cls(numbers, places, padded=padded)
-        # Through Arrow, which copies them, so that the rest of the text can go.
-        kept = cells.filter(pl.Series(places == WORD)).to_arrow()
-        return cls(numbers, places, pl.Series("", kept), padded)
-
     @property
     def rows(self) -> int:
         return len(self.places)
@@ -108,7 +79,7 @@ class Cells(NamedTuple):
     @property
     def word_bytes(self) -> int:
         """The memory that its words take, and the codes or numbers that they will become."""
-        if not len(self.words):
+        if self.words is _NO_WORDS:
             return 0
         return _BYTES_A_WORD * len(self.words) + int(self.words.estimated_size())
 
@@ -141,7 +112,7 @@ class Cells(NamedTuple):
 
     def scanned(self) -> "Cells":
         """With the plain numbers among its words made numbers."""
-        inner = Cells.of_text(self.words.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+        [inner] = cells_of(text_spans(self.words), np.empty((1, len(self.words))))
         if self.is_text or inner.is_text:
             return inner if self.is_text else self
         numbers, places, rows = self.numbers.copy(), self.places.copy(), self.word_rows
@@ -187,6 +158,31 @@ class Matrix(NamedTuple):
     named: bool
 
 
+def cells_of(spans: Spans, room: Floats, first_row: int = 0) -> list[Cells]:
+    """Columns from their text, with their plain numbers put in `room` from `first_row` on."""
+    rows, columns = spans.rows, []
+    all_places, counts = scan(spans, room, first_row)
+    for at, (blanks, words, long, padded) in enumerate(counts):
+        numbers, places, kept = room[at, first_row : first_row + rows], all_places[at], _NO_WORDS
+        if words and words + blanks == rows:
+            columns.append(Cells.of_words(pl.Series("", cells_at(spans, at, np.arange(rows)))))
+            continue
+        if 0 < long < words:
+            places[places == UNSPELLED] = WORD  # Among words, they keep their spelling too.
+        elif long:
+            long_rows = np.flatnonzero(places == UNSPELLED)
+            floats = cells_at(spans, at, long_rows).cast(pa.float64())
+            numbers[long_rows] = np.frombuffer(floats.buffers()[1], np.float64, long)
+        if words:
+            kept = pl.Series("", cells_at(spans, at, np.flatnonzero(places == WORD)))
+        columns.append(Cells(numbers, places, kept, bool(padded)))
+    return columns
+
+
+def text_spans(words: pl.Series) -> Spans:
+    return spans_of(words.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
 def row_count(column: Source) -> int:
     return column.rows if isinstance(column, Cells) else len(column)
 
@@ -204,7 +200,7 @@ def joined(parts: Sequence[Source], room: Floats | None = None) -> Source:
         blank = typed[0].clear
         return pl.concat([blank(each.rows) if isinstance(each, Cells) else each for each in parts])
     cells = [part if isinstance(part, Cells) else Cells.of_words(as_text(part)) for part in parts]
-    words = pl.concat([part.words for part in cells if len(part.words)] or [_NO_WORDS])
+    words = pl.concat([part.words for part in cells if part.words is not _NO_WORDS] or [_NO_WORDS])
     places = np.concatenate([part.places for part in cells])
     if len(words) == len(places):
         return Cells.of_words(words)
@@ -239,67 +235,3 @@ def _word(cell: object) -> str:
         return orjson.dumps(cell).decode()
     except TypeError:  # It holds an integer beyond 64 bits, or what JSON lacks.
         return str(cell)
-
-
-@kernel
-def _scan(
-    letters: NDArray[np.uint8], ends: NDArray[np.int64], numbers: Floats, places: Places
-) -> tuple[int, int, bool]:
-    """Read the cells like `-12.50` or `12,5`, exactly: an integer over a power of ten rounds once.
-
-    Returns the count of words; that of numbers too long for this, such as `1.5e-07`, which are
-    marked UNSPELLED and left for a library; and whether any number is padded.
-    """
-    words, long, padded = 0, 0, False
-    one = np.uint64(1)  # Unsigned positions spare every access a test for negative indices.
-    for row in range(len(numbers)):
-        first, end = np.uint64(ends[row]), np.uint64(ends[row + 1])
-        while first < end and letters[first] == _SPACE:
-            first += one
-        while first < end and letters[end - one] == _SPACE:
-            end -= one
-        numbers[row], places[row] = np.nan, 0
-        if first == end:
-            continue
-        negative = letters[first] == _MINUS
-        at = start = first + np.uint64(negative)
-        digits, mark = 0, end
-        while at < end:
-            if _ZERO <= letters[at] <= _NINE:
-                digits = 10 * digits + (letters[at] - _ZERO)
-            elif mark == end and (letters[at] == _POINT or letters[at] == _COMMA):
-                mark = at
-            else:
-                break
-            at += one
-        whole = np.int64(min(mark, at) - start)
-        decimals = np.int64(at - mark) - 1 if mark < end else 0
-        comma = mark < end and letters[mark] == _COMMA
-        sound = (whole == 1 or (whole > 1 and letters[start] != _ZERO)) and (
-            decimals > 0 or mark == end
-        )
-        if sound and at == end and whole + decimals <= MOST_DIGITS:
-            value = digits / _POWERS_OF_TEN[decimals]
-            numbers[row] = -value if negative else value
-            places[row] = -decimals if comma else decimals
-            padded |= comma | ((decimals > 0) & (letters[end - one] == _ZERO))
-            continue
-        is_bare = np.int64(end - first) == ends[row + 1] - ends[row]
-        is_float = decimals > 0 if at == end else _is_exponent(letters, at, end)
-        is_long = bool(sound and is_bare and is_float and not comma)
-        places[row] = UNSPELLED if is_long else WORD
-        long += is_long
-        words += not is_long
-    return words, long, padded
-
-
-@inlined
-def _is_exponent(letters: NDArray[np.uint8], at: np.uint64, end: np.uint64) -> bool:
-    """With its sign, as programs write it. `1e5` may be a code."""
-    if at + np.uint64(2) >= end or letters[at] | _SPACE != _E:
-        return False
-    sign = letters[at + np.uint64(1)]
-    for position in range(at + np.uint64(2), end):
-        if not _ZERO <= letters[position] <= _NINE:
-            return False
-    return bool((sign == _PLUS) | (sign == _MINUS))

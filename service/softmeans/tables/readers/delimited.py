@@ -1,7 +1,7 @@
 """CSV and its relatives, a block of lines at a time.
 
-Arrow splits a block whose rows are all plainly whole. Any other is left to the `csv` module, which
-is slower but can pass over comments and say what is wrong. Both give the same cells.
+A block whose rows are all plainly whole is cut at its separators, or by Arrow if it has quotes. Any
+other is left to the `csv` module, which is slower but can pass over comments and say what is wrong.
 """
 
 import io
@@ -20,7 +20,8 @@ import pyarrow.csv
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
 from softmeans.tables.budget import Budget, check_limits
-from softmeans.tables.cells.sheet import Cells, Sheet, joined
+from softmeans.tables.cells.scanning import Spans, spans_of
+from softmeans.tables.cells.sheet import Cells, Sheet, cells_of, joined, text_spans
 from softmeans.tables.cells.spellings import look_of
 from softmeans.tables.readers.dialects import Dialect, dialect_of, records_of, unclosed_quote
 from softmeans.tables.readers.layout import HEAD_ROWS, Layout, find_layout
@@ -44,6 +45,7 @@ _END = "\ud800"
 
 class _Block(NamedTuple):
     content: np.ndarray
+    lines: int
     lines_above: int
     first_row: int  # If no line of the blocks above is passed over.
     quotes: int
@@ -86,7 +88,7 @@ def read(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
         if len(blocks) < 2 or not any(block.quotes for block in blocks):
             raise
         # A stray quote, as in 5" pipe, may have put a block's edge inside a cell.
-        whole = _Block(content[start:], len(above), 0, 1, True)
+        whole = _Block(content[start:], rows, len(above), 0, 1, True)
         columns = _columns([whole], room, dialect, options, budget)
     sheet = sheet_from_grid(columns, layout, options)
     sheet.room, sheet.usual_mark = room, "," if dialect.separator == ";" else "."
@@ -134,8 +136,8 @@ def _blocks(
     for (_, end), found in zip(spans, map_split(tally, spans, len(text)), strict=True):
         lines, quotes, is_last = lines + found[0], quotes + found[1], end == len(text)
         if is_last or not (quotes % 2 or (quotes and dialect.escape)):
-            blocks.append(_Block(content[start:end], line, rows, quotes, is_last))
             lines += is_last and end > start and text[-1] not in (_LF, _CR)
+            blocks.append(_Block(content[start:end], lines, line, rows, quotes, is_last))
             # Every cell takes a byte, except in a footer.
             dense = (end - start) // len(layout.header) + (options.skip_footer or HEAD_ROWS) + 2
             rows += lines if options.pad_rows else min(lines, dense)
@@ -166,15 +168,34 @@ def _read_block(
 ) -> list[list[Cells]]:
     """Batches of columns, with their numbers in the room."""
     batches, row = [], block.first_row
+    if plain := _split_plainly(block, len(room), dialect):
+        return [cells_of(plain, room, row)]
     whole = _split_by_arrow(block, len(room), dialect)
     for texts in [whole] if whole else _split_with_care(block, len(room), dialect, options):
-        end = row + len(texts[0])
-        batches.append(list(map(Cells.of_text, texts, room[:, row:end])))
-        row = end
+        batches.append([cells_of(text, room[at : at + 1], row)[0] for at, text in enumerate(texts)])
+        row += texts[0].rows
     return batches
 
 
-def _split_by_arrow(block: _Block, width: int, dialect: Dialect) -> list[pa.Array] | None:
+def _split_plainly(block: _Block, width: int, dialect: Dialect) -> Spans | None:
+    content, separator = block.content, dialect.separator
+    if block.quotes or dialect != Dialect(separator) or separator == " " or width == 1:
+        return None
+    is_edge = np.ones(len(content) + 1, bool)  # One lies before the first cell.
+    np.bitwise_or(content == _LF, content == ord(separator), out=is_edge[1:])
+    edges = np.flatnonzero(is_edge)
+    edges -= 1
+    # A lone CR, or a last line without its end, counts as a line but ends none here.
+    if (
+        not block.lines
+        or len(edges) != block.lines * width + 1
+        or (content[edges[width::width]] != _LF).any()
+    ):
+        return None
+    return Spans(content, edges, width, gap=1)
+
+
+def _split_by_arrow(block: _Block, width: int, dialect: Dialect) -> list[Spans] | None:
     text, (separator, quote, escape, merges) = memoryview(block.content), dialect  # type: ignore[arg-type]
     # Arrow takes an unclosed quote for a cell, and a quote after padding for text.
     if merges or escape or block.quotes % 2 or not len(text):
@@ -204,9 +225,7 @@ def _split_by_arrow(block: _Block, width: int, dialect: Dialect) -> list[pa.Arra
         return None
     if not table.num_rows or (separator == " " and any(each.null_count for each in table.columns)):
         return None
-    return [
-        each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns
-    ]
+    return [spans_of(each.chunk(0)) for each in table.combine_chunks().columns]
 
 
 def _has_padded_quote(text: bytes, dialect: Dialect) -> bool:
@@ -216,13 +235,14 @@ def _has_padded_quote(text: bytes, dialect: Dialect) -> bool:
 
 def _split_with_care(
     block: _Block, width: int, dialect: Dialect, options: ReadOptions
-) -> Iterator[list[pa.Array]]:
+) -> Iterator[list[Spans]]:
     with io.TextIOWrapper(pa.BufferReader(pa.py_buffer(block.content)), "utf-8") as file:
         records = records_of(chain(file, [_END]), dialect, block.lines_above)
         rows = _whole_rows(records, block, width, options)
         while batch := list(islice(rows, max(_BLOCK_BYTES // 4 // width, HEAD_ROWS))):
-            columns = (pl.Series("", cells, pl.String) for cells in zip(*batch, strict=True))
-            yield [each.to_arrow(compat_level=pl.CompatLevel.oldest()) for each in columns]
+            yield [
+                text_spans(pl.Series("", cells, pl.String)) for cells in zip(*batch, strict=True)
+            ]
 
 
 def _whole_rows(

@@ -55,7 +55,7 @@ def parse_body(body: Body, limits: Limits) -> dict[str, Any]:
 def warm_up() -> None:
     """Compile or load the kernels that large bodies and text need."""
     _read_rows(b"[[0],[0]]", 0, Limits())
-    Cells.of_objects(["0"], {str}).scanned()
+    Cells.of_objects(["0", "x"], {str}).scanned()
 
 
 def _read_object(body: Body, position: int, limits: Limits) -> dict[str, Any]:

@@ -31,6 +31,7 @@ _SCALARS = _NUMBERS_OR_NULL | {str, bool}
 # A slice stays in the processor's cache.
 _SLICE_BYTES = 1 << 18
 _MULTIPLY_ADDS_A_BYTE = 16
+_FEWEST_ROWS_OF_WORDS = 32  # In a slice, each of whose columns has a fixed cost.
 _OCTET = 8
 _NULL, _HUGE = (np.uint64(int.from_bytes(text, "little")) for text in (b"null", b"1e20"))
 _MINUS, _POINT, _ZERO, _NINE, _QUOTE, _BACKSLASH, _COMMA = b'-.09"\\,'
@@ -93,6 +94,8 @@ def skeleton_of(body: Body, start: int) -> Skeleton | None:
     are_words = np.zeros(len(spans), bool)
     if len(shape) == 1 and not set(map(type, cells)) <= _NUMBERS_OR_NULL:
         are_words[:] = [type(cell) not in _NUMBERS for cell in cells]
+    if are_words.any() and len(text) > _SLICE_BYTES // _FEWEST_ROWS_OF_WORDS:
+        return None
     edges = np.array([0, *accumulate(map(len, pieces))])
     return Skeleton(
         Pieces(np.frombuffer(b"".join(pieces), np.uint8), edges, are_words),
