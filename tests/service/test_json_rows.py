@@ -106,6 +106,8 @@ def test_columns_pick_the_keys_of_objects(rows):
         ("-Infinity", "not_finite", "b"),
         ("01", "invalid_json", "b"),
         ("nul", "invalid_json", "b"),
+        ("1.", "invalid_json", "b"),
+        ("12.e5", "invalid_json", "b"),
         ("1, 2", "ragged_rows", None),
     ],
 )
@@ -149,8 +151,10 @@ def test_text_that_is_not_utf8_is_refused_by_row_and_column(rows):
     assert found == ("invalid_json", rows, "x0")
 
 
-def test_a_long_key_late_in_a_body_keeps_its_digits():
-    keys = [*range(0, 120_000, 2), 2**53 + 1]
+@pytest.mark.parametrize("rows", [3, 60_000])
+@pytest.mark.parametrize("long", [2**53 + 1, 2**70 + 1, -(2**63) - 1])
+def test_a_long_key_late_in_a_body_keeps_its_digits(rows, long):
+    keys = [*range(0, 2 * rows, 2), long]
     assert table_from_body({"data": [[key] for key in keys]}).text("x0").to_list() == [
         str(key) for key in keys
     ]

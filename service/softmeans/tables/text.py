@@ -23,6 +23,7 @@ SECONDS_A_DAY = 86_400
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Years 1 to 9999.
 
 _SAMPLED = 48
+_GOLDEN = (5**0.5 - 1) / 2
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -74,12 +75,13 @@ def scattered(cells: pl.Series, rows: Indices, length: int) -> pl.Series:
 
 def sample_of(cells: pl.Series, count: int = _SAMPLED) -> list[str]:
     """Filled cells from all along a column."""
+    filled = cells.count()
+    # Unlike even steps, the golden ratio's multiples fall in with no cycle that the rows may have.
+    rows = np.arange(filled) if filled <= count else np.arange(count) * _GOLDEN % 1 * filled
     if len(cells) <= QUICKER_IN_PYTHON:
-        filled = [cell for cell in cells.to_list() if cell is not None]
-        # An odd step, or a column that alternates would show only one of its halves.
-        return filled[:: len(filled) // count | 1]
-    present = cells.drop_nulls() if cells.has_nulls() else cells
-    return present.gather(np.arange(0, len(present), len(present) // count | 1)).to_list()
+        present = [cell for cell in cells.to_list() if cell is not None]
+        return [present[row] for row in rows.astype(int).tolist()]
+    return (cells.drop_nulls() if cells.has_nulls() else cells).gather(rows.astype(int)).to_list()
 
 
 def count_levels(cells: pl.Series, *, however_many: bool = False) -> Counter[str] | None:

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 from datetime import date, datetime
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -252,3 +253,45 @@ def test_npy_vectors_and_records(load):
     assert load(npy(np.array([1.5, 2.5]))).numbers.tolist() == [[1.5, 2.5]]
     table = load(npy(np.array([("a", 1.5), ("b", 2.5)], [("name", "S1"), ("size", "f4")])))
     assert (table.series("name").to_list(), table.series("size")[1]) == (["a", "b"], 2.5)
+
+
+def test_merged_labels_fill_their_rows_and_hours_run_past_a_day(read):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["site", "worked"])
+        sheet.merge_range("B3:B5", "north")
+        sheet.merge_range("B6:B7", "south")
+        sheet.write_column("C3", [0.5, 1, 1.5, 2.25, 0], book.add_format({"num_format": "h:mm"}))
+    table = read(file.getvalue())
+    assert table.text("site").to_list() == ["north"] * 3 + ["south"] * 2
+    assert (table.values("worked") / 3600).tolist() == [12, 24, 36, 54, 0]
+
+
+def test_a_sheet_that_would_fill_memory_is_refused(load):
+    with pytest.raises(TooLargeError, match="stray cells"):
+        load(workbook(A={0: [1], 1_000_000: [None] * 50 + [1]}))
+
+
+FLAGS = pl.DataFrame(np.random.default_rng(0).integers(2, size=(20_000, 20), dtype=np.int8))
+PACKED = {
+    "parquet": lambda: written(FLAGS.write_parquet),
+    "arrow": lambda: written(FLAGS.write_ipc, compression="zstd"),
+    "gzip": lambda: gzip.compress(FLAGS.write_csv().encode(), 1),
+    "npy": lambda: npy(FLAGS.to_numpy()),
+}
+
+
+@pytest.mark.parametrize("kind", PACKED)
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_what_a_table_becomes_is_reserved_or_else_kept_on_disk(tmp_path, kind, on_disk):
+    (tmp_path / "upload").write_bytes(PACKED[kind]())
+    (folder := tmp_path / "scratch").mkdir()
+    sizes = []
+    with mock.patch("softmeans.tables.budget._LARGEST_IN_MEMORY", 0 if on_disk else 1 << 30):
+        table = load_file(
+            tmp_path / "upload", "", ReadOptions(), Limits(), reserve=sizes.append, folder=folder
+        )
+    np.testing.assert_array_equal(table.numbers.T, FLAGS.to_numpy())
+    assert max(sizes) / table.numbers.nbytes == pytest.approx(0.2 if on_disk else 1.2, abs=0.1)
+    assert not list(folder.iterdir())

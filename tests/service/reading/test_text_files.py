@@ -256,3 +256,32 @@ def test_what_the_csv_module_writes_reads_back(read, rows, separator):
     rows = [("p", 1.5, "q"), ("r", 2.5, "s"), *rows]
     table = read(saved([("a", "b", "c"), *rows], delimiter=separator))
     assert rows_of(table) == list(map(list, rows))
+
+
+@pytest.mark.parametrize(
+    ("footer", "rows", "code"),
+    [
+        ("Total,4,3", 5, "total_kept"),
+        ("Total,16,5.5", 4, "rows_skipped"),
+        ("Total,16,22\nAverage,4,5.5", 4, "rows_skipped"),
+        ("Mean,16,22", 5, "total_kept"),
+    ],
+)
+def test_a_row_is_dropped_as_a_total_only_if_it_is_one(read, footer, rows, code):
+    table = read(f"firm,x,y\nAlder,3,4\nBirch,5,2\nCedar,1,9\nDamson,7,7\n{footer}\n")
+    assert (table.rows, codes(table.notices)) == (rows, {code})
+
+
+@pytest.mark.parametrize("separator", ",\t ")
+def test_series_of_unequal_length_are_refused_with_advice_that_works(read, separator):
+    lengths = [5 + row * 7 % 9 for row in range(300)] + [20]
+    text = "\n".join(separator.join(f"{at * n % 7}.5" for at in range(n)) for n in lengths)
+    with pytest.raises(InvalidInputError, match="`pad_rows`"):
+        read(text)
+    table = read(text, pad_rows=True)
+    assert (table.rows, len(table.columns)) == (301, 20)
+
+
+def test_a_rare_leading_zero_makes_no_code_of_a_measurement(read):
+    table = read("a,b\n" + "".join(f"{n * 37},1\n" for n in range(99)) + "007,1\n")
+    assert (table.series("a")[-1], table.cell("a", 99)) == (7, "007")

@@ -199,7 +199,7 @@ def _as_numbers(cells: Cells, options: ReadOptions) -> _Open | None:
     if read.limits or read.labels:
         levels = np.unique(read.values[~np.isnan(read.values)])
         are_steps = len(levels) <= _MOST_STEPS and not (2 * levels % 1).any()
-        if are_steps != bool(read.labels) or read.limits == filled:
+        if are_steps != bool(read.labels) or read.limits + read.labels == filled:
             return None  # Bands, such as `1`, `2` and `>2`; or measurements with remarks.
     return _Open(cells, read)
 

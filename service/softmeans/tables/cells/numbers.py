@@ -1,6 +1,7 @@
 """Text into numbers: decimal commas, thousands marks, currencies, units and detection limits."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -145,12 +146,12 @@ def _are_codes(cells: Cells, unit: str, sample: Sequence[str]) -> bool:
 
 def _usual_unit(sample: Sequence[str], cells: Cells) -> str:
     """The currency or unit that most cells carry. A cell in any other is not comparable."""
-    found = (_SIGN.search(cell) or _UNIT.search(cell) for cell in sample if not is_labelled(cell))
+    found = (_SIGN.search(cell) or _UNIT.search(cell) for cell in sample)
     units = Counter(match[match.lastindex or 0].strip() for match in found if match)
     words, bare = cells.words.count(), np.count_nonzero(~np.isnan(cells.numbers))
     for unit, count in units.most_common(1):
         if 2 * count * words >= len(sample) * (words + bare) or re.fullmatch(CURRENCY, unit):
-            return unit
+            return unicodedata.normalize("NFKC", unit)
     return ""
 
 
@@ -160,7 +161,7 @@ def _under_both_marks(
     """The values with a decimal point and with a comma, and the counts of limits and labels."""
     if (words.str.len_bytes() > words.str.len_chars()).any():
         words = words.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-    labelled = words.str.contains(_LABELLED.pattern)
+    labelled = words.str.contains(_LABELLED.pattern) & (not unit)
     limited = words.str.contains(f"^{LIMIT}[^<>]*[0-9]")
     bare = pl.first()
     if labelled.any():

@@ -57,7 +57,7 @@ def read(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
     lines = _head_lines(path, top)
     if not "".join(lines).strip():
         raise empty_file()
-    dialect = dialect_of(lines[top:] or lines, options.separator)
+    dialect = dialect_of(lines[top:] or lines, options.separator, is_ragged=bool(options.pad_rows))
     ends, head = map(list, zip(*records_of(lines, dialect), strict=True))
     widest = max(map(len, head))
     check_limits(0, widest - 1, budget.limits)  # A trailing separator adds an empty cell.

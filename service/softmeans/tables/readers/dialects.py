@@ -25,7 +25,7 @@ class Dialect(NamedTuple):
     merges: bool = False  # Whether a run of tabs counts as one.
 
 
-def dialect_of(lines: Sequence[str], separator: str | None) -> Dialect:
+def dialect_of(lines: Sequence[str], separator: str | None, *, is_ragged: bool) -> Dialect:
     if separator:
         return Dialect(separator)
     filled = [line for line in lines if not line.isspace()]
@@ -36,7 +36,8 @@ def dialect_of(lines: Sequence[str], separator: str | None) -> Dialect:
         raise _no_separator()
     escape = "\\" if found.escapechar == "\\" else None
     dialect = Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"', escape)
-    return _allowing_for_alignment(dialect, lines) if dialect.separator in "\t " else dialect
+    may_be_aligned = dialect.separator in "\t " and not is_ragged
+    return _allowing_for_alignment(dialect, lines) if may_be_aligned else dialect
 
 
 def records_of(
@@ -99,6 +100,6 @@ def _no_separator() -> InvalidInputError:
     return InvalidInputError.at(
         "not_a_table",
         "The file does not look like a table: nothing splits its lines evenly. If it is one, set "
-        "the upload option `separator`, and `pad_rows` if its rows differ in length.",
+        "the upload option `separator`, or `pad_rows` if its rows differ in length.",
         field="separator",
     )
