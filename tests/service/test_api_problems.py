@@ -111,3 +111,21 @@ def test_a_refused_fit_leaves_no_job(client):
     before = job_ids(client)
     problem(client.post(FCM, json=SMALL | {"clusters": 5}), 422)
     assert job_ids(client) == before
+
+
+@pytest.mark.parametrize(
+    ("route", "fields", "advice"),
+    [
+        ("fcm", {"k": 2}, "Did you mean `clusters`?"),
+        ("fcm", {"m": 2}, "Did you mean `fuzzifier`?"),
+        ("fcm", {"id": "a"}, "Did you mean `id_column`?"),
+        ("fcm", {"colour": "red"}, "Remove it."),
+        ("fcm", {"clusters": {"Max": 3}}, "Did you mean `max`?"),
+        ("fcm", {"column_types": {"width": {"periode": 3}}}, "Did you mean `period`?"),
+        ("viewpoints", {"viewpoints": [{"value": {"width": 3}}]}, "Did you mean `values`?"),
+        ("fcm", {"clusters": 500}, "Ask for fewer clusters."),
+    ],
+)
+def test_a_refusal_advises_what_was_meant(client, route, fields, advice):
+    answer = client.post(f"/v1/cluster/{route}", json=SMALL | fields)
+    assert advice in problem(answer, 422)["detail"]

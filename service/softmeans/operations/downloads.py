@@ -1,7 +1,7 @@
 """Rows' results as a file, in input order and in any format: a fit's, or those of new rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -24,6 +24,7 @@ _BATCH_CELLS = 1 << 19
 _BYTES_A_CELL = defaultdict(lambda: 64, json=128, npy=24)
 _BYTES_A_SCANNED_ROW = 16
 _FIGURE_BYTES = 40 << 20
+_LABEL_TYPES = ("category", "tags", "id")
 _STEMS = {"memberships": "membership", "distances": "distance"}
 
 
@@ -43,6 +44,7 @@ class ResultRows(NamedTuple):
     cluster_names: Sequence[str]  # Empty if the clusters have none.
     alpha_levels: Sequence[float]
     cells_read: int = 0  # Of each row, by `arrays`.
+    labels: Container[str] = ()  # The columns whose numbers are labels, where `1.10` is not `1.1`.
 
 
 def download(
@@ -64,7 +66,8 @@ def download(
     end = options.offset + (options.limit or (DEFAULT_PAGE_ROWS if options.is_json else len(rows)))
     following = end if end < len(rows) else None
     page = {"total": len(rows), "offset": options.offset, "next_offset": following}
-    results = ResultRows(table, arrays, id_column, names, levels)
+    labels = {str(each["name"]) for each in summary["columns"] if each["type"] in _LABEL_TYPES}
+    results = ResultRows(table, arrays, id_column, names, levels, labels=labels)
     file = file_of(results, rows[options.offset : end], options, page, folder)
     scanned = 0 if threshold is None else _BYTES_A_SCANNED_ROW * table.rows
     return file._replace(memory=file.memory + scanned)
@@ -143,7 +146,7 @@ def _frame(
     else:
         ids = table.text(id_column, window).alias(_free_name(id_column, taken, table))
     inputs = [
-        _as_sent(table, name, window).alias(_free_name(name, taken, table))
+        _as_sent(results, name, window).alias(_free_name(name, taken, table))
         for name in (table.names if options.join else ())
         if name != id_column
     ]
@@ -190,9 +193,13 @@ def _texts(results: ResultRows, options: FileOptions) -> Iterator[pl.Series]:
             yield results.table.text(column.name).alias(column.name)
 
 
-def _as_sent(table: Table, name: str, rows: slice) -> pl.Series:
+def _as_sent(results: ResultRows, name: str, rows: slice) -> pl.Series:
     """A number column with words or times in it comes back as it was written."""
-    if table.column(name).is_worded:
+    table = results.table
+    is_spelled = name in table.places or (
+        name in table.texts and table.column(name).storage == "numbers"
+    )
+    if table.column(name).is_worded or (is_spelled and name in results.labels):
         return table.text(name, rows)
     series = table.series(name, rows)
     return as_text(series) if series.dtype.is_nested() else series

@@ -121,11 +121,13 @@ def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int
     else:
         fewest = most = 2 if asked == "auto" else asked
     if fewest > rows:
+        columns, advice = len(encoded.columns), "Ask for fewer clusters."
+        if columns >= fewest or rows < 2:
+            advice = "Rows are observations: if yours are the columns, transpose the data."
         raise InvalidInputError.at(
             "too_many_clusters",
             f"`clusters` needs at least {fewest} distinct rows, but the data has "
-            f"{counted(rows, 'row')} of {counted(len(encoded.columns), 'column')}. Rows are "
-            "observations: if yours are the columns, transpose the data.",
+            f"{counted(rows, 'row')} of {counted(columns, 'column')}. {advice}",
             field="clusters",
         )
     if most > limits.max_clusters:

@@ -289,3 +289,16 @@ def test_new_rows_are_read_as_the_fitted_file_was(client):
 
     ambiguous = memberships("mass;day;dose\n1.900;01/02/2024;none\n")
     assert ambiguous == memberships("mass;day;dose\n1900;2024-02-01;none\n5;2024-02-01;some\n")
+
+
+def test_numbers_declared_a_category_keep_their_spelling(client):
+    text = "section,v\n" + "".join(
+        f"{['1.1', '1.10', '2.5'][n % 3]},{n % 7}.50\n" for n in range(N)
+    )
+    options = json.dumps({"column_types": {"section": "category"}, "clusters": 3})
+    job = succeeded(
+        client.post("/v1/cluster", files={"file": text.encode()}, data={"options": options})
+    )
+    assert list(job["result"]["category_shares"][0]["section"]) == ["1.1", "1.10", "2.5"]
+    second = client.get(job["links"]["memberships"], params={"join": True}).json()["items"][1]
+    assert (second["section"], second["v"]) == ("1.10", 1.5)

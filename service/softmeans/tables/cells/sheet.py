@@ -180,7 +180,8 @@ def cells_of(spans: Spans, room: Floats, first_row: int = 0) -> list[Cells]:
 
 
 def text_spans(words: pl.Series) -> Spans:
-    return spans_of(words.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+    filled = words.fill_null("") if words.has_nulls() else words  # A null may hide any text.
+    return spans_of(filled.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
 
 
 def row_count(column: Source) -> int:

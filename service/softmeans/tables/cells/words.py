@@ -18,7 +18,7 @@ _SLIP_SHARE = 0.1
 _TWO_CAPITALS = re.compile("[A-Z]{2}")
 _PROTECTED = re.compile('="([^"]*)"')  # Exports write ="007" to keep the zeros in a spreadsheet.
 _NAMES = {"Na", "Nan", "Nat", "Null"}  # Sodium, and people.
-_INVISIBLE = str.maketrans({"\r": None, "\xa0": " ", "\u200b": None, "\ufeff": None, "\0": None})
+_INVISIBLE = str.maketrans({"\r": "\n", "\xa0": " ", "\u200b": None, "\ufeff": None, "\0": None})
 # Whatever `_tidy` would change, and whatever could spell a blank.
 _SUSPECT = r"^[\s=#]|\s$|[\r\x00\xa0\u{200b}\u{feff}\p{M}\u{1100}-\u{11ff}]|^[^0-9]{0,9}$"
 
@@ -87,7 +87,7 @@ def _replaced(cells: pl.Series, changes: Mapping[str, str | None]) -> pl.Series:
 
 def _tidy(cell: str) -> str:
     if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+        cell = unicodedata.normalize("NFC", cell).replace("\r\n", "\n").translate(_INVISIBLE)
     cell = cell.strip()
     protected = cell.startswith("=") and _PROTECTED.fullmatch(cell)
     return protected[1] if protected else cell

@@ -40,7 +40,10 @@ _FRAME_MARKS = (0xFD2FB52, 0x184D220, 0x184D2A5)
 
 def read_parquet(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
     with pa.OSFile(str(path)) as source, _refusing_damage("Parquet"):
-        footer = pq.read_metadata(source)
+        try:
+            footer = pq.read_metadata(source)
+        except pa.ArrowNotImplementedError:
+            return _read_by_polars(pl.scan_parquet(path, glob=False), budget)
         check_limits(footer.num_rows, footer.num_columns, budget.limits)
         groups = list(map(footer.row_group, range(footer.num_row_groups)))
         chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
@@ -68,8 +71,20 @@ def read_arrow(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
         messages = () if is_file else pa.ipc.MessageReader.open_stream(content)
         bodies = [content] if is_file else [message.body for message in messages]
         budget.spend(sum(map(_inflated_size, filter(None, bodies))))
-        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
-        return _sheet_of(table, budget)
+        try:
+            reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content)
+        except pa.ArrowNotImplementedError:
+            return _read_by_polars(
+                (pl.read_ipc if is_file else pl.read_ipc_stream)(path).lazy(), budget
+            )
+        return _sheet_of(reader.read_all(), budget)
+
+
+def _read_by_polars(frame: pl.LazyFrame, budget: Budget) -> Sheet:
+    """pyarrow opens no file that has one of polars' 128-bit integers. They become digits."""
+    budget.spend(16 * frame.select(pl.len()).collect().item() * len(frame.collect_schema()))
+    digits = frame.with_columns(pl.col(pl.Int128, pl.UInt128).cast(pl.String))
+    return _sheet_of(digits.collect().to_arrow(), budget)
 
 
 def _inflated_size(body: pa.Buffer) -> int:
@@ -237,7 +252,7 @@ def _numbers(array: pa.Array, out: Floats) -> Cells:
 def _refusing_damage(kind: str) -> Iterator[None]:
     try:
         yield
-    except (*_ARROW_ERRORS, OSError) as error:
+    except (*_ARROW_ERRORS, *_POLARS_ERRORS, OSError) as error:
         if isinstance(error, OSError) and error.errno:  # The system's, such as a full disk.
             raise
         raise damaged(kind) from None
