@@ -57,23 +57,25 @@ def lose_a_worker(client: Client, held: int, lost: list[str]) -> None:
 
 
 def beyond_memory(megabytes: int) -> Iterator[list[object]]:
-    rows, clusters, passes = 50_000, 8, 4
+    rows, clusters, passes = 50_000, 8, 2
     partitions = -(-3 * 2 * megabytes * 10**6 // (8 * rows * COLUMNS))
     data = table(partitions, rows, clusters)
     whole = np.empty(data.shape, order="F")
     data.store(whole)
     expected = fit(whole, clusters, passes).centers
     del whole
-    for losing in (False, True):
-        with workers(2, megabytes) as client:
-            lost: list[str] = []
-            if losing:
-                arguments = (client, partitions, lost)
-                threading.Thread(target=lose_a_worker, args=arguments, daemon=True).start()
-            began = time.perf_counter()
-            gap = np.abs(fit(data, clusters, passes).centers - expected).max()
-            taken = time.perf_counter() - began
-            yield [data.nbytes / 1e6, 2 * megabytes, len(lost), taken, f"{gap:.1e}"]
+    with workers(2, megabytes) as client:
+        lost: list[str] = []
+        threading.Thread(target=lose_a_worker, args=(client, partitions, lost), daemon=True).start()
+        began = time.perf_counter()
+        gap = np.abs(fit(data, clusters, passes).centers - expected).max()
+        yield [
+            data.nbytes / 1e6,
+            2 * megabytes,
+            len(lost),
+            time.perf_counter() - began,
+            f"{gap:.1e}",
+        ]
 
 
 def scaling() -> Iterator[list[object]]:

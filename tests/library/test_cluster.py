@@ -86,6 +86,22 @@ def test_a_frame_of_floats_is_read_alike_here_and_on_a_server(server):
     assert here.document == there.document
 
 
+def test_pandas_own_types_say_how_to_read_a_column(where):
+    frame = labelled_frame().assign(
+        store=pd.Categorical(TRUTH + 100),
+        size=pd.Categorical.from_codes(TRUTH, ["pup", "cub", "bear"], ordered=True),
+        stars=pd.Categorical(TRUTH * 2.0, ordered=True),
+        band=pd.cut(ROWS[:, 0], 3),
+        month=pd.PeriodIndex.from_ordinals(600 + TRUTH, freq="M"),
+    )
+    result = softmeans.cluster(frame, 3, **where)
+    types = [column["type"] for column in result.document["columns"][2:]]
+    assert types == ["category", "ordered", "ordered", "ordered", "date"]
+    assert result.predict(frame[:2]).labels.equals(result.labels[:2])
+    spans = pd.DataFrame({"a": pd.arrays.IntervalArray.from_arrays(ROWS[:, 0], ROWS[:, 0] + 1)})
+    assert softmeans.cluster(spans, 2, **where).algorithm == "linguistic"
+
+
 def test_a_column_of_several_types_is_read_as_a_files_would_be(where):
     frame = labelled_frame().astype(object).assign(kind=[1, "b", None] * 100)
     frame.iloc[0, 0], frame.iloc[1, 0] = "n/a", pd.NA
@@ -125,6 +141,7 @@ def test_a_prediction_estimates_a_column_and_notices_drift():
     frame = labelled_frame()
     result = softmeans.cluster(frame, 3)
     assert result.predict(frame[["b"]], target="a").estimates.index.equals(frame.index)
+    assert result.predict(frame.iloc[0].to_dict()).labels == [result.labels.iloc[0]]
     assert not result.predict(frame).drift["drifted"]
     assert "drift" in [warning["code"] for warning in result.predict(frame / 100).warnings]
 

@@ -95,9 +95,13 @@ class _CMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
     def score(self, X: Data, y: object = None, sample_weight: Any = None) -> float:
         """Minus the c-means objective of these rows, Σ w·uᵐ·d²."""
         scored = self._scored(X, distances=True)
-        terms = scored.memberships ** self.model_.document["fuzzifier"] * scored.distances**2
-        weights = 1 if sample_weight is None else sample_weight
-        return -float(np.nansum(np.asarray(terms.sum(axis=1) * weights)))
+        given = (
+            scored.memberships,
+            scored.distances,
+            1 if sample_weight is None else sample_weight,
+        )
+        u, d, w = (getattr(each, "values", each) for each in given)  # Of frames, their arrays.
+        return -float(np.nansum((u ** self.model_.document["fuzzifier"] * d**2).sum(axis=1) * w))
 
     def _fitted(self, X: Data, sample_weight: Any) -> Result:
         given = {_FIELD_NAMES.get(name, name): value for name, value in self.get_params().items()}

@@ -1,7 +1,7 @@
 """`softmeans.cluster`: one call, for a fit in this process or on a server."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, Literal
 
 import orjson
@@ -69,13 +69,7 @@ def request_fields(
             name = f"model {len(models)}"
             models[name] = value.model if isinstance(value, Result) else value
             return name
-        if isinstance(value, range) and value.step == 1:
-            return {"min": value.start, "max": value.stop - 1}
-        if isinstance(value, Mapping):
-            return dict(value)
-        if hasattr(value, "rows"):  # A polars frame, such as a result's centers.
-            return value.rows()
-        return (value.to_numpy() if hasattr(value, "to_numpy") else value).tolist()
+        return _as_json(value)
 
     fields = {}
     for name, value in options.items():
@@ -89,3 +83,15 @@ def request_fields(
             )
             raise InvalidInputError.at("invalid_request", detail, field=name) from None
     return fields, models
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, range) and value.step == 1:
+        return {"min": value.start, "max": value.stop - 1}
+    if isinstance(value, Set):
+        return sorted(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "rows"):  # A polars frame, such as a result's centers.
+        return value.rows()
+    return (value.to_numpy() if hasattr(value, "to_numpy") else value).tolist()

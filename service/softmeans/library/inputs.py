@@ -7,9 +7,9 @@ import io
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,7 +41,8 @@ class Style:
         pandas = sys.modules["pandas"]
         if values.ndim == 1:
             return pandas.Series(values, self.index, name=name, copy=False)
-        return pandas.DataFrame(values, self.index, copy=False).rename_axis(columns="cluster")
+        names = [f"{name}_{cluster}" for cluster in range(values.shape[1])]
+        return pandas.DataFrame(values, self.index, names, copy=False)
 
     def centers(self, rows: Sequence[Sequence[float | str]], names: list[str]) -> Any:
         if self.index is not None:
@@ -59,6 +60,7 @@ class Style:
 class Source:
     content: Any  # A path or an open file, a NumPy matrix of numbers, or an Arrow table.
     style: Style
+    column_types: Mapping[str, object] = field(default_factory=dict)  # What the dtypes declare.
 
     @classmethod
     def of(cls, data: Data, columns: Sequence[str] | None = None) -> "Source":
@@ -71,12 +73,12 @@ class Source:
             detail = "Dask data is fitted on its own cluster. Remove `url`, or `.compute()` it."
             raise InvalidInputError.at("invalid_request", detail, field="data")
         elif is_from("pandas", data):
-            frame = data.to_frame() if data.ndim == 1 else data
-            source = cls(_arrow(list(frame.items())), Style(frame.index))
+            source = _from_pandas(data.to_frame() if data.ndim == 1 else data)
         elif is_from("polars", data) or hasattr(data, "__arrow_c_stream__"):
             source = cls(_exported(data), Style())
         elif isinstance(data, Mapping):
-            source = cls(_arrow(list(data.items())), Style())
+            is_row = any(isinstance(v, str) or not isinstance(v, Sized) for v in data.values())
+            source = cls.of([data]) if is_row else cls(_arrow(list(data.items())), Style())
         elif isinstance(data, Sequence) and data and all(isinstance(r, Mapping) for r in data):
             names = dict.fromkeys(name for row in data for name in row)
             source = cls.of({name: [row.get(name) for row in data] for name in names})
@@ -104,7 +106,14 @@ class Source:
             wider = Source(sys.modules["numpy"].column_stack([self.content, values]), self.style)
             return wider, wider.names[-1]
         name = unused_name(self.names)
-        return Source(self.content.append_column(name, [values]), self.style), name
+        return replace(self, content=self.content.append_column(name, [values])), name
+
+    def with_types(self, options: dict[str, Any]) -> dict[str, Any]:
+        """A fit's options, with the frame's own column types wherever they state none."""
+        stated = options.get("column_types", {})
+        if not self.column_types or not isinstance(stated, dict):
+            return options
+        return options | {"column_types": {**self.column_types, **stated}}
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -134,6 +143,26 @@ def _save(content: Any, sink: io.BufferedWriter) -> None:
             writer.write_table(content)
 
 
+def _from_pandas(frame: Any) -> Source:
+    pandas, columns = sys.modules["pandas"], []
+    types: dict[str, object] = {}
+    for name, cells in frame.items():
+        if isinstance(cells.dtype, pandas.CategoricalDtype):
+            levels = cells.cat.categories
+            if cells.cat.ordered and len(levels) > 1:
+                are_plain = levels.dtype.kind in "biuf"
+                cells = cells if are_plain else cells.cat.rename_categories(str)
+                types[str(name)] = cells.cat.categories.tolist()
+            elif levels.dtype.kind in "iuf":
+                types[str(name)] = "category"
+        elif isinstance(cells.dtype, pandas.IntervalDtype):
+            cells = [None if pandas.isna(each) else [each.left, each.right] for each in cells]
+        elif isinstance(cells.dtype, pandas.PeriodDtype):
+            cells = cells.dt.start_time
+        columns.append((name, cells))
+    return Source(_arrow(columns), Style(frame.index), types)
+
+
 def _exported(data: Data) -> Any:
     import pyarrow as pa
 
@@ -155,7 +184,7 @@ def _from_array(data: Data, columns: Sequence[str] | None) -> Source:
     if np.ma.is_masked(data):
         array = np.where(np.ma.getmaskarray(data), np.array(None), array)
     if array.ndim not in (1, 2, 3):
-        raise _not_a_table(f"a {type(data).__name__} with {array.ndim} dimensions")
+        raise _not_a_table(f"of type {type(data).__name__}, with {array.ndim} dimensions")
     if array.ndim == 1 and array.dtype == object and any(np.ndim(cell) for cell in array):
         detail = "The rows differ in length. Give each the same cells, with None for a blank."
         raise InvalidInputError.at("ragged_rows", detail, field="data")

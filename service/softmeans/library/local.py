@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Self
 
+from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
 from softmeans.encoding import precedent_of
@@ -71,7 +72,13 @@ computing = _Computing()
 @cache
 def _settings(*_environment: tuple[str, str]) -> Settings:
     """Reading them takes longer than a small fit."""
-    return Settings()
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (
+            f"SOFTMEANS_{each['loc'][0]}".upper() + f": {each['msg']}." for each in error.errors()
+        )
+        raise InvalidInputError("invalid_setting", " ".join(faults)) from None
 
 
 def table_of(
@@ -138,7 +145,7 @@ def fit(
     amend: Callable[[Task], Task] = lambda task: task,
 ) -> LocalFit:
     """`models` stand in for the jobs that the options name. `amend` may change the task."""
-    reading, fitting = split_options(options)
+    reading, fitting = split_options(source.with_types(options))
     with computing as settings, _monitored(progress) as monitor:
         progress.show("reading")
         table = table_of(source, reading, settings)

@@ -53,7 +53,7 @@ class Server:
         self._was_reached = False
 
     def fit(self, source: Source, options: dict[str, Any], progress: Progress) -> "RemoteFit":
-        is_stored = options.get("store", True)
+        options, is_stored = source.with_types(options), options.get("store", True)
         if not is_stored:  # The answer is then all that there will be.
             options = {"include_rows": True, "include_model": True} | options
         with source.on_disk() as path, _Upload(path, progress) as file:
