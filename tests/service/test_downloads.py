@@ -159,7 +159,7 @@ def test_a_large_download_is_the_same_table_in_many_chunks(format):
         "memberships": memberships,
         "outliers": np.zeros(12_000, bool),
     }
-    outcome = Clustering({"parameters": {"id_column": None}, "profiles": []}, arrays)
+    outcome = Clustering({"parameters": {"id_column": None}, "profiles": [], "columns": []}, arrays)
     table = table_from_rows(np.arange(12_000.0)[:, None], None, Limits())
     options = DownloadOptions(format=format, threshold=0.5, offset=7, join=True)
     chunks = list(download(outcome, table, options).chunks)
@@ -229,7 +229,7 @@ def test_a_sheet_takes_as_many_rows_as_fit_and_leaves_nothing_when_abandoned(tmp
     rows = 2**20
     labels = np.zeros(rows, np.int32)
     arrays = {"labels": labels, "memberships": np.full((rows, 2), 0.5), "outliers": labels > 0}
-    outcome = Clustering({"parameters": {"id_column": None}, "profiles": []}, arrays)
+    outcome = Clustering({"parameters": {"id_column": None}, "profiles": [], "columns": []}, arrays)
     table = table_from_rows(np.zeros((rows, 1)), None, Limits())
     with pytest.raises(InvalidInputError, match="1,048,575 rows"):
         download(outcome, table, DownloadOptions(format="xlsx"))
