@@ -58,7 +58,7 @@ def measure(case: Case, limit: float, client: httpx.Client) -> list[float]:
     answered, job = time.perf_counter() - began, answer.raise_for_status().json()
     scoring = dataset | {"job": job["id"]}
     placing = seconds(lambda: client.post("/v1/predict", json=scoring).raise_for_status())
-    return [answered, job["timings"]["fit"], placing, answered / (2 * limit + placing)]
+    return [answered, placing, answered / (2 * limit + placing)]
 
 
 def main() -> None:
@@ -68,7 +68,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         print_table(
-            ["Case", "Answer, s", "Fit, s", "Predict, s", "Answer ÷ (2 × limit + predict)"],
+            ["Case", "Answer, s", "Predict, s", "Answer ÷ (2 × limit + predict)"],
             (
                 [name, *measure(CASES[name], arguments.limit, server.client)]
                 for name in arguments.cases

@@ -23,8 +23,9 @@ _NOTABLE_COST = 0.02
 _FEW_ROWS = 0.05
 # Or when fewer of its members than this are near it.
 LEAST_NEAR = 0.5
-# Of a normal group, 90% are then near its mean, and half are near a point 2.7 deviations away.
-_NEAR_IN_IQRS = 2
+# A member is near within one interquartile range of its side, rising to two as the viewpoint gets
+# this share of its members at or behind it. Of a normal group, 90% are then near its mean.
+_SURROUNDED = 0.25
 _FEWEST_FOR_A_SPREAD = 12
 _MOST_MEMBERS = 2048
 
@@ -114,15 +115,14 @@ def _shares_near(members: Points, pins: Pins, viewpoint: int, everyone: Points) 
     steps, overall = np.zeros(len(columns)), _interquartile_ranges(gaps)
     steps[: len(numbers)] = _steps(everyone, numbers)
     near = np.count_nonzero(gaps == 0, axis=1)
+    filled = np.maximum(np.count_nonzero(gaps == gaps, axis=1), 1)
     for signed in (gaps, -gaps):
-        side = np.where(signed > 0, signed, np.nan)
-        is_enough = np.count_nonzero(signed > 0, axis=1) >= _FEWEST_FOR_A_SPREAD
-        reach = np.fmax(
-            _NEAR_IN_IQRS * np.where(is_enough, _interquartile_ranges(side), overall), steps
-        )
+        side, count = np.where(signed > 0, signed, np.nan), np.count_nonzero(signed > 0, axis=1)
+        spread = np.where(count >= _FEWEST_FOR_A_SPREAD, _interquartile_ranges(side), overall)
+        reach = np.fmax(spread * (1 + np.minimum((1 - count / filled) / _SURROUNDED, 1)), steps)
         reach[len(numbers) :] = 0
         near += np.count_nonzero(side <= reach[:, None], axis=1)
-    shares: Floats = near / np.maximum(np.count_nonzero(gaps == gaps, axis=1), 1)
+    shares: Floats = near / filled
     return shares
 
 
