@@ -40,7 +40,7 @@ def main() -> None:
             actual = table["target"].to_numpy()
             ends, (low, high) = [actual.min(), actual.max()], np.quantile(actual, [0.05, 0.95])
             tails = (actual <= low) | (actual >= high)
-            for fuzzifier in ("auto", 2):
+            for fuzzifier in (2, "auto"):
                 fits = [estimates(server.client, table, pins, fuzzifier) for pins in ([], ends)]
                 spans = [f"{np.ptp(each) / np.ptp(actual):.0%}" for each in fits]
                 errors = [

@@ -274,6 +274,7 @@ def test_at_the_time_limit_every_row_still_gets_an_answer():
     found = fitted(rows, 3, monitor=monitor)
     assert codes_of(found) == ["graph_unfinished", "time_limit"]
     assert score(truth, found) > 0.8
+    assert len(found.nodes.masses) == 200
 
 
 @pytest.mark.parametrize(

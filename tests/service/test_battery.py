@@ -163,12 +163,12 @@ OWN_OPTIONS = [
 
 @pytest.mark.parametrize(("algorithm", "options"), OWN_OPTIONS)
 def test_a_degenerate_table_gets_a_fit_or_a_reason(post, options):
-    rng = np.random.default_rng(0)
-    nearly_empty = (rng.random((60, 20)) < 0.02) + np.eye(60, 20, -40)
+    rng = np.random.default_rng(15)  # Ellipsoids meet a neighbourhood that has no shape.
+    nearly_empty = ((rng.random((600, 20)) < 0.009) * rng.normal(size=(600, 20)) * 4).round(1)
     on_a_line = np.arange(30.0)[:, None] % 5 * [1, 2, 3]
     mostly_blank = np.where(rng.random((60, 4)) < 0.7, np.nan, rng.integers(2, size=(60, 4)))
     for rows in (nearly_empty, on_a_line, mostly_blank, np.eye(4)):
-        response = post(rows, **options)
+        response = post(rows, scale="standard", **options)
         if response.status_code != 422:
             memberships = [row for row in succeeded(response)["result"]["memberships"] if row]
             assert np.isfinite(np.array(memberships, float)).all()

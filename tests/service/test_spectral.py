@@ -32,7 +32,7 @@ def model_of(client, **fields):
 
 def test_the_example_finds_its_two_rings(client):
     content = client.get("/openapi.json").json()["paths"][ROUTE]["post"]["requestBody"]["content"]
-    example = content["application/json"]["example"]
+    example = next(iter(content["application/json"]["examples"].values()))["value"]
     result = succeeded(client.post(ROUTE, json=example))["result"]
     assert agreement(np.hypot(*np.array(example["data"]).T) > 2, result["labels"]) == 1
 

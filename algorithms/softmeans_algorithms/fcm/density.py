@@ -19,6 +19,7 @@ _SHAPE_NEIGHBOURS = 50
 _SHAPE_ROUNDS = 12
 # Distances beyond this many medians are left out of the quartiles.
 _EXTREME = 10
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 def uniform_sample(points: Points, clusters: int, rng: np.random.Generator) -> Points:
@@ -61,12 +62,11 @@ def inlier_deviations(points: Points) -> Floats:
     kept = within_fences(sample)
     if kept.all() or not kept.any():
         return np.ones(points.dimensions)
-    rows = np.ma.masked_invalid(sample.numbers()[kept])
-    weights = sample.row_weights()[kept]
-    squares = (rows - np.ma.average(rows, 0, weights)) ** 2
-    variances = np.ma.filled(np.ma.average(squares, 0, weights), 0)
-    varies = rows.max(axis=0).filled(0) > rows.min(axis=0).filled(0)
-    return np.where(varies, np.sqrt(variances), 1.0)
+    rows, weights = sample.numbers()[kept], sample.row_weights()[kept]
+    varies = np.fmax.reduce(rows) > np.fmin.reduce(rows)
+    masses = np.where(varies, weights @ (rows == rows), 1.0)
+    rows -= weights @ np.nan_to_num(rows) / masses
+    return np.where(varies, np.sqrt(weights @ np.nan_to_num(rows * rows) / masses), 1.0)
 
 
 def mostly_complete(points: Points) -> Points:
@@ -112,14 +112,21 @@ def whitened(points: Points, shape: Floats) -> Points:
 
 
 def _quartiles(values: Floats, weights: Floats) -> Floats:
-    return np.quantile(values, (0.25, 0.5, 0.75), axis=0, method="inverted_cdf", weights=weights)
+    if np.ptp(weights):
+        quartiles = np.quantile(values, _QUARTILES, 0, method="inverted_cdf", weights=weights)
+    else:  # Sorting is vectorised, and many times quicker.
+        quartiles = np.sort(values, axis=0)[np.ceil(_QUARTILES * len(values)).astype(np.intp) - 1]
+    return np.asarray(quartiles)
 
 
 def _filled(points: Points) -> Floats:
     """The numbers about their medians, which also stand in for blanks."""
     rows = points.numbers()
-    rows[:, np.isnan(rows).all(axis=0)] = 0
-    return np.nan_to_num(rows - (np.nanmedian if points.has_blanks else np.median)(rows, axis=0))
+    ordered, columns = np.sort(rows, axis=0), np.arange(points.dimensions)
+    filled = np.count_nonzero(rows == rows, axis=0)
+    rows -= (ordered[(filled - 1) // 2, columns] + ordered[filled // 2, columns]) / 2
+    rows[np.isnan(rows)] = 0
+    return rows
 
 
 def _nearest(rows: Floats, others: Floats, rank: int) -> Indices:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from softmeans_algorithms.fcm.gustafson_kessel import EllipsoidSpace, pack, whit
 _TRIAL_ITERATIONS = 12
 _CROSSING_TRIALS = 3
 _PRIOR_FLOOR = 1e-3
+_SHAPE_FLOOR = 1e-3  # As a share of that.
 
 
 class _Trial(NamedTuple):
@@ -45,13 +47,16 @@ def robust_start(sample: Points, options: FitOptions, monitor: Monitor) -> Start
     """Start on the rows with and without their outliers, and compare by truncated distances."""
     space = Space(sample)
     starts = [find_start(space, options, monitor)]
-    if options.initial_centers is None:
-        dense = in_dense_region(sample, np.random.default_rng(options.seed))
-        for kept in (dense, dense & within_fences(sample)):
-            if kept.any() and not monitor.out_of_time:
-                with suppress(TooFewRowsError):
-                    rows = Space(sample.take(np.flatnonzero(kept)))
-                    starts.append(find_start(rows, options, monitor))
+    if options.initial_centers is not None or monitor.out_of_time:
+        return starts[0]
+    dense = in_dense_region(sample, np.random.default_rng(options.seed))
+    for is_fenced in (False, True):
+        if monitor.out_of_time:
+            break
+        kept = np.flatnonzero(dense & within_fences(sample) if is_fenced else dense)
+        if len(kept):
+            with suppress(TooFewRowsError):
+                starts.append(find_start(Space(sample.take(kept)), options, monitor))
     distances = np.array([nearest_distances(space, start.centers) for start in starts])
     costs = np.minimum(distances, min(outlier_threshold(each, sample) for each in distances)) ** 2
     return starts[int((costs @ sample.row_weights()).argmin())]
@@ -91,7 +96,10 @@ def ellipsoid_start(
     def initial_states() -> Iterator[tuple[EllipsoidSpace, Floats]]:
         rng = np.random.default_rng(options.seed)
         complete = mostly_complete(sample)
-        for shape in likely_shapes(complete, rng):
+        for guess in likely_shapes(complete, rng):
+            shape = (
+                guess + _SHAPE_FLOOR * floor
+            )  # Among equal rows, neighbours have no shape at all.
             with suppress(TooFewRowsError):  # Filling blanks in can make rows equal.
                 yield initial(_centers_under(shape, complete, options, monitor), shape)
         # Clusters that cross share no shape, so let each begin pointing its own way.
@@ -101,13 +109,13 @@ def ellipsoid_start(
             yield plain[0], pack(mean.repeat(len(shapes), axis=0), shapes)
 
     plain = initial(round_start.centers, np.eye(sample.dimensions))
-    if options.initial_centers is not None:
+    if options.initial_centers is not None or monitor.out_of_time:
         return replace(round_start, centers=plain[1]), plain[0]
-    trials = [_tried(*plain, monitor)]
-    for state in initial_states():
+    trials = []
+    for state in chain([plain], initial_states()):
+        trials.append(_tried(*state, monitor))
         if monitor.out_of_time:
             break
-        trials.append(_tried(*state, monitor))
     best = min(trials, key=lambda trial: trial.objective)
     return replace(round_start, centers=best.ellipsoids), best.space
 
@@ -119,6 +127,8 @@ def _tried(space: EllipsoidSpace, ellipsoids: Floats, monitor: Monitor) -> _Tria
         monitor.report("starting")
         found = space.step(ellipsoids, fuzzifier)
         ellipsoids = found.following
+        if monitor.out_of_time:
+            break
     return _Trial(found.objective, ellipsoids, space)
 
 

@@ -5,6 +5,7 @@ Edges are weighted by local scaling (Zelnik-Manor and Perona, 2004) and by share
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import kernel
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.results import FitError, Notice
-from softmeans_algorithms.spectral.neighbors import NeighborIndex, Neighbors
+from softmeans_algorithms.spectral.neighbors import NeighborIndex, Neighbors, OutOfTimeError
 from softmeans_algorithms.spectral.nodes import Nodes
 from softmeans_algorithms.spectral.variants import SpectralOptions
 
@@ -118,10 +119,6 @@ def _shared_fractions(neighborhoods: Indices) -> Floats:
                 shared += last_seen_by[neighborhoods[neighborhoods[node, place], other]] == node
             fractions[node, place - 1] = max(shared, 1) / width
     return fractions
-
-
-class OutOfTimeError(Exception):
-    """The time limit passed before the eigenvectors were found."""
 
 
 class Spectrum(NamedTuple):
@@ -238,15 +235,21 @@ class CandidateGraphs:
             size - 1, max(each.neighbors for each in (*self._candidates, *CANDIDATE_GRAPHS))
         )
         index = NeighborIndex(nodes.positions)
-        self._found = index.nearest_to_all(nodes.positions, widest + 1, monitor)
+        self._found: Neighbors | None = None
+        with suppress(OutOfTimeError):
+            self._found = index.nearest_to_all(nodes.positions, widest + 1, monitor, give_up=True)
 
     def component_count(self) -> int:
         """The number of connected components of the first graph, which is the most connected."""
+        if self._found is None:
+            return 1
         graph = knn_graph(self._found, self._masses, self._candidates[0])
         return int(connected_components(graph, directed=False, return_labels=False))
 
     def spectra(self, count: int) -> Iterator[tuple[GraphParameters, Spectrum]]:
         """Each graph's lowest eigenpairs, for as long as there is time."""
+        if self._found is None:
+            return
         failures = 0
         for graph_parameters in self._candidates:
             self._monitor.report("graph")

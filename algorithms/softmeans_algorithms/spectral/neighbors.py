@@ -20,6 +20,10 @@ _FEWEST_ROWS_A_SCAN = 64
 _COST_OF_A_SCORE = 16  # In multiply-adds.
 
 
+class OutOfTimeError(Exception):
+    """The time limit passed in a step that has no use until it is whole."""
+
+
 class Neighbors(NamedTuple):
     """The nearest nodes of each row, nearest first."""
 
@@ -49,11 +53,17 @@ class NeighborIndex:
     def cost_of_a_row(self) -> int:
         return self.nodes.size + _COST_OF_A_SCORE * len(self.nodes)
 
-    def nearest_to_all(self, rows: Floats, count: int, monitor: Monitor) -> Neighbors:
-        """`nearest`, for more rows than one block."""
-        parts = map_blocks(
-            lambda block: self.nearest(rows[block], count), len(rows), self.cost_of_a_row, monitor
-        )
+    def nearest_to_all(
+        self, rows: Floats, count: int, monitor: Monitor, *, give_up: bool = False
+    ) -> Neighbors:
+        """`nearest`, for more rows than one block. To `give_up` is to raise OutOfTimeError."""
+
+        def search(block: slice) -> Neighbors:
+            if give_up and monitor.out_of_time:
+                raise OutOfTimeError
+            return self.nearest(rows[block], count)
+
+        parts = map_blocks(search, len(rows), self.cost_of_a_row, monitor)
         nodes, squared = zip(*parts, strict=True)
         return Neighbors(np.vstack(nodes), np.vstack(squared))
 

@@ -1,5 +1,6 @@
 """The nodes of the graph: the distinct rows while they are few, landmarks beyond that."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import Points, sample_rows
-from softmeans_algorithms.spectral.neighbors import NeighborIndex
+from softmeans_algorithms.spectral.neighbors import NeighborIndex, OutOfTimeError
 
 MOST_NODES = 10_000
 # Among more rows than this, 30 neighbours see only the noise within a shape, not the shape.
@@ -18,6 +19,7 @@ _FEWEST_LANDMARKS = 2_500
 _LANDMARKS_A_CLUSTER = 50
 _ROWS_A_LANDMARK = 10
 _WIDER_SAMPLE = 8
+_HURRIED_NODES, _HURRIED_NODES_A_CLUSTER = 200, 2
 _MOST_DONORS = 4_000
 _DONORS_A_ROW = 10
 
@@ -44,14 +46,26 @@ def _landmark_count(clusters: int) -> int:
 def choose_nodes(
     points: Points, clusters: int, landmarks: int | None, rng: np.random.Generator, monitor: Monitor
 ) -> Nodes:
-    most = landmarks or most_nodes(clusters)
+    """Once time is up they are a few random rows, among which all the rest are quickly placed."""
     count = landmarks or _landmark_count(clusters)
-    size = _ROWS_A_LANDMARK * count
+    if not monitor.out_of_time:
+        most = landmarks or most_nodes(clusters)
+        pool = _more_rows_than(most, points, _ROWS_A_LANDMARK * count, rng, monitor)
+        with suppress(OutOfTimeError):
+            nodes = _landmarks(pool, count, rng, monitor) if len(pool.masses) > most else pool
+            if not monitor.out_of_time:
+                return nodes
+    few = max(_HURRIED_NODES, _HURRIED_NODES_A_CLUSTER * clusters)
+    return _more_rows_than(clusters, points, few, rng, monitor)
+
+
+def _more_rows_than(
+    most: int, points: Points, size: int, rng: np.random.Generator, monitor: Monitor
+) -> Nodes:
+    """The distinct rows of a sample of this size or more: over `most`, or all that there are."""
     while True:
         pool, _ = distinct_rows(points.sample(size, rng), rng, monitor)
-        if len(pool.positions) > most:
-            return _landmarks(pool, count, rng, monitor)
-        if size >= points.rows:
+        if len(pool.masses) > most or size >= points.rows:
             return pool
         size *= _WIDER_SAMPLE  # The rows repeat so much that the sample may have missed some.
 
@@ -86,12 +100,13 @@ def fill_blanks(rows: Floats, rng: np.random.Generator, monitor: Monitor) -> Non
     gapped = np.flatnonzero(counts)
     if not len(gapped):
         return
-    nearest = index.nearest_to_all(rows[gapped], min(_DONORS_A_ROW, len(donors)), monitor).nodes
     row, column = np.nonzero(blanks[gapped])
-    values = means[column]
-    for donor in nearest.T[::-1]:
-        offered = donors[donor[row], column]
-        values = np.where(np.isnan(offered), values, offered)
+    values, count = means[column], min(_DONORS_A_ROW, len(donors))
+    with suppress(OutOfTimeError):
+        nearest = index.nearest_to_all(rows[gapped], count, monitor, give_up=True).nodes
+        for donor in nearest.T[::-1]:
+            offered = donors[donor[row], column]
+            values = np.where(np.isnan(offered), values, offered)
     rows[gapped[row], column] = values
 
 
@@ -103,7 +118,7 @@ def _landmarks(pool: Nodes, count: int, rng: np.random.Generator, monitor: Monit
     """
     size = len(pool.positions)
     index = NeighborIndex(pool.positions[sample_rows(size, count, rng)])
-    nearest = index.nearest_to_all(pool.positions, 1, monitor).nodes[:, 0]
+    nearest = index.nearest_to_all(pool.positions, 1, monitor, give_up=True).nodes[:, 0]
     _, cell, members = np.unique(nearest, return_inverse=True, return_counts=True)
     cells = sparse.csr_array((pool.masses, (cell, np.arange(size))))
     masses = cells.sum(axis=1)

@@ -220,6 +220,8 @@ def _leading_directions(setting: Setting, mean: Floats) -> Floats:
     for _ in range(_SKETCH_PASSES):
         parts = map_blocks(multiply, len(positions), 2 * basis.size, setting.monitor)
         basis = np.linalg.qr(sum(parts)).Q
+        if setting.monitor.out_of_time:
+            break
     return basis
 
 
@@ -240,6 +242,7 @@ class Kernel(Variant):
                 f"scaled units. Stay within a factor of {_WIDTH_RANGE} of that, or leave it out.",
             )
         count = max(_FEWEST_ANCHORS, _KERNEL_VALUES_A_PASS // len(setting.rows))
+        count = _FEWEST_ANCHORS if setting.monitor.out_of_time else count
         picked = sample_rows(len(nodes.masses), count, setting.rng)
         candidates, shares = nodes.positions[picked], nodes.masses[picked]
 
