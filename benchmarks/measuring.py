@@ -24,8 +24,9 @@ def blobs(
 
 
 def labelled(path: Path) -> tuple[pl.DataFrame, np.ndarray]:
-    """A CSV file's other columns, and its `label` column as class numbers."""
-    frame = pl.read_csv(path, infer_schema_length=None)
+    """A CSV or Parquet file's other columns, and its `label` column as class numbers."""
+    is_text = path.suffix == ".csv"
+    frame = pl.read_csv(path, infer_schema_length=None) if is_text else pl.read_parquet(path)
     return frame.drop("label"), np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
 
 

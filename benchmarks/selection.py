@@ -1,26 +1,20 @@
-"""Choosing the number of clusters, ellipsoids and noise: how often right, and at what cost."""
+"""What choosing the count costs, and how well ellipsoids and the noise cluster do their jobs."""
 
 import argparse
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.in_process import plan_for
-from benchmarks.measuring import blobs, labelled, median_seconds, print_table
+from benchmarks.measuring import blobs, median_seconds, print_table
 from softmeans.limits import Limits
 from softmeans.tables import table_from_rows
 from softmeans.work import Outcome, Plan
 from softmeans_algorithms.core.monitor import Monitor
 from tests.samples import parallel_groups, scattered_groups, with_far_rows
 
-NAMED = [
-    *("r15", "s1", "d31", "a3", "wine", "thyroid", "wdbc", "seeds", "iris", "dermatology"),
-    *("ecoli", "unbalance", "aggregation", "satimage", "segment", "pendigits", "digits"),
-]
 Row = list[object]
 
 
@@ -35,45 +29,6 @@ def fit(rows: Any, algorithm: str = "fcm", **fields: object) -> Outcome:
 def generators(count: int) -> Iterator[np.random.Generator]:
     """Not the seeds that the tests use."""
     return (np.random.default_rng([7, seed]) for seed in range(count))
-
-
-def with_categories(rng: np.random.Generator) -> tuple[list[Row], np.ndarray]:
-    """Groups in the numbers, and four categories that follow them in four rows of five."""
-    rows, truth = scattered_groups(rng)
-    usual = rng.integers(4, size=(truth.max() + 1, 4))[truth]
-    codes = np.where(rng.random(usual.shape) < 0.8, usual, rng.integers(4, size=usual.shape))
-    levels = np.array(list("abcd"))[codes].tolist()
-    return [a + b for a, b in zip(rows.tolist(), levels, strict=True)], truth
-
-
-def count_accuracy(tables: int) -> Iterator[Row]:
-    kinds: list[tuple[str, str, Callable]] = [
-        (f"nearest centers {gap}σ apart", "fcm", partial(scattered_groups, separations=[gap]))
-        for gap in (3, 4, 5, 6, 8, 12)
-    ]
-    for name, algorithm, make in [*kinds, ("4σ to 12σ, with categories", "mixed", with_categories)]:
-        right = warned = 0
-        for rows, truth in map(make, generators(tables)):
-            selection = fit(rows, algorithm, max_iterations=1).summary["selection"]
-            right += selection["clusters"] == truth.max() + 1
-            warned += not selection["clear_structure"]
-        yield [name, f"{right / tables:.0%}", f"{warned / tables:.0%}"]
-    for name in ("uniform", "one Gaussian", "one slanted Gaussian"):
-        warned = 0
-        for rng in generators(tables):
-            shape = rng.choice([50, 200, 1000, 5000]), rng.choice([1, 2, 2, 3, 5, 10, 30])
-            rows = rng.random(shape) if name == "uniform" else rng.normal(size=shape)
-            rows = rows @ rng.normal(size=(shape[1],) * 2) if "slanted" in name else rows
-            warned += not fit(rows, max_iterations=1).summary["selection"]["clear_structure"]
-        yield [name, "", f"{warned / tables:.0%}"]
-
-
-def named_counts(folder: Path) -> Iterator[Row]:
-    for name in NAMED:
-        frame, truth = labelled(next(folder.glob(f"*/{name}.csv")))
-        rows = np.ascontiguousarray(frame.to_numpy(), float)
-        found = [len(fit(rows, seed=seed).summary["centers"]) for seed in range(5)]
-        yield [name, len(set(truth)), ", ".join(map(str, found))]
 
 
 def search_cost() -> Iterator[Row]:
@@ -118,16 +73,12 @@ def moved_by_outliers(tables: int) -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", help="folders of labelled CSV files")
     parser.add_argument("--tables", type=int, default=100, help="seeded tables of each kind")
     arguments = parser.parse_args()
     tables = arguments.tables
     print_table(
         ["Table", "Search", "Chosen", "Search and fit, ms", "Fit, ms", "Ratio"], search_cost()
     )
-    print_table(["Tables", "True count found", "Warned of no structure"], count_accuracy(tables))
-    if arguments.data:
-        print_table(["Data", "Classes", "Chosen with seeds 0 to 4"], named_counts(arguments.data))
     header = ["Clusters", "Columns", "Spheres", "Ellipsoids", "Ellipsoids, count chosen"]
     print_table(header, parallel_clusters(max(1, tables // 10)))
     header = [

@@ -39,7 +39,9 @@ def main() -> None:
     )
     # The channels share a unit already, and scaling would magnify the one that varies least.
     pixels = image.reshape(-1, 3)
-    result = softmeans.cluster(pixels, arguments.clusters, scale="none", url=arguments.url)
+    result = softmeans.cluster(
+        pixels, arguments.clusters, algorithm="fcm", scale="none", url=arguments.url
+    )
     colors, memberships = result.centers, result.memberships
 
     painted = colors[result.labels].reshape(image.shape)

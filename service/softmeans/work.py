@@ -46,6 +46,12 @@ class Task(Generic[Request]):
     # When `table` is a sample of rows held elsewhere: see `FitOptions.all_rows`. Never stored.
     all_rows: Callable[[Encoded, Space], Space] | None = None
 
+    @property
+    def chooses_geometry(self) -> bool:
+        """Whether the service chose fcm for numbers, and no option ties it to spheres."""
+        tied = self.request.model_fields_set & {"shape", "noise", "fuzzifier", "initial_centers"}
+        return self.algorithm == "fcm" and self.reason is not None and not tied
+
     def stored(self) -> StoredTask:
         defaults = {name: getattr(self.request, name) for name in FORMAT_1_DEFAULTS}
         return StoredTask(

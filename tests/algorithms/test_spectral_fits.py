@@ -296,4 +296,4 @@ def test_the_count_follows_the_pieces_unless_a_range_forbids_it():
 @pytest.mark.parametrize("columns", [2, 10])
 def test_noise_has_no_clear_count(columns):
     choice = count_of(rng().uniform(size=(500, columns)))
-    assert [notice.code for notice in choice.notices] == ["no_clear_structure"]
+    assert not choice.clear_structure

@@ -31,6 +31,8 @@ _EXPONENTS = (1, *(factor << doublings for doublings in range(10) for factor in 
 FUZZIFIERS = tuple(1 + 1 / exponent for exponent in _EXPONENTS)
 LEAST_CRISPNESS_AT_START = 0.5
 LEAST_CRISPNESS_IN_FIT = 0.4
+# Rows without structure get only enough to keep their centers from merging.
+_AT_START_FOR_NOISE, _IN_FIT_FOR_NOISE = 0.2, 0.1
 
 # A small cluster's center has been drawn into a large one when its share of the weight has grown
 # this many times over. Only the first few fuzzifiers are given up for that, and not for a cluster
@@ -100,7 +102,7 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
     fuzzifiers = (
         (options.fuzzifier,)
         if options.fuzzifier
-        else candidate_fuzzifiers(start.sample, start.centers)
+        else candidate_fuzzifiers(start.sample, start.centers, options)
     )
     stages = [(options.all_rows(space) if options.all_rows else space, options, "iterating")]
     if start.sample.points is not space.points:
@@ -162,13 +164,14 @@ def crispness(partition_coefficient: float, clusters: int) -> float:
     return (clusters * partition_coefficient - 1) / (clusters - 1) if clusters > 1 else 1.0
 
 
-def candidate_fuzzifiers(space: Space, start: Floats) -> tuple[float, ...]:
+def candidate_fuzzifiers(space: Space, start: Floats, options: FitOptions) -> tuple[float, ...]:
     """The fuzzifiers to try, down from the largest that is crisp enough at the start."""
     space = space.in_single(len(start))
+    least = _AT_START_FOR_NOISE if options.structureless else LEAST_CRISPNESS_AT_START
 
     def is_crisp(fuzzifier: float) -> bool:
         coefficient = space.step(start, fuzzifier).partition_coefficient
-        return crispness(coefficient, len(start)) >= LEAST_CRISPNESS_AT_START
+        return crispness(coefficient, len(start)) >= least
 
     # Narrow tables stop at one of the first few, and wide ones far down: gallop, then bisect.
     last = len(FUZZIFIERS) - 1
@@ -198,6 +201,7 @@ def converge(
     _, start_gap, _ = space.center_shift(start, start)
     merged, position = False, mass_position(space.points)
     first_shares: list[float] = []
+    least = _IN_FIT_FOR_NOISE if options.structureless else LEAST_CRISPNESS_IN_FIT
     stepping = space.in_single(len(start))
     single_shift = _SHIFT_OF_SINGLE_ROWS if space.points.is_single else _SINGLE_SHIFT
 
@@ -216,7 +220,7 @@ def converge(
         move, gap, norm = space.center_shift(centers, found.following)
         radius = (found.objective / found.mass if found.mass else 0.0) + _ROUNDING * norm
         merged = gap <= min(_MERGED_BY_RADIUS * radius, _MERGED_BY_START * start_gap)
-        collapsing = crispness(found.partition_coefficient, len(start)) < LEAST_CRISPNESS_IN_FIT
+        collapsing = crispness(found.partition_coefficient, len(start)) < least
         shift = math.sqrt(move / radius) if radius else 0.0
         if shift < single_shift or norm > SINGLE_REACH * radius:
             stepping = space

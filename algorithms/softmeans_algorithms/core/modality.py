@@ -9,8 +9,8 @@ import numpy as np
 from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import kernel, subroutine
 
-CLEAR_DIP = 3.5
-"""In standard errors. Uniform numbers, the hardest case, reach it once in several hundred scans."""
+CLEAR_DIP = 4.0
+"""In standard errors. Uniform numbers, the hardest case, reach it once in some fifty scans."""
 
 _BINS = 64
 _WINDOWS = (2, 3, 5, 8, 12, 16)  # In bins.

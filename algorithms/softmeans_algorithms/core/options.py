@@ -43,6 +43,8 @@ class FitOptions:
     # When the points are a sample of rows held elsewhere: from their `Space` to one of all those.
     all_rows: Callable[[Any], Any] | None = None
     numbering: Numbering = ascending
+    # Whether the rows are known to have no clusters, so that memberships should not look crisp.
+    structureless: bool = False
 
 
 def aligned_with(reference: Floats) -> Numbering:

@@ -12,7 +12,7 @@ def unweighted_sample(points: Points, size: int) -> Points:
     """
     weights = points.weights
     if not len(weights) and points.rows <= size:
-        return points
+        return points.in_double()
     rng = np.random.default_rng(0)
     if not len(weights):
         return points.sample(size, rng)

@@ -1,6 +1,5 @@
 """Fits fuzzy c-means with Gustafson-Kessel ellipsoids, a noise cluster, both or neither."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,18 +16,14 @@ from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.core.starts import usual_restarts
 from softmeans_algorithms.fcm.density import (
-    in_dense_region,
-    mostly_complete,
     outlier_threshold,
     uniform_sample,
-    whitened,
 )
 from softmeans_algorithms.fcm.gustafson_kessel import EllipsoidSpace, pack, unpack
 from softmeans_algorithms.fcm.noise import NoisySpace
 from softmeans_algorithms.fcm.starts import (
     ellipsoid_start,
     inliers,
-    likely_shapes,
     nearest_distances,
     robust_start,
 )
@@ -87,20 +82,6 @@ def assign(
         space = EllipsoidSpace(points, noise or 0.0, prior=np.zeros_like(covariances[0]))
         centers = pack(centers, covariances)
     return space.assign(centers, fuzzifier)[0]
-
-
-def whitened_samples(points: Points, variant: Variant, options: FitOptions) -> Iterator[Points]:
-    """Samples in which the variant's clusters may be spheres, to choose their number on."""
-    if not any(variant):
-        return
-    rng = np.random.default_rng(options.seed)
-    sample = uniform_sample(points, options.clusters, rng)
-    if variant.noise:
-        sample = sample.take(np.flatnonzero(in_dense_region(sample, rng)))
-    yield sample
-    if variant.ellipsoids:
-        complete = mostly_complete(sample)
-        yield from (whitened(complete, shape) for shape in likely_shapes(complete, rng))
 
 
 def _begin(

@@ -1,7 +1,7 @@
 """Weighted fuzzy c-centers, for tables of numbers and categories."""
 
 from softmeans_algorithms.mixed.fitting import MixedFit, MixedOptions, assign, first_metric, fit
-from softmeans_algorithms.mixed.relevance import comparisons, is_crossed
+from softmeans_algorithms.mixed.relevance import comparisons
 from softmeans_algorithms.mixed.space import Metric
 
 __all__ = [
@@ -12,5 +12,4 @@ __all__ = [
     "comparisons",
     "first_metric",
     "fit",
-    "is_crossed",
 ]

@@ -147,7 +147,7 @@ def _start(space: MixedSpace, metric: Metric, options: FitOptions, monitor: Moni
 
 
 def _first_fuzzifier(start: Start, options: FitOptions) -> float:
-    return options.fuzzifier or candidate_fuzzifiers(start.sample, start.centers)[0]
+    return options.fuzzifier or candidate_fuzzifiers(start.sample, start.centers, options)[0]
 
 
 def _balance_from_start(

@@ -9,7 +9,8 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.compiled import kernel, subroutine
-from softmeans_algorithms.core.points import Points, rows_by_weight
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.sampling import unweighted_sample
 from softmeans_algorithms.mixed.association import Associations, associations, partner_count
 
 _SAMPLE_ROWS = 3000
@@ -43,29 +44,13 @@ _PEAK_MARGIN = 1.5
 def relevance(points: Points, seed: int) -> Floats:
     """A multiplier in (0, 1] for each column's squared distance: numbers, then categories."""
     rng = np.random.default_rng(seed)
-    sample = _unweighted_sample(points, rng)
+    sample = unweighted_sample(points, _SAMPLE_ROWS)
     found = associations(sample, rng)
     firmness = np.minimum(found.strongest / _FIRM, 1)
     evidence = _shared_evidence(found, firmness) + _own_evidence(sample, found, firmness)
     evidence /= 1 + found.copies
     scaled: Floats = _FLOOR + (1 - _FLOOR) * evidence / evidence.max()
     return scaled
-
-
-def is_crossed(points: Points, seed: int) -> bool:
-    """Whether the only groups are the combinations of several unrelated categories.
-
-    Each combination is a tight lump, which a search for the number of clusters takes for real.
-    """
-    if len(points.codes) < 2:
-        return False
-    rng = np.random.default_rng(seed)
-    sample = _unweighted_sample(points, rng)
-    found = associations(sample, rng)
-    # Each pair is in two columns' totals, which doubles the variance of their sum.
-    overall = found.total.sum() > _CLEAR * np.sqrt(2 * found.variance.sum())
-    somewhere = (found.total > 2 * _CLEAR * np.sqrt(found.variance)).any()
-    return not (overall or somewhere or (multimodality(sample) > _SHALLOW).any())
 
 
 def comparisons(points: Points) -> int:
@@ -102,19 +87,6 @@ def _own_evidence(sample: Points, found: Associations, firmness: Floats) -> Floa
     unconfirmed = 1 - (1 - _UNCONFIRMED_SHARE) * rival
     credit[:numbers] = grouped * np.maximum(firmness[:numbers], unconfirmed)
     return credit
-
-
-def _unweighted_sample(points: Points, rng: np.random.Generator) -> Points:
-    """Rows in proportion to their weights; a few whole weights repeat their rows exactly."""
-    weights = points.weights
-    if not len(weights):
-        return points.sample(_SAMPLE_ROWS, rng)
-    size = weights.sum()
-    if size > _SAMPLE_ROWS or (weights % 1).any():
-        # No more rows than the weights are worth, or repeats would pass for evidence.
-        shares = weights / size
-        size = min(_SAMPLE_ROWS, 1 / (shares @ shares))
-    return points.take(rows_by_weight(weights, round(size), rng))._replace(weights=np.empty(0))
 
 
 def multimodality(sample: Points) -> Floats:

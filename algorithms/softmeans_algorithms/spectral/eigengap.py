@@ -21,7 +21,7 @@ _FEWEST_TRIED = 6
 _RESTARTS = 2
 _MISFIT_FLOOR = 0.02
 # Random rows, cut in any number of parts, leave more nodes than this on the borders.
-_MISFIT_OF_CLEAR_CLUSTERS = 0.035
+MISFIT_OF_CLEAR_CLUSTERS = 0.035
 
 
 class Candidate(NamedTuple):
@@ -30,6 +30,7 @@ class Candidate(NamedTuple):
     misfit: float
     has_splinters: bool
     score: float
+    shares: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ def choose_count(
     options: FitOptions,
     spectral: SpectralOptions,
     monitor: Monitor,
+    limit: int = MOST_CLUSTERS,
 ) -> CountChoice:
+    """Without `counts`, it looks as far as the graph suggests, up to `limit`."""
     rng = np.random.default_rng(options.seed)
     fewest, most = (counts[0], counts[-1]) if counts else (2, _USUAL_MOST)
     nodes = choose_nodes(points, most, spectral.landmarks, rng, monitor)
@@ -58,7 +61,7 @@ def choose_count(
     graphs = CandidateGraphs(nodes, max(fewest, min(most, room) // 2), spectral, rng, monitor)
     components = graphs.component_count()
     if counts is None:
-        most = min(max(most + components - 1, size // _NODES_A_SMALL_CLUSTER), MOST_CLUSTERS)
+        most = min(max(most + components - 1, size // _NODES_A_SMALL_CLUSTER), MOST_CLUSTERS, limit)
     counts = range(fewest, max(fewest, min(most, room)) + 1)
 
     spectra = [each for _, each in graphs.spectra(counts.stop)] if counts.stop <= size else []
@@ -67,9 +70,8 @@ def choose_count(
         clusters = min(max(components, fewest), counts[-1])
         return CountChoice(clusters, counts, size, components > 1, notices=tuple(graphs.notices))
     best = max(candidates, key=_rank)
-    clear = best.misfit < _MISFIT_OF_CLEAR_CLUSTERS
-    notices = (*graphs.notices, *(() if clear else (_unclear_notice(best.clusters),)))
-    return CountChoice(best.clusters, counts, size, clear, candidates, notices)
+    clear = best.misfit < MISFIT_OF_CLEAR_CLUSTERS
+    return CountChoice(best.clusters, counts, size, clear, candidates, tuple(graphs.notices))
 
 
 def _judge(
@@ -91,19 +93,12 @@ def _judge(
         vectors = spectrum.vectors[:, :clusters]
         embedding = embed_vectors(nodes, vectors, replace(options, clusters=clusters), monitor)
         misfit = embedding.alignment.misfit
+        shares = tuple((embedding.alignment.masses / embedding.alignment.masses.sum()).tolist())
         score = gap / (misfit + _MISFIT_FLOOR)
-        candidate = Candidate(clusters, gap, misfit, embedding.splinters > 0, score)
+        candidate = Candidate(clusters, gap, misfit, embedding.splinters > 0, score, shares)
         found[clusters] = max(found.get(clusters, candidate), candidate, key=_rank)
     return tuple(sorted(found.values()))
 
 
 def _rank(candidate: Candidate) -> tuple[bool, float]:
     return not candidate.has_splinters, candidate.score
-
-
-def _unclear_notice(clusters: int) -> Notice:
-    return Notice(
-        "no_clear_structure",
-        "The neighbour graph has no clear cluster structure: many rows lie on the borders. Treat "
-        f"the {clusters} clusters as a convenient split, not as natural groups.",
-    )

@@ -6,6 +6,7 @@ rows are matched to the stored features, gathered in the same way and given the 
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,6 +65,11 @@ class FuzzyEncoded:
     column_terms: dict[str, str | Terms]  # With the ready-made scales that were chosen.
 
 
+class SetAside(NamedTuple):
+    rows: Flags  # Among the points, those that are too few for a cluster.
+    given_weights: Floats  # The points' weights before that.
+
+
 @dataclass(frozen=True)
 class Encoded:
     points: Points  # Of fuzzy numbers, their positions.
@@ -75,7 +81,7 @@ class Encoded:
     blanks: Blanks = field(default_factory=Blanks)  # Of new rows, none yet dropped.
     fuzzy: FuzzyEncoded | None = None  # For a linguistic request.
     raw: Points | None = None  # The numbers as they were sent, if any took a log.
-    set_aside: Flags | None = None  # Among the points, those that are too few for a cluster.
+    set_aside: SetAside | None = None
 
     @property
     def chosen(self) -> list[str]:
@@ -90,17 +96,24 @@ class Encoded:
 
     def setting_aside(self, rows: Flags) -> "Encoded":
         """These rows too get no weight: they are labelled, but pull on no center."""
-        weights, fuzzy = np.where(rows, 0.0, self.points.row_weights()), self.fuzzy
+        weighted = self._weighted(np.where(rows, 0.0, self.points.row_weights()))
+        before = self.set_aside or SetAside(rows, self.points.weights)
+        return replace(weighted, set_aside=before._replace(rows=before.rows | rows))
+
+    def with_all_rows(self) -> "Encoded":
+        if self.set_aside is None:
+            return self
+        return replace(self._weighted(self.set_aside.given_weights), set_aside=None)
+
+    def _weighted(self, weights: Floats) -> "Encoded":
+        fuzzy = self.fuzzy
         if fuzzy:
-            data = fuzzy.data
-            points, cells = (
-                data.points._replace(weights=weights),
-                data.rows._replace(weights=weights),
+            points, rows = (
+                fuzzy.data.points._replace(weights=weights),
+                fuzzy.data.rows._replace(weights=weights),
             )
-            fuzzy = replace(fuzzy, data=replace(data, points=points, rows=cells))
-        rows = rows if self.set_aside is None else rows | self.set_aside
-        points = self.points._replace(weights=weights)
-        return replace(self, points=points, fuzzy=fuzzy, set_aside=rows)
+            fuzzy = replace(fuzzy, data=replace(fuzzy.data, points=points, rows=rows))
+        return replace(self, points=self.points._replace(weights=weights), fuzzy=fuzzy)
 
     def without_logs(self) -> "Encoded":
         """The same rows on linear scales, where a mean is the mean that users know."""

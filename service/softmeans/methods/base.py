@@ -1,7 +1,7 @@
 """What an algorithm provides in order to be served, and the defaults that it may keep."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -10,13 +10,20 @@ import numpy as np
 
 from softmeans.encoding import Blanks, Encoded, apply_encoding, encode
 from softmeans.limits import Limits
-from softmeans.schemas.fit import FitBody, FitRequest
+from softmeans.schemas.fit import ClusterRange, FitBody, FitRequest
 from softmeans.schemas.model import MODEL_FORMAT_VERSION, ModelDocument, SharedModelFields
-from softmeans.schemas.result import Candidate, CenterRows, MethodFields, Selection, Validity
+from softmeans.schemas.result import (
+    Alternative,
+    Candidate,
+    CenterRows,
+    MethodFields,
+    Selection,
+    Validity,
+)
 from softmeans.schemas.spectral import SpectralSelection
 from softmeans.tables.table import Table
 from softmeans.work import Task
-from softmeans_algorithms.analysis import selection, validity
+from softmeans_algorithms.analysis import validity
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
@@ -27,6 +34,8 @@ from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.core.starts import PASSES_A_START, USUAL_RESTARTS
 from softmeans_algorithms.core.sweep import pass_cost
 from softmeans_algorithms.linguistic.cuts import FuzzyRows
+from softmeans_algorithms.selection import search
+from softmeans_algorithms.selection.search import Search
 from softmeans_algorithms.viewpoints.rules import Overlap
 
 Request = TypeVar("Request", bound=FitRequest)
@@ -39,13 +48,13 @@ _USUAL_SEARCH_SIZE = 20
 _ROWS_FOR_STARTS = 4096
 _COPIES_OF_THE_CENTERS = 40
 _BYTES_A_ROW = 32
+_COPIES_OF_THE_SAMPLE, _SAMPLE_CELLS = 4, 1 << 22
 
 
 class Count(NamedTuple):
     """The number of clusters to fit, and how it was chosen."""
 
     clusters: int
-    centers: Floats | None = None  # To start the fit from.
     selection: Selection | SpectralSelection | None = None
     notices: tuple[Notice, ...] = ()
 
@@ -55,10 +64,9 @@ def search_size(counts: range | None) -> int:
     return _USUAL_SEARCH_SIZE if counts is None else counts[-1]
 
 
-def search_count(
-    points: Points, counts: range | None, options: FitOptions, monitor: Monitor
-) -> Count:
-    return count_of(selection.choose_count(points, counts, options, monitor))
+def alternative(clusters: int, shares: Sequence[float], rows: int) -> Alternative:
+    ends = np.rint(np.cumsum(sorted(shares, reverse=True)) * rows).astype(int)
+    return Alternative(clusters=clusters, sizes=np.diff(ends, prepend=0).tolist())
 
 
 def validity_of(indices: validity.Validity) -> Validity:
@@ -73,7 +81,13 @@ def validity_of(indices: validity.Validity) -> Validity:
     )
 
 
-def count_of(found: selection.Selection) -> Count:
+def _count_of(found: search.Selection, clear: bool, rows: int) -> Count:
+    reason = (
+        f"The density dips between {found.clusters} groups, and no finer split has such dips."
+        if found.apart and clear
+        else f"No groups are clearly apart, so this is a convenient split: of the counts "
+        f"tried, {found.clusters} clusters best keep neighbouring rows together."
+    )
     chosen: Selection = {
         "clusters": found.clusters,
         "min": found.counts[0],
@@ -81,7 +95,7 @@ def count_of(found: selection.Selection) -> Count:
         "elbows": found.elbows,
         "rows": found.rows,
         "fuzzifier": found.fuzzifier,
-        "clear_structure": found.clear_structure,
+        "clear_structure": clear,
         "candidates": [
             Candidate(
                 **validity_of(each),
@@ -92,8 +106,12 @@ def count_of(found: selection.Selection) -> Count:
             )
             for each in found.candidates
         ],
+        "reason": reason,
+        "alternatives": [
+            alternative(each.clusters, each.shares, rows) for each in found.alternatives
+        ],
     }
-    return Count(found.clusters, found.centers, chosen, found.notices)
+    return Count(found.clusters, chosen)
 
 
 @dataclass(frozen=True)
@@ -108,6 +126,7 @@ class Fitted:
     centers: CenterRows | None = None  # In the user's units, where unscaling would round them.
     # The points and centers to measure validity on, where they are not the encoded ones.
     judged_in: tuple[Points, Floats] | None = None
+    is_clean_cut: bool = False  # Whether the fit itself shows that its clusters are apart.
     profiled: Encoded | None = None  # The columns for profiles, where there are more to describe.
 
 
@@ -147,9 +166,13 @@ class Cost(NamedTuple):
 class Fitter(ABC, Generic[Request]):
     """One request's fit. Making one checks all that can be checked cheaply, and computes little."""
 
+    search_type: type[Search] = Search
+
     def __init__(self, task: Task[Request], limits: Limits) -> None:
         self.request = task.request
         self.encoded = self.encode(task, limits)
+        self.max_clusters = limits.max_clusters
+        self._search: Search | None = None
 
     def encode(self, task: Task[Request], limits: Limits) -> Encoded:
         """The columns as `features`, `centers` and `profiles` show them."""
@@ -165,11 +188,44 @@ class Fitter(ABC, Generic[Request]):
         floats += points.dimensions * min(points.rows, 8 * _ROWS_FOR_STARTS)
         seconds = passes * pass_cost(points, clusters) * _SECONDS_A_MULTIPLY_ADD
         seconds += iterations * _SECONDS_AN_ITERATION
+        floats += _COPIES_OF_THE_SAMPLE * min(
+            _SAMPLE_CELLS, points.width * min(points.rows, _ROWS_FOR_STARTS)
+        )
         return Cost(seconds, 8 * floats + _BYTES_A_ROW * points.rows)
 
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
         """Pick the number of clusters from `counts`, or from any that suit the data."""
-        return search_count(self.encoded.points, counts, options, monitor)
+        found, rows = self.search(monitor), self.encoded.points.rows
+        each = isinstance(self.request.clusters, ClusterRange)
+        chosen = found.selection(counts or self.open_counts, options.fuzzifier, fit_all=each)
+        return _count_of(chosen, found.is_clear(chosen.clusters), rows)
+
+    @property
+    def open_counts(self) -> range:
+        return search.automatic_counts(self.encoded.points.rows)[: self.max_clusters - 1]
+
+    @property
+    def fixed_clusters(self) -> int:
+        """How many of the first clusters stand however few rows they get."""
+        return len(self.request.initial_centers or ())
+
+    def search(self, monitor: Monitor) -> Search:
+        """What is known of the rows' groups so far. It answers to `monitor` from now on."""
+        if self._search is None:
+            asked, points = self.request.clusters, self.search_points()
+            most = asked.max if isinstance(asked, ClusterRange) else 0 if asked == "auto" else asked
+            share = self.request.least_share(points.rows)
+            self._search = self.search_type(points, monitor, share, min(most, points.rows))
+        self._search.monitor = monitor
+        return self._search
+
+    def search_points(self) -> Points:
+        """The rows, placed so that the plain distance is the method's own."""
+        return self.encoded.points
+
+    def use_rows(self, encoded: Encoded) -> None:
+        """Carry on with the same rows under other weights."""
+        self.encoded, self._search = encoded, None
 
     def shared_model_fields(self, partition: Partition, fence: float = 1) -> SharedModelFields:
         """For `model_construct`: a fit's own model needs no validation.

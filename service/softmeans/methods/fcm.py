@@ -7,24 +7,42 @@ import numpy as np
 from softmeans.encoding import Encoded, unit_sizes
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
+from softmeans.methods.base import Cost, Fitted, Fitter, Method, NewRows, Scored
 from softmeans.methods.weighting import standardised_without_outliers
-from softmeans.schemas.fcm import FcmFields, FcmModel, FcmParameters, FcmRequest, FcmResult
+from softmeans.schemas.fcm import (
+    FcmFields,
+    FcmModel,
+    FcmParameters,
+    FcmRequest,
+    FcmResult,
+    MixtureDocument,
+)
 from softmeans.work import Task
-from softmeans_algorithms.analysis.selection import choose_among
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
-from softmeans_algorithms.core.results import NOISE_LABEL, Notice
-from softmeans_algorithms.fcm import variants
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.results import NOISE_LABEL, Notice, Partition
+from softmeans_algorithms.fcm import mixture, variants
+from softmeans_algorithms.fcm.density import in_dense_region, uniform_sample
+from softmeans_algorithms.selection.geometry import ShapeSearch
+from softmeans_algorithms.selection.sample import COMPONENTS
+from softmeans_algorithms.selection.search import MOST_AUTOMATIC_CLUSTERS, Search
 
+_MIXTURES = ("shared", "gaussian")
 _MOST_ELLIPSOID_COLUMNS = 128
+_SECONDS_A_GAP = 5e-9
 _SECONDS_FOR_VARIANT_STARTS = 0.05
 _BYTES_FOR_VARIANT_STARTS = 64 << 20
 _COPIES_OF_THE_COVARIANCES = 100
 
 
 class FcmFitter(Fitter[FcmRequest]):
+    def __init__(self, task: Task[FcmRequest], limits: Limits) -> None:
+        super().__init__(task, limits)
+        if self.request.shape != "sphere" or task.reason is not None:
+            self.search_type = ShapeSearch
+
     @property
     def variant(self) -> variants.Variant:
         return variants.Variant(self.request.shape == "ellipsoid", self.request.noise)
@@ -46,25 +64,43 @@ class FcmFitter(Fitter[FcmRequest]):
         if self.variant.ellipsoids:
             seconds *= points.dimensions + 1
             memory += 8 * _COPIES_OF_THE_COVARIANCES * clusters * points.dimensions**2
-        if any(self.variant):
+        if self.request.shape in _MIXTURES:
+            axes = min(points.dimensions, COMPONENTS)
+            seconds += (
+                _SECONDS_A_GAP * clusters * axes * (points.rows + 30 * min(points.rows, 20_000))
+            )
+            memory += 8 * _COPIES_OF_THE_COVARIANCES * clusters * axes**2
+        if self.request.shape != "sphere" or self.variant.noise:
             seconds += _SECONDS_FOR_VARIANT_STARTS
             memory += _BYTES_FOR_VARIANT_STARTS + 8 * points.rows
         return Cost(seconds, memory)
 
-    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        views = variants.whitened_samples(self.encoded.points, self.variant, options)
-        if found := choose_among(views, counts, options, monitor):
-            return count_of(found)._replace(centers=None)
-        return super().choose_count(counts, options, monitor)
+    def search_points(self) -> Points:
+        points = self.encoded.points
+        if not self.variant.noise:
+            return points
+        rng = np.random.default_rng(0)
+        sample = uniform_sample(points, MOST_AUTOMATIC_CLUSTERS, rng)
+        return sample.take(np.flatnonzero(in_dense_region(sample, rng)))
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
-        points = self.encoded.points
-        partition, covariances, noise = variants.fit(points, self.variant, options, monitor)
-        fields = FcmFields()
-        if covariances is not None:
+        points, fields, document = self.encoded.points, FcmFields(), None
+        if self.request.shape in _MIXTURES:
+            partition, gaussians = self._fit_mixture(self.search(monitor), options)
+            document = MixtureDocument(
+                basis=None if gaussians.basis is None else gaussians.basis.tolist(),
+                covariances=gaussians.covariances.tolist(),
+                shares=gaussians.shares.tolist(),
+            )
+            covariances = noise = None
+            shown = gaussians.covariances if gaussians.basis is None else None
+        else:
+            partition, covariances, noise = variants.fit(points, self.variant, options, monitor)
+            shown = covariances
+        if shown is not None:
             with np.errstate(over="ignore"):
                 sizes = unit_sizes(self.encoded.encoding.numeric, partition.centers)
-                own_units = covariances * sizes[:, None] * sizes[:, :, None]
+                own_units = shown * sizes[:, None] * sizes[:, :, None]
             fields["covariances"] = np.nan_to_num(own_units).tolist()
         if noise:
             lost = int(np.count_nonzero(partition.assignment.labels == NOISE_LABEL))
@@ -76,12 +112,23 @@ class FcmFitter(Fitter[FcmRequest]):
             algorithm="fcm",
             scaled_covariances=None if covariances is None else covariances.tolist(),
             noise=noise or None,
+            mixture=document,
         )
         return Fitted(partition, model, FcmParameters(noise=noise or False), fields)
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
-        fitted = variants.fit(self.encoded.points.take(rows), self.variant, options, monitor)
-        return fitted.partition.assignment.labels
+        points = self.encoded.points.take(rows)
+        if self.request.shape in _MIXTURES:
+            return self._fit_mixture(ShapeSearch(points, monitor), options)[0].assignment.labels
+        return variants.fit(points, self.variant, options, monitor).partition.assignment.labels
+
+    def _fit_mixture(
+        self, search: Search, options: FitOptions
+    ) -> tuple[Partition, mixture.Gaussians]:
+        assert isinstance(search, ShapeSearch)
+        shared, centers = self.request.shape == "shared", options.initial_centers
+        start = search.mixture(options.clusters, shared=shared, centers=centers)
+        return mixture.fit(search.points, start, options, search.monitor)
 
 
 def _mostly_noise(rows: int) -> Notice:
@@ -93,6 +140,8 @@ def _mostly_noise(rows: int) -> Notice:
 
 
 def predict(model: FcmModel, rows: NewRows) -> Scored:
+    if model.gaussians:
+        return Scored(mixture.assign(rows.points, model.gaussians, model.fuzzifier, Monitor())[0])
     assignment = variants.assign(
         rows.points, model.centers, model.covariances, model.noise, model.fuzzifier
     )
@@ -100,6 +149,9 @@ def predict(model: FcmModel, rows: NewRows) -> Scored:
 
 
 def distance_to(model: FcmModel, rows: NewRows, cluster: int) -> np.ndarray:
+    if model.gaussians:
+        one = model.gaussians.only(np.array([cluster]))
+        return mixture.assign(rows.points, one, model.fuzzifier, Monitor())[0].distances
     center = model.centers[[cluster]]
     shape = None if model.covariances is None else model.covariances[[cluster]]
     return variants.assign(rows.points, center, shape, None, model.fuzzifier).distances
@@ -125,7 +177,7 @@ METHOD = Method(
     },
     warm_ups=(
         {"data": [[row % 71] for row in range(_ROWS_THAT_GET_SAMPLED)], "clusters": 3},
-        {"data": _FOUR_ROWS},
+        {"data": [[row * row % 97 + 200 * (row % 2)] for row in range(60)]},
         {"data": _FOUR_ROWS, "clusters": 2, "noise": True},
         {"data": _FOUR_ROWS, "clusters": 2, "shape": "ellipsoid"},
     ),

@@ -20,13 +20,11 @@ from softmeans.encoding import (
 from softmeans.limits import Limits
 from softmeans.methods.base import (
     Cost,
-    Count,
     Fitted,
     Fitter,
     Method,
     NewRows,
     Scored,
-    search_count,
 )
 from softmeans.methods.weighting import weighted_as_mixed
 from softmeans.schemas.encoding import Feature
@@ -45,6 +43,7 @@ from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.blocks import MOST_BLOCKS
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment, Partition
 from softmeans_algorithms.core.space import mean_center
 from softmeans_algorithms.linguistic import anchored, iterated
@@ -91,8 +90,8 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         floats += clusters * columns * (_COPIES_OF_THE_CUTS * levels + 4 * MOST_BLOCKS)
         return Cost(crisp.seconds * coordinates / columns + seconds, crisp.memory + 8 * floats)
 
-    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        return search_count(self._fuzzy.data.points, counts, options, monitor)
+    def search_points(self) -> Points:
+        return self._fuzzy.data.points
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         request, fuzzy, data = self.request, self._fuzzy, self._fuzzy.data

@@ -1,12 +1,10 @@
 """Weighted fuzzy c-centers on a table of numbers and categories."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from softmeans.encoding import Encoded, encode, named_shares
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, count_of
+from softmeans.methods.base import Cost, Fitted, Fitter, Method, NewRows, Scored
 from softmeans.schemas.mixed import (
     MixedFields,
     MixedModel,
@@ -17,19 +15,13 @@ from softmeans.schemas.mixed import (
 from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms import mixed
-from softmeans_algorithms.analysis.selection import MODEST_COUNTS, automatic_counts, choose_count
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
-from softmeans_algorithms.core.results import Notice
+from softmeans_algorithms.core.points import Points
 
 _SECONDS_A_COMPARISON = 1e-9
 _BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.
-_CROSSED = Notice(
-    "no_clear_structure",
-    "The data has no clear cluster structure: no column is related to any other. The clusters "
-    "only combine the categories' levels, so treat them as a convenient split.",
-)
 
 
 class MixedFitter(Fitter[MixedRequest]):
@@ -61,15 +53,8 @@ class MixedFitter(Fitter[MixedRequest]):
             seconds += mixed.comparisons(points) * _SECONDS_A_COMPARISON
         return Cost(seconds, memory + _BYTES_A_SHARE * clusters * points.width)
 
-    def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
-        points, scaling = self.encoded.points, self._first_metric().scaling()
-        crossed = mixed.is_crossed(points, options.seed)
-        if crossed and counts is None:
-            counts = automatic_counts(points.rows)[:MODEST_COUNTS]
-        found = choose_count(scaling.points(points), counts, options, monitor)
-        if crossed:
-            found = replace(found, clear_structure=False, notices=(_CROSSED,))
-        return count_of(replace(found, centers=scaling.undo(found.centers)))
+    def search_points(self) -> Points:
+        return self._first_metric().scaling().points(self.encoded.points)
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points, encoding = self.encoded.points, self.encoded.encoding

@@ -9,7 +9,7 @@ import numpy as np
 
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
-from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored
+from softmeans.methods.base import Cost, Count, Fitted, Fitter, Method, NewRows, Scored, alternative
 from softmeans.schemas.fit import ClusterRange
 from softmeans.schemas.model import Matrix
 from softmeans.schemas.spectral import (
@@ -28,7 +28,7 @@ from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.spectral.eigengap import choose_count
+from softmeans_algorithms.spectral.eigengap import MISFIT_OF_CLEAR_CLUSTERS, choose_count
 from softmeans_algorithms.spectral.embedding import unit_rows
 from softmeans_algorithms.spectral.fitting import SpectralFit, fit
 from softmeans_algorithms.spectral.nodes import most_nodes
@@ -75,7 +75,12 @@ class SpectralFitter(Fitter[SpectralRequest]):
     def choose_count(self, counts: range | None, options: FitOptions, monitor: Monitor) -> Count:
         if self._options.embedding is not None:
             return Count(self._options.embedding.shape[1])
-        found = choose_count(self.encoded.points, counts, options, self._options, monitor)
+        found = choose_count(
+            self.encoded.points, counts, options, self._options, monitor, self.max_clusters
+        )
+        others = [each for each in found.candidates if each.clusters != found.clusters]
+        others = sorted(others, key=lambda each: (each.has_splinters, -each.score))[:3]
+        rows = self.encoded.points.rows
         selection: SpectralSelection = {
             "clusters": found.clusters,
             "min": found.counts[0],
@@ -92,8 +97,12 @@ class SpectralFitter(Fitter[SpectralRequest]):
                 )
                 for each in found.candidates
             ],
+            "reason": f"The neighbour graph falls most clearly into {found.clusters} parts.",
+            "alternatives": [
+                alternative(each.clusters, each.shares, rows) for each in sorted(others)
+            ],
         }
-        return Count(found.clusters, None, selection, found.notices)
+        return Count(found.clusters, selection, found.notices)
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         found = fit(self.encoded.points, options, self._options, monitor)
@@ -125,8 +134,13 @@ class SpectralFitter(Fitter[SpectralRequest]):
             None if projection is None else (projection * points.factor[:, None]).tolist()
         )
         fields = SpectralFields(graph=_graph(found), projection=in_own_units)
+        is_clean = found.embedding.alignment.misfit < MISFIT_OF_CLEAR_CLUSTERS and bool(
+            graph_parameters
+        )
         judged_in = _in_embedding(found, points.weights)
-        return Fitted(found.partition, model, parameters, fields, judged_in=judged_in)
+        return Fitted(
+            found.partition, model, parameters, fields, judged_in=judged_in, is_clean_cut=is_clean
+        )
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
         own = self._options.embedding

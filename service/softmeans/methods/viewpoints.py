@@ -81,8 +81,13 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
             counts = range(max(counts.start, least), counts.stop)
         elif least > 2:
             counts = range(least, min(least + _MOST_FREE_CLUSTERS, self.encoded.points.rows) + 1)
-        # The search's centers know nothing of the viewpoints, so they are no start.
-        return super().choose_count(counts, options, monitor)._replace(centers=None)
+        return super().choose_count(
+            counts and counts[: self.max_clusters - counts[0] + 1], options, monitor
+        )
+
+    @property
+    def fixed_clusters(self) -> int:
+        return max(super().fixed_clusters, len(self.viewpoints))
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points, encoding = self.encoded.points, self.encoded.encoding

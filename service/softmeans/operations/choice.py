@@ -1,24 +1,32 @@
-"""Choosing the algorithm for a table, when its options name none."""
+"""Choosing the algorithm from a table's columns, and for numbers the geometry from its rows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-from softmeans.encoding import Pick, choose_columns, is_worded
+from softmeans.encoding import choose_columns, is_worded
 from softmeans.errors import Fault, InvalidInputError
+from softmeans.limits import Limits
+from softmeans.methods.base import Fitter
 from softmeans.methods.registry import METHODS
 from softmeans.schemas.columns import ColumnOptions
-from softmeans.schemas.fit import FitRequest
+from softmeans.schemas.fit import ClusterRange, FitRequest
 from softmeans.schemas.rows import RowSource
 from softmeans.schemas.upload import ReadOptions
 from softmeans.schemas.validation import validated
 from softmeans.tables.table import Table
 from softmeans.wording import listed
+from softmeans.work import Task
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.selection.geometry import ShapeSearch
 
-# In fewer rows, a measurement may well take only two values.
-_FEWEST_FLAGGED_ROWS = 20
-# Among many more columns, a flag holds too little of the variance to split a cluster.
-_LEAST_FLAG_SHARE = 0.1
 _LEAST_FUZZY_SHARE = 0.2
+_GEOMETRIES = {
+    "sphere": "The clusters are round",
+    "shared": "The clusters share one learned shape",
+    "gaussian": "The clusters are ellipsoids, each of its own size",
+    "graph": "The clusters follow the neighbour graph",
+}
 
 
 def split_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
@@ -59,8 +67,7 @@ def choose_algorithm(
     if not able:
         raise _conflict(owners)
     if len(able) > 1:
-        searching = not isinstance(options.get("clusters"), int)
-        kind, reason = _kind_of_table(table, _ungrouped(table, columns), searching)
+        kind, reason = _kind_of_table(table, _ungrouped(table, columns))
         for name in able:
             if kind in METHODS[name].suits:
                 return name, reason
@@ -88,7 +95,7 @@ def _ungrouped(table: Table, shared: ColumnOptions) -> ColumnOptions:
     return shared.model_copy(update={"features": features, "exclude": spelled_out(shared.exclude)})
 
 
-def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tuple[str, str]:
+def _kind_of_table(table: Table, options: ColumnOptions) -> tuple[str, str]:
     picks = choose_columns(table, options, categories=True).picks
     untyped = {pick.column.name for pick in picks} - set(options.column_types)
     cells = [pick.column.name for pick in picks if pick.has_fuzzy_cells]
@@ -105,10 +112,6 @@ def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tup
         return "fuzzy", f"The table has intervals or fuzzy numbers: {listed([*cells, *groups])}."
     if worded and has_say:
         return "fuzzy", f"The words in {listed(worded)} are those of a rating scale."
-    # At equal weights, each flag would double the count by splitting every cluster in two.
-    flags = [pick.column.name for pick in picks if _is_flag(table, pick)]
-    if searching and not categories and _LEAST_FLAG_SHARE <= len(flags) / len(picks) < 1:
-        return "category", f"The table has two-valued flags beside its numbers: {listed(flags)}."
     if not categories:
         return "number", "Every column used is a number, a date or ordered levels."
     if len(categories) == len(picks):
@@ -116,13 +119,28 @@ def _kind_of_table(table: Table, options: ColumnOptions, searching: bool) -> tup
     return "category", f"The table has categories beside its numbers: {listed(categories)}."
 
 
-def _is_flag(table: Table, pick: Pick) -> bool:
-    if pick.type in ("flag", "tag"):
-        return True
-    if pick.type != "number" or not pick.column.is_numeric or table.rows < _FEWEST_FLAGGED_ROWS:
-        return False
-    slot, found = pick.column.slot, table.statistics
-    return bool(found.high[slot] - found.low[slot] == 1 and not found.fractions[slot])
+def with_geometry(
+    task: Task, fitter: Fitter[Any], counts: int | range | None, limits: Limits
+) -> tuple[Task, Fitter[Any]]:
+    """Look at a sample of an fcm task's rows, and give it the geometry that they support."""
+    request, monitor = task.request, Monitor()
+    if request.time_limit is not None:
+        monitor.limit_time(request.time_limit / 2)
+    search = fitter.search(monitor)
+    assert isinstance(search, ShapeSearch)
+    among = range(counts, counts + 1) if isinstance(counts, int) else counts or fitter.open_counts
+    shape, clusters, why = search.geometry(among)
+    reason = f"{task.reason} {_GEOMETRIES[shape]}: {why}."
+    if shape != "graph":
+        fitter.request = request.model_copy(update={"shape": shape})
+        return replace(task, request=fitter.request, reason=reason), fitter
+    method = METHODS["spectral"]
+    options = {name: getattr(request, name) for name in request.model_fields_set}
+    if not isinstance(counts, int):
+        options["clusters"] = ClusterRange(min=clusters, max=clusters)
+    spectral = method.request_type.model_construct(**options)
+    task = replace(task, algorithm=method.name, request=spectral, reason=reason)
+    return task, method.fitter(task, limits)
 
 
 def _conflict(owners: dict[str, list[str]]) -> InvalidInputError:

@@ -14,7 +14,9 @@ from softmeans.limits import Limits
 from softmeans.methods.base import Count, Fitter, search_size
 from softmeans.methods.references import shared_centers
 from softmeans.methods.registry import METHODS, load_model
+from softmeans.operations.choice import with_geometry
 from softmeans.operations.results import outcome_of
+from softmeans.operations.slivers import fit_without_slivers
 from softmeans.schemas.encoding import Encoding
 from softmeans.schemas.fit import ClusterRange, FitRequest, FuzzifiedRequest
 from softmeans.schemas.model import ModelDocument, ModelJson
@@ -22,7 +24,6 @@ from softmeans.schemas.validation import validated
 from softmeans.tables.table import Table
 from softmeans.wording import counted
 from softmeans.work import FORMAT_1_DEFAULTS, Outcome, Plan, StoredTask, Task
-from softmeans_algorithms.analysis.selection import automatic_counts
 from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, Stability, stability
 from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.monitor import Monitor
@@ -33,7 +34,7 @@ from softmeans_algorithms.core.options import (
     as_fitted,
     ascending,
 )
-from softmeans_algorithms.core.results import FitError, Partition
+from softmeans_algorithms.core.results import FitError, Notice, Partition
 
 
 def task_for(
@@ -50,24 +51,27 @@ def task_for(
 def prepare_stored(stored: StoredTask, table: Table, limits: Limits) -> Plan:
     """Validate a task that is read back from the queue, and prepare it."""
     algorithm, models = stored["algorithm"], stored["references"]
-    request = validated(METHODS[algorithm].request_type, {**FORMAT_1_DEFAULTS, **stored["options"]})
+    options = {**FORMAT_1_DEFAULTS, **stored["options"]}
+    if algorithm == "fcm":  # Its geometry was chosen when it was accepted.
+        options.setdefault("shape", "sphere")
+    request = validated(METHODS[algorithm].request_type, options)
     task = task_for(algorithm, request, table, models.__getitem__, stored["reason"])
     return prepare(task, limits)
 
 
 def prepare(task: Task, limits: Limits) -> Plan:
     """Check the task against its table, and say what running it will take."""
-    request = task.request
     with _as_input_errors():
         fitter = METHODS[task.algorithm].fitter(task, limits)
-    counts = cluster_counts(request, fitter.encoded, limits)
+        counts = cluster_counts(task.request, fitter.encoded, limits)
+        if task.chooses_geometry:
+            task, fitter = with_geometry(task, fitter, counts, limits)
+            counts = cluster_counts(task.request, fitter.encoded, limits)
     clusters = counts if isinstance(counts, int) else search_size(counts)
-    options = _fit_options(request, clusters, fitter.encoded.encoding, task.references)
+    options = _fit_options(task.request, clusters, fitter.encoded.encoding, task.references)
     seconds, memory = fitter.cost(clusters)
-    seconds *= 1 + _resamples_asked(request) / 2
-    return Plan(
-        task, seconds, memory, lambda monitor: _run(task, fitter, counts, options, limits, monitor)
-    )
+    seconds *= 1 + _resamples_asked(task.request) / 2
+    return Plan(task, seconds, memory, partial(_run, task, fitter, counts, options))
 
 
 def _run(
@@ -75,26 +79,36 @@ def _run(
     fitter: Fitter[Any],
     counts: int | range | None,
     options: FitOptions,
-    limits: Limits,
     monitor: Monitor,
 ) -> Outcome:
     if fitter.request.time_limit is not None:
         monitor.limit_time(fitter.request.time_limit)
     with monitor.timing("fit"), _as_input_errors():
-        if isinstance(counts, int):
-            count = Count(counts)
-        else:
-            count = fitter.choose_count(counts, options, monitor)
-            if count.clusters > limits.max_clusters:  # A method's open search may look further.
-                count = fitter.choose_count(range(2, limits.max_clusters + 1), options, monitor)
-            start = None if options.restarts else count.centers
-            options = replace(options, clusters=count.clusters, initial_centers=start)
+        count = (
+            Count(counts)
+            if isinstance(counts, int)
+            else fitter.choose_count(counts, options, monitor)
+        )
+        clear = fitter.search(monitor).is_clear(count.clusters)
+        options = replace(options, clusters=count.clusters, structureless=not clear)
         all_rows = task.all_rows and partial(task.all_rows, fitter.encoded)
-        fitted = fitter.fit(replace(options, all_rows=all_rows), monitor)
+        fitted = fit_without_slivers(fitter, replace(options, all_rows=all_rows), monitor)
+        count = _judged(count, clear or fitted.is_clean_cut)
     with monitor.timing("analyse"):
         stable = _assess_stability(fitter, fitted.partition, options, monitor)
         monitor.report("analysing")
         return outcome_of(task, fitter.encoded, fitted, count, stable)
+
+
+def _judged(count: Count, clear: bool) -> Count:
+    if count.selection:
+        count.selection["clear_structure"] = clear
+    message = (
+        "The data has no clear cluster structure: random data of the same spread divides about as "
+        f"well. Treat the {count.clusters} clusters as a convenient split, not as natural groups."
+    )
+    doubts = () if clear else (Notice("no_clear_structure", message),)
+    return count._replace(notices=(*count.notices, *doubts))
 
 
 @contextmanager
@@ -135,10 +149,7 @@ def cluster_counts(request: FitRequest, encoded: Encoded, limits: Limits) -> int
         raise InvalidInputError.at("too_many_clusters", detail, field="clusters")
     if isinstance(asked, ClusterRange):
         return range(fewest, min(most, rows) + 1)
-    if asked != "auto":
-        return asked
-    too_open = automatic_counts(rows)[-1] > limits.max_clusters
-    return range(fewest, limits.max_clusters + 1) if too_open else None
+    return None if asked == "auto" else asked
 
 
 def _fit_options(

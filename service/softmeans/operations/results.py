@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from softmeans.encoding import Encoded, decode_centers
+from softmeans.encoding import Encoded, decode_centers, rows_that_have
 from softmeans.methods.base import Count, Fitted, validity_of
 from softmeans.operations.drift import baseline_of
 from softmeans.operations.profiles import profiles
@@ -51,7 +51,7 @@ def outcome_of(
     ]
     cost = _PASSES_TO_ANALYSE * pass_cost(points, len(centers))
     indices, described = map_split(operator.call, analyses, cost)
-    notices = (*encoded.notices, *count.notices, *partition.notices)
+    notices = (*encoded.notices, *_set_aside(encoded), *count.notices, *partition.notices)
     arrays = row_arrays_of(partition.assignment, fitted.model) | fitted.row_arrays
     if encoded.kept is not None:
         arrays = {name: in_all_rows(each, encoded.kept, rows) for name, each in arrays.items()}
@@ -89,6 +89,17 @@ def outcome_of(
 def cluster_names(described: Iterable[Mapping[str, object]]) -> list[str]:
     """From the profiles. A result that was stored before clusters had names gives none."""
     return [str(profile["name"]) for profile in described if "name" in profile]
+
+
+def _set_aside(encoded: Encoded) -> tuple[Notice, ...]:
+    if encoded.set_aside is None:
+        return ()
+    message = (
+        f"{rows_that_have(encoded.set_aside.rows, encoded.kept)} values far from the rest. Such "
+        "rows are too few for a cluster, so they are labelled but pull on no center. To let them "
+        "form one, lower `min_share`."
+    )
+    return (Notice("far_rows", message),)
 
 
 def _parameters(

@@ -80,7 +80,16 @@ class Candidate(Validity):
     separation: Annotated[
         float, about("The standard deviations between the two least separate clusters, up to 6.")
     ]
-    score: Annotated[float, about("(elbow − 1) × (separation / 6)² × fuzzy silhouette.")]
+    score: Annotated[
+        float, about("How well the clusters keep neighbouring rows together, beyond chance.")
+    ]
+
+
+class Alternative(TypedDict):
+    """Another number of clusters that is worth a look."""
+
+    clusters: int
+    sizes: Annotated[list[int], about("Largest first, as estimated from the search's rows.")]
 
 
 class Selection(TypedDict):
@@ -94,6 +103,8 @@ class Selection(TypedDict):
     fuzzifier: Annotated[float, about("The one fuzzifier at which the candidates are compared.")]
     clear_structure: Annotated[bool, about("Whether the clusters beat those of random data.")]
     candidates: Annotated[list[Candidate], about("The numbers fitted, in ascending order.")]
+    reason: NotRequired[Annotated[str, about("Why this number, in a sentence.")]]
+    alternatives: NotRequired[list[Alternative]]
 
 
 class ColumnSummary(TypedDict):

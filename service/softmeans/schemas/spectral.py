@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from softmeans.schemas.fit import Auto, FitRequest
 from softmeans.schemas.model import Coordinate, Matrix, ModelDocument, check_shape
-from softmeans.schemas.result import MethodFields, Result, about
+from softmeans.schemas.result import Alternative, MethodFields, Result, about
 from softmeans_algorithms.spectral.model import Guide, Model, OutOfSampleExtension
 from softmeans_algorithms.spectral.nodes import MOST_EXACT_NODES, MOST_NODES
 from softmeans_algorithms.spectral.variants import (
@@ -108,10 +108,12 @@ class SpectralSelection(TypedDict):
     min: int
     max: int
     rows: Annotated[int, about("How many nodes the graphs had.")]
-    clear_structure: Annotated[bool, about("Whether few rows lie on the borders.")]
+    clear_structure: Annotated[bool, about("Whether the clusters beat those of random data.")]
     candidates: Annotated[
         list[SpectralCandidate], about("Those with the widest eigengaps, in ascending order.")
     ]
+    reason: NotRequired[Annotated[str, about("Why this number, in a sentence.")]]
+    alternatives: NotRequired[list[Alternative]]
 
 
 class SpectralParameters(MethodFields):

@@ -1,0 +1,132 @@
+"""The rows on which choices are made, as a small dense matrix, and their kNN graph."""
+
+from functools import cached_property
+
+import numpy as np
+
+from softmeans_algorithms.core.arrays import Floats, Indices
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.sampling import unweighted_sample
+from softmeans_algorithms.spectral.neighbors import NeighborIndex, Neighbors
+from softmeans_algorithms.spectral.nodes import fill_blanks
+
+COMPONENTS = 50
+_ROWS, _NARROW_ROWS, _NARROW = 2048, 4096, 8
+_MOST_CELLS, _FEWEST_ROWS = 1 << 23, 256
+_MOST_LEVELS = 32
+_NEIGHBORS = 10
+_WALK_STEPS = 5
+_POWER_ITERATIONS = 3
+
+
+class Sample:
+    """`exact` has the points' own distances, or those of their leading principal components.
+
+    In `rows`, tied values are also spread out, so that the gaps between the values of flags,
+    ratings and categories do not pass for gaps between groups.
+    """
+
+    def __init__(self, points: Points, least_rows: int, monitor: Monitor) -> None:
+        width = points.dimensions + int(np.diff(points.level_starts).clip(0, _MOST_LEVELS).sum())
+        size = _NARROW_ROWS if width <= _NARROW else _ROWS
+        size = min(size, max(_MOST_CELLS // width, _FEWEST_ROWS))
+        self.points = unweighted_sample(points, max(size, least_rows))
+        rng = np.random.default_rng(0)
+
+        dense = self.points.numbers()
+        if points.has_blanks:
+            fill_blanks(dense, rng, monitor)
+        dense = np.hstack([dense, *_one_hot(self.points)])
+        self.basis = principal_axes(dense, COMPONENTS) if dense.shape[1] > COMPONENTS else None
+        self.exact = dense if self.basis is None else dense @ self.basis
+        self.steps = _steps(dense) if self.basis is None else np.zeros(self.exact.shape[1])
+        self.rows = self.exact + (rng.random(self.exact.shape) - 0.5) * self.steps
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def neighbors(self) -> Neighbors:
+        """Each row, then its nearest others."""
+        count = min(_NEIGHBORS, max(len(self) // 6, 1))
+        return NeighborIndex(self.rows).nearest_to_all(self.rows, count + 1, Monitor())
+
+    def purity(self, labels: Indices) -> float:
+        """The share of the rows' neighbours that are in their own cluster."""
+        return float(np.mean(labels[self.neighbors.nodes[:, 1:]] == labels[:, None]))
+
+    def cohesion(self, labels: Indices) -> float:
+        """The chance that a short walk between neighbours stays in its cluster, less that of luck.
+
+        It is a quick form of Markov stability (Delvenne, Yaliraki and Barahona, 2010).
+        """
+        return float(self.merged_cohesions(labels, np.arange(labels.max() + 1)[None])[0])
+
+    def merged_cohesions(self, labels: Indices, owners: Indices) -> Floats:
+        """The cohesion under each line of `owners`, which gives a cluster for each label."""
+        groups, ends = owners.shape[1], labels[self.neighbors.nodes[:, 1:]]
+        links = np.bincount((labels[:, None] * groups + ends).ravel()) / ends.size
+        first, second = np.divmod(np.flatnonzero(links), groups)
+        purities = (owners[:, first] == owners[:, second]) @ links[links > 0]
+        shares = np.bincount(labels, minlength=groups) / len(labels)
+        luck = [(np.bincount(line, shares) ** 2).sum() for line in owners]
+        return np.asarray(purities**_WALK_STEPS - luck)
+
+
+def principal_axes(rows: Floats, count: int) -> Floats:
+    """Up to `count` axes along which the rows vary, as columns (Halko and others, 2011)."""
+    centered = rows - rows.mean(axis=0)
+    centered /= np.abs(centered).max() or 1
+    span = np.eye(rows.shape[1]) if rows.shape[1] <= 2 * count else None
+    if span is None:
+        span = np.random.default_rng(0).standard_normal((rows.shape[1], count + 10))
+        for _ in range(_POWER_ITERATIONS):
+            span = np.linalg.qr(centered.T @ (centered @ span)).Q
+        centered = centered @ span
+    variances, axes = np.linalg.eigh(centered.T @ centered)
+    varied = max(np.count_nonzero(variances > 1e-12 * variances[-1]), 1)
+    return np.asarray(span @ axes[:, ::-1][:, : min(count, varied)])
+
+
+def group_means(rows: Floats, labels: Indices) -> Floats:
+    """Labels run from 0, with none unused."""
+    members = np.eye(labels.max() + 1)[labels]
+    return np.asarray(members.T @ rows / members.sum(axis=0)[:, None])
+
+
+def nearest_center(rows: Floats, centers: Floats) -> Indices:
+    origin = centers.mean(axis=0)
+    offsets = centers - origin
+    return np.asarray(((offsets**2).sum(axis=1) - 2 * (rows - origin) @ offsets.T).argmin(axis=1))
+
+
+def renumbered(labels: Indices) -> Indices:
+    """The same groups, numbered from 0 with none unused."""
+    return np.asarray((np.bincount(labels) > 0).cumsum()[labels] - 1)
+
+
+def _one_hot(points: Points) -> list[Floats]:
+    """Each category's commonest levels, as far apart as a mismatch is. A blank is their mean."""
+    blocks = []
+    for codes, weight in zip(points.codes, points.code_weights, strict=True):
+        filled = codes > BLANK_CODE
+        counts = np.bincount(codes[filled], minlength=1)
+        levels = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        block = np.where(
+            filled[:, None], codes[:, None] == levels, counts[levels] / max(filled.sum(), 1)
+        )
+        blocks.append(block * np.sqrt(weight / 2))
+    return blocks
+
+
+def _steps(rows: Floats) -> Floats:
+    """For each column, how far a tied value typically is from the next; 0 if none is tied."""
+    steps = np.zeros(rows.shape[1])
+    for j, column in enumerate(np.sort(rows.T)):
+        starts = np.flatnonzero(np.diff(column, prepend=-np.inf))
+        if 1 < len(starts) < len(column):
+            gaps, counts = np.diff(column[starts]), np.diff(starts, append=len(column))
+            nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+            steps[j] = np.median(np.where(counts > 1, nearest, 0).repeat(counts))
+    return steps

@@ -1,0 +1,244 @@
+"""Chooses the number of clusters, by one principle: cut where few rows lie.
+
+Where the density dips between groups, they are apart, and the answer is the most groups that are.
+Where it dips nowhere, the answer is the split that best keeps neighbours together.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from softmeans_algorithms.analysis.validity import Validity, validity
+from softmeans_algorithms.analysis.ward import Hierarchy, hierarchy
+from softmeans_algorithms.core.arrays import Indices
+from softmeans_algorithms.core.fitting import Start, converge, solve
+from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.space import Space
+from softmeans_algorithms.selection.isosplit import borders, groups_in_views
+from softmeans_algorithms.selection.sample import Sample, group_means, nearest_center, renumbered
+from softmeans_algorithms.selection.structure import has_structure
+
+MOST_AUTOMATIC_CLUSTERS = 128
+_ROWS_A_CLUSTER = 8
+_SMALL_TABLE_CLUSTERS = 8
+_MOST_WITHOUT_STRUCTURE = 6
+_CONTENDERS = 4
+_SMALL_GROUP = 0.005  # As a share of the rows.
+_ALTERNATIVES = 3
+
+# At an elbow this sharp the groups vouch for each other, so that shallower dips will do.
+_SHARP_ELBOW, _SHALLOWEST_DIP = 2.0, 2.0
+_SEPARATE = 3.7  # Halves of a uniform box are 3.5 deviations apart.
+_BEYOND_CHANCE = 5.0  # A mean depth that no search of random rows reaches.
+_SHARPEST_ELBOW = 1000.0
+_ROUGH = {"tolerance": 1e-2, "max_iterations": 15}
+
+
+@dataclass(frozen=True)
+class Candidate(Validity):
+    clusters: int
+    elbow: float
+    separation: float
+    score: float
+    shares: list[float]
+
+
+class Selection(NamedTuple):
+    clusters: int
+    apart: bool
+    counts: range  # Those considered.
+    elbows: list[float]  # One for each of the counts.
+    candidates: list[Candidate]  # The counts that were also fitted, ascending.
+    alternatives: list[Candidate]
+    rows: int
+    fuzzifier: float
+
+
+def automatic_counts(rows: int) -> range:
+    most = max(2, rows // _ROWS_A_CLUSTER, min(rows // 2, _SMALL_TABLE_CLUSTERS))
+    return range(2, min(most, MOST_AUTOMATIC_CLUSTERS) + 1)
+
+
+@dataclass
+class Search:
+    """What can be learned of some points. Each finding is made when it is first asked for."""
+
+    points: Points
+    monitor: Monitor
+    least_share: float = _SMALL_GROUP  # Of the rows, for a group to count.
+    most: int = 0  # The largest count that will be asked about, where that is above the usual.
+
+    any_shape: ClassVar[bool] = False  # Whether the fit can follow long and slanted groups.
+
+    def __post_init__(self) -> None:
+        self._structure: dict[int, bool] = {}
+        self._cuts: dict[int, Indices] = {}
+
+    @cached_property
+    def sample(self) -> Sample:
+        points = self.points
+        if self.least_share < _SMALL_GROUP:
+            # A coreset favours far rows, so it holds small groups that an even sample would miss.
+            coreset = (
+                Space(points).sampled(MOST_AUTOMATIC_CLUSTERS // 2, np.random.default_rng(0)).points
+            )
+            points = points if coreset is points else coreset._replace(weights=np.empty(0))
+        return Sample(points, _ROWS_A_CLUSTER * self.most, self.monitor)
+
+    def is_clear(self, clusters: int) -> bool:
+        """Whether random rows would divide into that many clusters less well than these do."""
+        return self._beats_chance(clusters) or (self.any_shape and self.apart is not None)
+
+    def _beats_chance(self, clusters: int) -> bool:
+        if clusters not in self._structure:
+            self._structure[clusters] = has_structure(self.points, clusters, self.monitor)
+        return self._structure[clusters]
+
+    @cached_property
+    def apart(self) -> Indices | None:
+        """The sample's groups, if any are apart: the most that were found in any view."""
+        sharpest = sorted(self._elbows, key=lambda count: -self._elbows[count])[:_CONTENDERS]
+        found = [self.kmeans(count) for count in sharpest if self._is_sharp(count)]
+        found += groups_in_views(self.sample, self.monitor, any_shape=self.any_shape)
+        best = max(map(self._without_slivers, found), key=np.max)
+        if not best.any():
+            return None
+        deep = np.mean(self._dips(best)) > _BEYOND_CHANCE
+        return best if deep or self._beats_chance(best.max() + 1) else None
+
+    def _is_sharp(self, count: int) -> bool:
+        return (
+            self._refined_elbow(count) > _SHARP_ELBOW
+            and self._tree.cut(count).separation > _SEPARATE
+            and min(self._dips(self.kmeans(count)), default=0) > _SHALLOWEST_DIP
+        )
+
+    def _dips(self, labels: Indices) -> list[float]:
+        return [
+            each.depth for each in borders(self.sample.rows, labels, self.sample.neighbors.nodes)
+        ]
+
+    def kmeans(self, clusters: int) -> Indices:
+        """The sample's labels. There may be fewer clusters, if the distinct rows run out."""
+        if clusters not in self._cuts:
+            self.monitor.report("choosing")
+            centers = self._tree.cut(min(clusters, len(self._tree.scatter))).centers
+            self._cuts[clusters] = renumbered(nearest_center(self.sample.exact, centers))
+        return self._cuts[clusters]
+
+    def count(self, counts: range) -> int:
+        """The best of these counts."""
+        possible = range(counts[0], max(counts[0], min(counts[-1], len(self._tree.scatter))) + 1)
+        apart = 0 if self.apart is None else int(self.apart.max()) + 1
+        if 0 < apart <= possible[-1]:
+            return max(apart, possible[0])
+        best = self._most_cohesive(possible)
+        if self.is_clear(best):
+            return best
+        return self._most_cohesive(possible[: _MOST_WITHOUT_STRUCTURE - 1])
+
+    def selection(self, counts: range, fuzzifier: float | None, *, fit_all: bool) -> Selection:
+        """The best count and its alternatives, with the indices of a rough fit of each."""
+        chosen = self.count(counts)
+        counts = range(counts[0], max(chosen, min(counts[-1], len(self._tree.scatter))) + 1)
+        sides = [
+            self._ranked(side)
+            for side in (range(counts[0], chosen), range(chosen + 1, counts.stop))
+        ]
+        others = [*(side[0] for side in sides if side), *self._ranked(counts)]
+        others = list(dict.fromkeys(each for each in others if each != chosen))[:_ALTERNATIVES]
+
+        space = Space(Points.from_rows(self.sample.exact))
+        apart = self.apart if self.apart is not None and self.apart.max() + 1 == chosen else None
+        rough = FitOptions(chosen, fuzzifier, **_ROUGH)  # type: ignore[arg-type]
+        start = Start(group_means(self.sample.exact, self.kmeans(chosen)), space, 1)
+        rough = replace(rough, fuzzifier=solve(space, start, rough, self.monitor).fuzzifier)
+        candidates = {}
+        for count in dict.fromkeys([chosen, *others, *(counts if fit_all else ())]):
+            if count == chosen or not self.monitor.out_of_time:
+                labels = apart if count == chosen and apart is not None else self.kmeans(count)
+                candidates[count] = self._candidate(space, count, labels, rough)
+        return Selection(
+            clusters=chosen,
+            apart=apart is not None,
+            counts=counts,
+            elbows=[self._elbows.get(count, 1.0) for count in counts],
+            candidates=[candidates[count] for count in sorted(candidates)],
+            alternatives=[candidates[count] for count in sorted(others) if count in candidates],
+            rows=len(self.sample),
+            fuzzifier=rough.fuzzifier or 0.0,
+        )
+
+    def _candidate(self, space: Space, count: int, labels: Indices, rough: FitOptions) -> Candidate:
+        start, fuzzifier = group_means(self.sample.exact, labels), rough.fuzzifier or 0.0
+        centers = converge(space, start, fuzzifier, rough, self.monitor, stage="choosing").run.state
+        indices = validity(space.points, centers, space.assign(centers, fuzzifier)[0], fuzzifier)
+        return Candidate(
+            **vars(indices),
+            clusters=count,
+            elbow=self._elbows.get(count, 1.0),
+            separation=self._tree.cut(min(count, len(self._tree.scatter))).separation,
+            score=self.sample.cohesion(labels),
+            shares=(np.bincount(labels, minlength=count) / len(labels)).tolist(),
+        )
+
+    def _most_cohesive(self, counts: range) -> int:
+        def merit(count: int) -> tuple[bool, float]:
+            labels = self.kmeans(count)
+            return self._without_slivers(labels).max() + 1 == count, self.sample.cohesion(labels)
+
+        return max(sorted({counts[0], *self._ranked(counts)[:_CONTENDERS]}), key=merit)
+
+    def _ranked(self, counts: range) -> list[int]:
+        """By the cohesion of Ward's clusters, which is quick to measure for every count."""
+        return sorted(counts, key=lambda count: -self._ward_cohesions.get(count, -1))
+
+    @cached_property
+    def _ward_cohesions(self) -> dict[int, float]:
+        leaves = nearest_center(self.sample.exact, self._tree.leaves.means)
+        cohesions = self.sample.merged_cohesions(leaves, self._tree.owners)
+        return dict(enumerate(cohesions.tolist(), 1))
+
+    def _without_slivers(self, labels: Indices) -> Indices:
+        """The rows of groups that are too small to count join the nearest of the others."""
+        sizes = np.bincount(labels)
+        kept = np.flatnonzero(sizes >= min(self.least_share * len(labels), sizes.max()))
+        if len(kept) == len(sizes):
+            return labels
+        nearest = kept[
+            nearest_center(self.sample.exact, group_means(self.sample.exact, labels)[kept])
+        ]
+        return renumbered(np.where(np.isin(labels, kept), labels, nearest))
+
+    @cached_property
+    def _tree(self) -> Hierarchy:
+        most = max(self.most, automatic_counts(len(self.sample))[-1])
+        points = Points.from_rows(self.sample.exact)
+        return hierarchy(points, most, np.random.default_rng(0), self.monitor)
+
+    @cached_property
+    def _elbows(self) -> dict[int, float]:
+        """How many times more, in logs, the last cluster cut the scatter than one more would."""
+        scatter, most = self._tree.scatter, max(self.most, automatic_counts(len(self.sample))[-1])
+        return {
+            count: self._elbow(*scatter[count - 2 : count + 1])
+            for count in range(2, min(most + 1, len(scatter)))
+        }
+
+    def _refined_elbow(self, count: int) -> float:
+        """Ward's merges are greedy, so one fall may only be making up for an earlier mistake."""
+        self._elbows[count] = self._elbow(
+            *(self._tree.cut(count + step).scatter for step in (-1, 0, 1))
+        )
+        return self._elbows[count]
+
+    def _elbow(self, before: float, at: float, after: float) -> float:
+        rounding = 1e-12 * self._tree.scatter[0] + 1e-300
+        fall = math.log((before + rounding) / (at + rounding))
+        following = math.log((at + rounding) / (after + rounding))
+        return min(max(fall, 0.0) / max(following, 1e-12), _SHARPEST_ELBOW)
