@@ -1,11 +1,13 @@
-FROM python:3.12-slim AS build
+ARG BASE=python:3.12-slim
+
+FROM $BASE AS build
 RUN python -m venv /opt/softmeans
 COPY . /source
 RUN /opt/softmeans/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 RUN NUMBA_CACHE_DIR=/opt/kernels /opt/softmeans/bin/python -c \
     "from softmeans.operations.warm_up import warm_up; warm_up()" && chmod -R a+rX /opt/kernels
 
-FROM python:3.12-slim
+FROM $BASE
 COPY --from=build /opt /opt
 RUN useradd --uid 10001 --home-dir /data softmeans && install -d -o softmeans /data
 USER 10001

@@ -1,4 +1,4 @@
-# Two API nodes and two workers that share Postgres and an S3 store.
+# An API node of two processes, and two workers, which share Postgres and an S3 store.
 #
 #     SOFTMEANS_API_KEYS=... POSTGRES_PASSWORD=... S3_SECRET=... docker compose up --build
 
@@ -10,6 +10,7 @@ x-shared-settings: &shared-settings
   <<: *s3-keys
   AWS_ENDPOINT: http://s3:8333
   PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
+  SOFTMEANS_API_KEYS: ${SOFTMEANS_API_KEYS:?choose a key}
   SOFTMEANS_DATABASE_URL: postgresql://softmeans@postgres/softmeans
   SOFTMEANS_STORAGE_URL: s3://softmeans
 
@@ -25,18 +26,16 @@ x-node: &node
 services:
   api:
     <<: *node
-    deploy: { replicas: 2 }
-    ports: ["127.0.0.1:8000-8001:8000"]
+    command: [serve, --host, 0.0.0.0, --processes, "2"]
+    ports: ["127.0.0.1:8000:8000"]
     environment:
       <<: *shared-settings
-      SOFTMEANS_API_KEYS: ${SOFTMEANS_API_KEYS:?every API node needs the same keys}
       SOFTMEANS_WORKERS: 0
 
   worker:
     <<: *node
     deploy: { replicas: 2 }
-    command: [worker]
-    healthcheck: { disable: true } # It serves no HTTP.
+    command: [worker, --host, 0.0.0.0, --port, "8000"] # For its probes and metrics.
     environment: *shared-settings
 
   postgres:
