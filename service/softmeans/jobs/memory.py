@@ -5,6 +5,7 @@ cache is emptied first; then work waits, and in the end a request is refused.
 """
 
 import ctypes
+import gc
 import mmap
 import sys
 import threading
@@ -95,6 +96,7 @@ class MemoryBudget:
         while self.is_short and self.cache.make_room():  # It may be another process that waits.
             pass
         if self._freed and time.monotonic() - self._freed_at > _QUIET_SECONDS:
+            gc.collect()  # Libraries' small cycles pin the pages that they lie in.
             self._trim()
 
     def _set(self, held: "Reservation", size: int) -> None:
