@@ -94,8 +94,6 @@ def side_by_side(server: Server, theirs: int, rng: np.random.Generator) -> Itera
         yield [peer, *under_load([theirs], [fit_call(f"/{peer}", rows) for rows in tables])]
     calls = [fit_call(FCM, rows) for rows in tables]
     yield ["softmeans", *under_load([server.port], calls)]
-    with Server(server.data_dir.parent / "second", data_dir=server.data_dir) as second:
-        yield ["softmeans, two nodes", *under_load([server.port, second.port], calls)]
     large = blobs(500_000, COLUMNS, CLUSTERS, rng)[0]
     endless = fit_call(f"{FCM}?wait=0", large, tolerance=0, max_iterations=100_000)
     job = orjson.loads(Connection(server.port).send(endless).body)["id"]

@@ -1,7 +1,11 @@
-"""How a server starts, answers while it is busy, and refuses what is too large."""
+"""How a server starts, answers while it is busy, scales, and refuses what is too large.
+
+python -m benchmarks.serving [requests] [flushes]  # Only those tables.
+"""
 
 import gzip
 import statistics
+import sys
 import tempfile
 import threading
 import time
@@ -13,7 +17,8 @@ import numpy as np
 import orjson
 import psutil
 
-from benchmarks.measuring import blobs, median_seconds, print_table
+from benchmarks import baseline
+from benchmarks.measuring import REGIMES, blobs, median_seconds, print_table
 from benchmarks.wire import Call, Connection, multipart, post
 from softmeans.json_text import json_bytes
 from tests.servers import Server
@@ -104,10 +109,61 @@ def refusals(server: Server) -> Iterator[tuple[object, ...]]:
         yield name, *answers[0], max(memory)
 
 
+def requests_a_second(folder: Path, rng: np.random.Generator) -> Iterator[tuple[object, ...]]:
+    """Small stored fits, beside the fastest fuzzy package behind stock FastAPI."""
+    aparts = np.resize(list(REGIMES.values()), baseline.CLIENTS)
+    tables = [blobs(300, baseline.COLUMNS, baseline.CLUSTERS, rng, apart)[0] for apart in aparts]
+
+    def load(port: int, path: str) -> list[float]:
+        calls = [baseline.fit_call(path, rows) for rows in tables]
+        Connection(port).send(calls[0])
+        return baseline.under_load([port], calls)
+
+    with baseline.stock_server() as port:
+        theirs = max(load(port, f"/{peer}") for peer in baseline.PEERS)
+    yield "the baseline", *theirs, 1
+    for processes in ("1", "2"):
+        with Server(folder, command=("serve", "--processes", processes)) as server:
+            ours = load(server.port, FCM)
+        yield f"--processes {processes}", *ours, ours[0] / theirs[0]
+
+
+def cost_of_flushing(folder: Path, rng: np.random.Generator) -> Iterator[tuple[object, ...]]:
+    """The two servers take turns, so that both meet the same noise."""
+    call = post(FCM, data=blobs(300, 4, 3, rng)[0], clusters=3)
+    with Server(folder / "a", sync_writes=False) as unflushed, Server(folder / "b") as flushed:
+        for clients in (1, 16):
+            rounds = [
+                [_seconds_a_call(each.port, call, clients) for each in (unflushed, flushed)]
+                for _ in range(15)
+            ]
+            ratio = statistics.median(after / before for before, after in rounds)
+            yield clients, *(1000 * np.median(rounds, axis=0)), ratio
+
+
+def _seconds_a_call(port: int, call: Call, clients: int, calls: int = 96) -> float:
+    def send(connection: Connection) -> None:
+        for _ in range(calls // clients):
+            connection.send(call)
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(send, [Connection(port) for _ in range(clients)]))
+    return (time.perf_counter() - began) / calls
+
+
 def main() -> None:
-    rng = np.random.default_rng()
+    rng, only = np.random.default_rng(), sys.argv[1:]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
+        if "requests" in only or not only:
+            header = ["16 clients", "Requests a second", "p99 ms", "× the baseline"]
+            print_table(header, requests_a_second(folder, rng))
+        if "flushes" in only or not only:
+            header = ["Clients", "A small fit unflushed, ms", "Flushed", "Ratio"]
+            print_table(header, cost_of_flushing(folder, rng))
+        if only:
+            return
         with Server(folder) as server:
             header = ["/healthz, ms", "Predict one row, ms", "Twice /healthz plus 1 ms"]
             print_table(header, round_trips(server, rng))

@@ -19,9 +19,9 @@ from softmeans.tables.text import as_text
 from softmeans.work import DROPPED_LABEL, Clustering
 from softmeans_algorithms.core.arrays import Floats, Indices
 
-_BATCH_CELLS = 1 << 19
+_BATCH_BYTES = 32 << 20
 # A batch, as a frame, as written, and in the connection.
-_BYTES_A_CELL = defaultdict(lambda: 64, json=128, npy=24)
+_BYTES_A_CELL: dict[str, int] = defaultdict(lambda: 64, json=256, csv=96, npy=32)
 _BYTES_A_SCANNED_ROW = 16
 _FIGURE_BYTES = 40 << 20
 _LABEL_TYPES = ("category", "tags", "id")
@@ -89,9 +89,11 @@ def file_of(
     first_row = results.arrays(slice(0, 1))
     empty = _frame(results, first_row, slice(0, 1), options).clear()
     row_cells = empty.width + results.cells_read
-    batch_rows = max(1, _BATCH_CELLS // row_cells)
+    name = options.format or "json"
+    row_bytes = row_cells * _BYTES_A_CELL[name]
+    batch_rows = max(1, _BATCH_BYTES // row_bytes)
     frames = _frames(results, rows, batch_rows, options) if len(rows) else iter([empty])
-    match name := options.format or "json":
+    match name:
         case "json":
             chunks = writing.json_chunks(frames, head)
         case "csv":
@@ -109,7 +111,7 @@ def file_of(
             )
             chunks = writing.npy_chunks(blocks, (len(rows), first_row["memberships"].shape[1]))
     span = len(rows) if isinstance(rows, range) else results.table.rows
-    memory = min(batch_rows, span) * row_cells * _BYTES_A_CELL[name]
+    memory = min(batch_rows, span) * row_bytes
     return Download(writing.MEDIA_TYPES[name], f".{name}", chunks, memory)
 
 

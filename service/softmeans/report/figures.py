@@ -1,5 +1,6 @@
 """What the report's cards and its table of centers say."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -36,7 +37,7 @@ class Styles:
     """Writes values as their columns call for."""
 
     def __init__(self, model: ModelDocument, table: Table) -> None:
-        self._table = table
+        self._table = weakref.proxy(table)  # Jinja keeps what it is given in a cycle.
         self._types = {feature.name: feature.type for feature in model.encoding.features}
 
     def __call__(self, column: str, value: float | str | None, gap: float | None) -> str:
