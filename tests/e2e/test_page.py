@@ -176,6 +176,12 @@ def test_errors_stand_beside_their_cause(page, server):
     page.goto(server.url)
     page.locator("#file").set_input_files(export() | {"buffer": b""})
     expect(page.locator("#table .error")).to_contain_text("empty")
+    page.locator("#file").set_input_files(export() | {"buffer": b"a,b,c\n1,2,3\n4,5\n6,7,8\n9,1,2"})
+    press(page, "Short rows")  # The message's name for `pad_rows`.
+    page.locator(":focus").select_option("End in blanks")
+    press(page, "Read it again")
+    expect(page.locator("#file-facts")).to_contain_text("4 rows")
+
     page.locator("#file").set_input_files(export())
     page.get_by_label("Read customer as").select_option("number")
     press(page, "Find clusters")

@@ -34,7 +34,7 @@ let columns = []; // Each is a column's report, with the user's `ticked`, `readi
 export function showColumns(dataset, options) {
   const declared = new Map(Object.entries(options.column_types ?? {}));
   const transforms = new Map(Object.entries(options.transforms ?? {}));
-  const excluded = new Set(options.exclude);
+  const [excluded, features] = [new Set(options.exclude), options.features && new Set(options.features)];
   columns = dataset.columns.map((column) => {
     const type = declared.get(column.name);
     const reading =
@@ -42,11 +42,12 @@ export function showColumns(dataset, options) {
       (Array.isArray(type) && "ordered levels") ||
       keyOf(TRANSFORMS, transforms.get(column.name)) ||
       keyOf(READINGS, type);
+    const isUsual = reading ? !NEVER_USED.includes(reading) : column.used;
     return {
       ...column,
       reading,
-      levels: Array.isArray(type) ? type.join(" < ") : "",
-      ticked: !excluded.has(column.name) && (reading ? !NEVER_USED.includes(reading) : column.used),
+      levels: Array.isArray(type) ? type.join("\n") : "",
+      ticked: features?.has(column.name) ?? (!excluded.has(column.name) && isUsual),
       doubts: dataset.warnings.filter((each) => each.column === column.name && !column.note),
     };
   });
@@ -65,7 +66,7 @@ export function columnOptions() {
   const options = {
     exclude: names((each) => !each.ticked && (each.used || each.reading) && !NEVER_USED.includes(each.reading)),
     column_types: byName(({ reading, levels }) =>
-      reading === "ordered levels" ? levels.split("<").map((level) => level.trim()) : READINGS[reading],
+      reading === "ordered levels" ? levels.trim().split(/\s*\n\s*/) : READINGS[reading],
     ),
     transforms: byName((each) => each.ticked && TRANSFORMS[each.reading]),
     weight_column: names((each) => each.reading === "row weight")[0],
@@ -114,10 +115,11 @@ function line(column) {
     new Option(found, ""),
     ...Object.keys(READINGS).filter((each) => each !== found || each === column.reading).map((each) => new Option(each)),
   );
-  const levels = element("input", {
+  const levels = element("textarea", {
     className: "levels",
+    rows: 4,
     value: column.levels,
-    placeholder: "Lowest first, such as: never < sometimes < often",
+    placeholder: "A level on each line, lowest first",
     ariaLabel: `The levels of ${column.name}, lowest first`,
     oninput: () => (column.levels = levels.value),
   });

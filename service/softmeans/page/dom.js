@@ -11,8 +11,21 @@ export function element(tag, properties, ...children) {
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** A message of the API, in which options stand between backticks. */
-export const worded = (message) =>
-  message.split(/`([^`]*)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+export const worded = (message) => message.split(/`([^`]*)`/).map((part, at) => (at % 2 ? option(part) : part));
+
+/** If the page has a control for the option, its label, which leads to it. */
+function option(name) {
+  const control = $(`#setup [name="${CSS.escape(name)}"]`);
+  if (name === "column_types") return "the list of columns";
+  if (!control || control.closest("[hidden]")) return element("code", {}, name);
+  const label = control.labels[0].firstChild.textContent.trim();
+  return element("button", { type: "button", className: "link", onclick: () => reveal(control) }, label);
+}
+
+function reveal(control) {
+  control.closest("details")?.setAttribute("open", "");
+  control.focus();
+}
 
 export function showWarnings(list, warnings) {
   list.replaceChildren(...warnings.map((each) => element("li", {}, ...worded(each.message))));
@@ -79,11 +92,10 @@ function showError(error, status, blame) {
   const message = element("p", { id: "error", className: "error", role: "alert" }, ...worded(error.message));
   const control = error.errors?.map(blame).find(Boolean);
   if (!control) return status.append(message);
-  control.closest("details")?.setAttribute("open", "");
   control.closest("li, label").append(message);
   control.setAttribute("aria-invalid", "true");
   control.setAttribute("aria-describedby", message.id);
-  control.focus();
+  reveal(control);
   message.scrollIntoView({ block: "center" });
 }
 

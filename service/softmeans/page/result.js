@@ -118,7 +118,7 @@ $("#recount").onsubmit = (event) => {
 
 $("#change").onclick = () => {
   const { parameters, columns } = job.result;
-  const exclude = columns.filter((each) => !each.used).map((each) => each.name);
-  addEventListener("hashchange", () => reopen(dataset, { ...parameters, exclude }), { once: true });
+  const features = columns.filter((each) => each.used).map((each) => each.name);
+  addEventListener("hashchange", () => reopen(dataset, { ...parameters, features }), { once: true });
   location.hash = "";
 };
