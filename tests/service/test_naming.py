@@ -50,8 +50,13 @@ def test_traits_are_said_in_the_words_of_their_columns(profiles):
 
 
 def test_namesakes_are_told_apart_by_where_they_differ(profiles):
-    size = np.repeat([0.5, 80.5, 100.2], [100, 10, 10])
-    assert names(profiles({"size": size})) == ["low size", "size near 80.5", "size near 100"]
+    size = np.repeat([0.5, 80.3, 100.2], [100, 10, 10])
+    assert names(profiles({"size": size})) == ["low size", "size near 80", "size near 100"]
+
+
+def test_a_cluster_between_two_others_is_middling(profiles):
+    price = np.array([10.5, 40.5, 100.5])[GROUP]
+    assert names(profiles({"price": price})) == ["low price", "middling price", "high price"]
 
 
 def test_many_clusters_all_get_their_own_names(profiles, rng):
@@ -88,6 +93,12 @@ def test_embeddings_are_named_by_their_text_or_a_typical_row(profiles, rng):
     plain = profiles(columns)
     assert "emb_" not in plain[0]["description"]
     assert names(plain) == [f"like row {each['typical_rows'][0]}" for each in plain]
+
+
+def test_a_long_questionnaire_is_not_taken_for_an_embedding(profiles, rng):
+    answers = rng.integers(1, 5, size=(3, 50))[GROUP] + rng.integers(2, size=(120, 50))
+    found = profiles({f"Q{place}": each for place, each in enumerate(answers.T)})
+    assert all(each["traits"][0]["column"] in each["name"] for each in found)
 
 
 def test_a_column_that_few_rows_fill_in_says_so_and_does_not_lead(profiles, rng):

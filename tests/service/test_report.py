@@ -15,7 +15,6 @@ MARKUP = "</style><b id=x>$\\frac{&\x07名"
 ALWAYS = {"map", "profiles", "centers", "fit", "columns"}
 BY_FIELD = {
     "selection": "selection",
-    "warnings": "warnings",
     "viewpoints": "viewpoints",
     "fuzzy_centers": "fuzzy-centers",
     "feature_weights": "feature-weights",
@@ -75,7 +74,7 @@ def test_each_algorithms_report_has_the_sections_for_its_result(report_of, opene
     result, html = report_of(f"/v1/cluster/{name}", METHODS[name].example)
     page = opened(html)
     sections = page.evaluate("[...document.querySelectorAll('section')].map(each => each.id)")
-    assert set(sections) - {"curves"} == ALWAYS | {
+    assert set(sections) - {"curves", "warnings"} == ALWAYS | {
         BY_FIELD[each] for each in BY_FIELD if result.get(each)
     }
     descriptions = page.locator(".card > p").all_inner_texts()
@@ -93,6 +92,12 @@ def test_users_text_stays_text(report_of, opened):
     assert page.locator("#x, script").count() == 0
     for place in (".card h3", ".traits", ".facts", "#centers", "#viewpoints", "#columns"):
         assert "<b id=x>" in page.locator(place).first.inner_text()
+
+
+def test_warnings_are_shown_and_a_lack_of_structure_comes_first(report_of, opened):
+    page = opened(report_of(FCM, {"data": [[None, 0.5], *G.random((300, 2)).tolist()]})[1])
+    assert "no clear cluster structure" in page.locator("header").inner_text()
+    assert "blanks" in page.locator("#warnings").inner_text()
 
 
 def test_noise_rows_are_not_clearly_placed(report_of):

@@ -13,7 +13,8 @@ from softmeans_algorithms.core.arrays import Floats
 Layout: TypeAlias = Literal["facts", "curve", "vector"]
 
 _FEWEST_STEPS = 4
-_SHORTEST_VECTOR = 32
+_SHORTEST_VECTOR = 48
+_WIDEST_RATING = 10
 _MOSTLY = 0.8
 # The least correlation of neighbouring steps. The more steps a curve has, the closer they lie.
 _SMOOTH, _VERY_SMOOTH = 0.3, 0.75
@@ -25,14 +26,15 @@ _COUNTER = re.compile(
 _TITLE = re.compile(r"title|name|headline|subject", re.IGNORECASE)
 
 
-def layout_of(encoding: Encoding, centers: Floats) -> Layout:
-    """From the features' names, such as `week_1`, and where the clusters lie on them."""
+def layout_of(table: Table, encoding: Encoding, centers: Floats) -> Layout:
+    """From the features' names, such as `week_1`, and the scaled centers."""
     names = [feature.name for feature in encoding.features if feature.type == "number"]
     if len(names) < max(_FEWEST_STEPS, _MOSTLY * len(encoding.features)):
         return "facts"
     if encoding.scale == "rows":
         return "curve"
-    if len(names) < _SHORTEST_VECTOR and all(each.part for each in encoding.features):
+    positions = sum(each.type == "number" and each.part is not None for each in encoding.features)
+    if _MOSTLY * len(names) <= positions < _SHORTEST_VECTOR:
         return "vector"
     sample = names[:: 1 + len(names) // _SHORTEST_VECTOR]
     if max(Counter(_COUNTER.sub("#", name) for name in sample).values()) < _MOSTLY * len(sample):
@@ -41,6 +43,9 @@ def layout_of(encoding: Encoding, centers: Floats) -> Layout:
     smoothness = (steps[:, 1:] * steps[:, :-1]).mean() / max(np.square(steps).mean(), 1e-300)
     if len(names) < _SHORTEST_VECTOR:
         return "curve" if smoothness > _SMOOTH else "facts"
+    spans = (whole_range(table, name) for name in sample)
+    if all(span and span[1] - span[0] <= _WIDEST_RATING for span in spans):
+        return "facts"  # A long questionnaire.
     return "curve" if smoothness > _VERY_SMOOTH else "vector"
 
 

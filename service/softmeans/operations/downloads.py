@@ -23,7 +23,7 @@ _BATCH_BYTES = 32 << 20
 # A batch, as a frame, as written, and in the connection.
 _BYTES_A_CELL: dict[str, int] = defaultdict(lambda: 64, json=256, csv=96, npy=32)
 _BYTES_A_SCANNED_ROW = 16
-_FIGURE_BYTES = 40 << 20
+_FIGURE_BYTES = 64 << 20
 _LABEL_TYPES = ("category", "tags", "id")
 _STEMS = {"memberships": "membership", "distances": "distance"}
 

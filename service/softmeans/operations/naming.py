@@ -23,7 +23,7 @@ Name: TypeAlias = dict[str, str]
 
 _TRAITS_IN_A_SENTENCE = 3
 _TRAITS_IN_A_NAME = 2
-_ROUNDS_OF_CONTRAST = 2
+_ROUNDS_OF_CONTRAST = 3
 _LONGEST_EXAMPLE = 40
 _VERY = 1.5  # Standard deviations.
 _SOMEWHAT = 0.5
@@ -44,10 +44,15 @@ def subject_of(cluster: int, size: int, rows: int) -> str:
 class Wording:
     """Says traits in the words that suit their columns."""
 
-    def __init__(self, table: Table, features: list[Feature]) -> None:
+    def __init__(
+        self, table: Table, features: list[Feature], traits: list[list[ColumnSummary]]
+    ) -> None:
         self._table = table
         self._features = {feature.name: feature for feature in features}
         self._label = Labels(itertools.chain(table.names, self._features))
+        self._effects = defaultdict(list)
+        for trait in itertools.chain(*traits):
+            self._effects[trait["column"]].append(trait["effect"])
 
     def predicate(self, traits: list[ColumnSummary], reach: float | None) -> str:
         """`traits` come strongest first, and `reach` is from `reaches`."""
@@ -93,7 +98,9 @@ class Wording:
             level, share = ("1", value) if trait["effect"] > 0 else ("0", 1 - value)
         if level is not None:
             return f"{label}: {'often ' if isinstance(share, float) and share < 0.5 else ''}{level}"
-        is_middling = abs(trait["effect"]) < SMALLEST_EFFECT
+        effect = trait["effect"]
+        is_outdone = any(other * effect > 2 * effect**2 for other in self._effects[column])
+        is_middling = abs(effect) < (_SOMEWHAT if is_outdone else SMALLEST_EFFECT)
         return f"{'middling' if is_middling else self._direction(trait)} {label}"
 
     def figures(self, traits: list[ColumnSummary]) -> list[str]:
@@ -103,8 +110,16 @@ class Wording:
             return [self.phrase(trait) for trait in traits]
         numbers = [value for value in values if isinstance(value, float)]
         gap = max(numbers, default=0) - min(numbers, default=0)
-        years = holds_years(self._table, column)
-        return [f"{self._label(column)} near {number(each, gap, years)}" for each in values]
+        if 1e-5 < gap < 1e15:
+            # So coarse that clusters which hardly differ here are still namesakes.
+            places = -math.floor(math.log10(gap / 4))
+            commas = "" if holds_years(self._table, column) else ","
+            style = f"z{commas}.{max(places, 0) if commas else 0}f"
+            values = [
+                format(round(each, places), style) if isinstance(each, float) else each
+                for each in values
+            ]
+        return [f"{self._label(column)} near {number(each, gap)}" for each in values]
 
     def _clause(self, trait: ColumnSummary) -> str:
         label, effect = self._label(trait["column"]), abs(trait["effect"])

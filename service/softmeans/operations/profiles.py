@@ -32,7 +32,7 @@ class _Comparison:
         self, features: list[Feature], points: Points, labels: Codes, sizes: Indices
     ) -> None:
         self._features, self._sizes = features, sizes
-        self._means, overall, self.effects, self._filled = contrasts(points, labels, len(sizes))
+        self._means, overall, self._effects, self._filled = contrasts(points, labels, len(sizes))
         self._numbers = points.dimensions
         self._levels = list(itertools.pairwise((self._numbers + points.level_starts).tolist()))
         self._values = np.concatenate((self._means, overall[None]))
@@ -41,13 +41,13 @@ class _Comparison:
         for at, period in circles(numeric).items():
             # The cosine speaks for the pair, signed by the shorter way from the overall value.
             later = (self._values[:-1, at] - self._values[-1, at]) % period < period / 2
-            size = np.hypot(self.effects[:, at], self.effects[:, at + 1]) / np.sqrt(2)
-            self.effects[:, at], self.effects[:, at + 1] = np.where(later, size, -size), 0
+            size = np.hypot(self._effects[:, at], self._effects[:, at + 1]) / np.sqrt(2)
+            self._effects[:, at], self._effects[:, at + 1] = np.where(later, size, -size), 0
 
     def traits(self) -> list[list[ColumnSummary]]:
         """The strongest differences. A category offers its most over-represented level."""
-        places = self._places(self.effects)
-        strengths = np.abs(self.effects[np.arange(len(places))[:, None], places])
+        places = self._places(self._effects)
+        strengths = np.abs(self._effects[np.arange(len(places))[:, None], places])
         # A column that few of the cluster's rows have filled in says little about it.
         merits = np.where(strengths >= SMALLEST_EFFECT, strengths * self._filled.T, -1)
         ranked = (-merits).argsort(axis=1, kind="stable")[:, :_MOST_TRAITS].tolist()
@@ -64,15 +64,15 @@ class _Comparison:
 
     def extremes(self) -> list[list[ColumnSummary]]:
         """The number on which each cluster stands lowest, and that on which it stands highest."""
-        places, effects = self._places(self.effects), self.effects[:, : self._numbers]
+        places, effects = self._places(self._effects), self._effects[:, : self._numbers]
         ends = zip(effects.argmin(axis=1).tolist(), effects.argmax(axis=1).tolist(), strict=True)
         return [self._summaries(cluster, own, places) for cluster, own in enumerate(ends)]
 
     def widest(self, clusters: list[int]) -> list[ColumnSummary]:
         """For each of these clusters, the one feature on which they differ most."""
-        place = int(np.ptp(self.effects[clusters], axis=0).argmax())
+        place = int(np.ptp(self._effects[clusters], axis=0).argmax())
         index = min(place, self._numbers) + sum(end <= place for _, end in self._levels)
-        places = self._places(self.effects)
+        places = self._places(self._effects)
         return [self._summaries(cluster, [index], places)[0] for cluster in clusters]
 
     def _places(self, merits: Floats) -> Indices:
@@ -99,7 +99,7 @@ class _Comparison:
                     "level": level,
                     "value": value,
                     "overall": overall,
-                    "effect": self.effects.item(cluster, place),
+                    "effect": self._effects.item(cluster, place),
                 }
             )
             if (rows := self._filled.item(index, cluster)) < _NEARLY_ALL * self._sizes.item(
@@ -132,8 +132,8 @@ def profiles(
     left_out = _left_out(table, encoded, every_label, weights, found.sizes)
     sums = totals(table, every_label, weights, clusters)
 
-    wording, reach = Wording(table, features), reaches(encoded.points, labels, traits)
-    layout = layout_of(encoded.encoding, comparison.effects)
+    wording, reach = Wording(table, features, traits), reaches(encoded.points, labels, traits)
+    layout = layout_of(table, encoded.encoding, partition.centers)
     predicates = [wording.predicate(own, reach.get(cluster)) for cluster, own in enumerate(traits)]
     if layout == "vector":
         drafts, predicates = likenesses(table, every_label, typical, encoded.id_column)

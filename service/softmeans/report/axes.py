@@ -35,6 +35,7 @@ class Axis(NamedTuple):
     high: float
     ticks: Sequence[Tick] = ()
     title: str = ""
+    upright: bool = False
 
     def place(self, values: Floats | float) -> Floats:
         shares: Floats = (np.asarray(values) - self.low) / (self.high - self.low)
@@ -52,11 +53,11 @@ class Plot(NamedTuple):
     paths: list[Path]
 
 
-def spanning(values: Floats, title: str = "") -> Axis:
+def spanning(values: Floats, title: str = "", *, upright: bool = False) -> Axis:
     """With a margin, and no ticks."""
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     margin = max(_MARGIN * (high - low), 1e-12 * abs(low)) or 1
-    return Axis(low - margin, high + margin, title=title)
+    return Axis(low - margin, high + margin, title=title, upright=upright)
 
 
 def with_ticks(axis: Axis, candidates: Iterable[tuple[float, str]]) -> Axis:
@@ -64,15 +65,15 @@ def with_ticks(axis: Axis, candidates: Iterable[tuple[float, str]]) -> Axis:
     ticks: list[Tick] = []
     for value, label in candidates:
         new = Tick(float(axis.place(value)), short(label, _LONGEST_TICK))
-        if 0 <= new.at <= 1 and not any(_crowd(new, old) for old in ticks):
+        if 0 <= new.at <= 1 and not any(_crowd(new, old, axis.upright) for old in ticks):
             ticks.append(new)
     return axis._replace(ticks=sorted(ticks))
 
 
-def _crowd(one: Tick, other: Tick) -> bool:
+def _crowd(one: Tick, other: Tick, upright: bool) -> bool:
     (_, end), (start, _) = sorted(map(_extent, (one, other)))
-    is_near = start - end < _GUTTER / NARROWEST or abs(one.at - other.at) < _LEAST_GAP
-    return is_near or one.label == other.label
+    touch = not upright and start - end < _GUTTER / NARROWEST
+    return touch or abs(one.at - other.at) < _LEAST_GAP or one.label == other.label
 
 
 def _extent(tick: Tick) -> tuple[float, float]:
@@ -87,8 +88,8 @@ def anchor(tick: Tick) -> str:
     return "start" if tick.at < reach else "end" if tick.at > 1 - reach else "middle"
 
 
-def number_axis(axis: Axis, *, whole: bool = False, years: bool = False) -> Axis:
-    return with_ticks(axis, _round_numbers(axis.low, axis.high, whole or years, years))
+def number_axis(axis: Axis, *, whole: bool = False) -> Axis:
+    return with_ticks(axis, _round_numbers(axis.low, axis.high, axis.upright, whole, False))
 
 
 def feature_axis(axis: Axis, feature: Feature, *, years: bool = False) -> Axis:
@@ -100,17 +101,21 @@ def feature_axis(axis: Axis, feature: Feature, *, years: bool = False) -> Axis:
     if feature.type != "number":
         candidates = [(value, str(decode_value(feature, value))[:10]) for value in own[1::2]]
     elif middle - low > 0.4 * (high - low):
-        candidates = _round_numbers(low, high, years, years)
+        candidates = _round_numbers(low, high, axis.upright, years, years)
     else:  # A log scale.
         top = math.floor(math.log10(max(abs(low), abs(high))))
-        values = [step * 10.0**power for step in (1, 3, -1) for power in range(top, top - 9, -1)]
+        values = [
+            step * 10.0**power for step in (1, 5, 2, 3, -1) for power in range(top, top - 9, -1)
+        ]
         candidates = [(value, f"{value:,.12g}".replace("-", "−")) for value in (0.0, *values)]
     return with_ticks(axis, ((float(scaled(feature, value)), label) for value, label in candidates))
 
 
-def _round_numbers(low: float, high: float, whole: bool, years: bool) -> list[tuple[float, str]]:
+def _round_numbers(
+    low: float, high: float, upright: bool, whole: bool, years: bool
+) -> list[tuple[float, str]]:
     """Multiples of 1, 2 or 5 times a power of ten, as many as a narrow plot has room for."""
-    letters = max(len(number(end, high - low)) for end in (low, high))
+    letters = 0 if upright else max(len(number(end, high - low)) for end in (low, high))
     least = (high - low) * max((letters * _LETTER + _GUTTER) / NARROWEST, _LEAST_GAP * 1.01)
     least = min(least, (high - low) / 2)
     power = math.floor(math.log10(max(least, whole)))

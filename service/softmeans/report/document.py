@@ -52,7 +52,7 @@ def render(clustering: Clustering, model: ModelDocument, table: Table, points: P
     labels = clustering.row_arrays["labels"]
     largest = np.argsort(np.negative(result["sizes"]), kind="stable").tolist()
     shown = sorted(largest[:_MOST_CLUSTERS])
-    sample, layout = Sample.of(clustering, points), layout_of(model.encoding, model.centers)
+    sample, layout = Sample.of(clustering, points), layout_of(table, model.encoding, model.centers)
     is_vector = layout == "vector"
 
     in_full: dict[str, str] = {}  # What was cut short, as the templates come upon it.

@@ -93,7 +93,7 @@ def draw_map(
         targets = {cluster: given[cluster] for cluster in numbered}
     inside = _in_frame(view.placed, targets)
     framed = np.vstack([view.placed[inside], *targets.values()])
-    x, y = (spanning(each) for each in framed.T)
+    x, y = spanning(framed[:, 0]), spanning(framed[:, 1], upright=True)
     if view.kind == "columns":
         x, y = _column_axes([x, y], model, table, label or str)
     elif view.directions is not None and label:
@@ -119,7 +119,8 @@ def _coordinates(sample: Sample, model: ModelDocument) -> tuple[Floats, Floats, 
     numbers, centers = points.numbers(), model.centers[:, : points.dimensions]
     if points.has_blanks:  # A blank is drawn where the row's cluster is.
         numbers = np.where(np.isnan(numbers), centers[sample.labels], numbers)
-    rows, middles, names = [numbers], [centers], [feature.name for feature in encoding.numeric]
+    rows, middles = [numbers], [centers]
+    names = [feature.source if feature.wraps else feature.name for feature in encoding.numeric]
     most = min(_MOST_LEVELS, 1 + _MOST_LEVEL_COORDINATES // max(len(points.codes), 1))
     blocks = level_shares(encoding, model.centers).items()
     for codes, (name, shares) in zip(points.codes, blocks, strict=True):
@@ -167,7 +168,7 @@ def _column_axes(
         for axis, feature in zip(axes, model.encoding.features, strict=False)
     ]
     shares = ((share, f"{share:.0%}") for share in (1, 0.75, 0.5, 0.25))
-    return [*named, with_ticks(Axis(0, 1.04, title="membership"), shares)][:2]
+    return [*named, with_ticks(Axis(0, 1.04, title="membership", upright=True), shares)][:2]
 
 
 def _leading(names: list[str], direction: Floats, label: Callable[[str], str]) -> str:

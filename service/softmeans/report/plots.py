@@ -40,7 +40,7 @@ def curves(
         for each in (sample.points.numbers(), model.centers)
     )
     bulk = np.nanquantile(rows, [0.002, 0.998])
-    y = feature_axis(spanning(np.append(centers[shown], bulk)), steps[0])
+    y = feature_axis(spanning(np.append(centers[shown], bulk), upright=True), steps[0])
     last = len(steps) - 1
     order = [0, last, last // 2, *range(last)]
     x = with_ticks(Axis(0, last), ((step, label(steps[step].name)) for step in order))
@@ -92,5 +92,6 @@ def convergence(trace: list[TraceEntry]) -> Plot | None:
         return None
     x = number_axis(spanning(passes, "pass"), whole=True)
     # A fit that starts at its answer must not have its last digits blown up into a cliff.
-    y = number_axis(spanning(np.append(objectives, objectives[-1] * np.array([0.996, 1.004]))))
+    framed = np.append(objectives, objectives[-1] * np.array([0.996, 1.004]))
+    y = number_axis(spanning(framed, upright=True))
     return Plot(x, y, [Path("trace", line(x.place(passes), y.place(objectives)))])
