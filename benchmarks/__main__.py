@@ -4,5 +4,5 @@ import subprocess
 import sys
 
 # A process each, so that one's thread limits and memory cannot affect the next.
-for name in ("passes", "baseline", "doors", "scale"):
+for name in ("passes", "embeddings", "baseline", "doors", "growth", "scale", "first_start"):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,4 +1,4 @@
-"""A freshly seeded table and a request for each thing that the service can fit."""
+"""Freshly seeded tables of several shapes, and a request for each thing that the service fits."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,20 +6,52 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.measuring import blobs
+from benchmarks.measuring import NEAR, blobs
 
-COLUMNS, CLUSTERS = 8, 5
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int = 8
+    clusters: int = 5
+    levels: int = 0  # Of one more column, a category that says little about the groups.
+    filled: float = 1  # The share of cells that are not 0. Below 1, the cells are counts.
+
+    def table(self, rng: np.random.Generator) -> pl.DataFrame:
+        apart = NEAR * max(self.columns / 8, 1) ** 0.25  # Or wide groups could not be told apart.
+        numbers, groups = blobs(self.rows, self.columns, self.clusters, rng, apart)
+        if self.filled < 1:
+            rates = rng.gamma(0.2, self.filled / 0.2, (self.clusters, self.columns))
+            numbers = rng.poisson(rates[groups])
+        names = [f"v{index}" for index in range(self.columns)]
+        table = pl.DataFrame(numbers.round(5), names, orient="row")
+        if not self.levels:
+            return table
+        shops = pl.Series(rng.integers(self.levels, size=self.rows))
+        return table.with_columns(shop=pl.format("shop {}", shops))
+
+
+HARD_SHAPES = {
+    "wide": Shape(5000, columns=1000),
+    "sparse": Shape(5000, columns=1000, filled=0.03),
+    "many clusters": Shape(20_000, clusters=200),
+    "many levels": Shape(200_000, levels=50_000),
+}
 
 
 class Feature(NamedTuple):
     algorithm: str
-    options: dict[str, Any]
+    fields: dict[str, Any]
     reshape: Callable[[pl.DataFrame], pl.DataFrame] = lambda numbers: numbers
 
-    def table(self, rows: int, seed: int) -> pl.DataFrame:
-        numbers, _ = blobs(rows, COLUMNS, CLUSTERS, np.random.default_rng(seed))
-        names = [f"v{index}" for index in range(COLUMNS)]
-        return self.reshape(pl.DataFrame(numbers.round(5), names, orient="row"))
+    def takes(self, shape: Shape) -> bool:
+        return self.algorithm == "mixed" or not shape.levels
+
+    def table(self, shape: Shape, seed: int) -> pl.DataFrame:
+        return self.reshape(shape.table(np.random.default_rng(seed)))
+
+    def options(self, shape: Shape) -> dict[str, Any]:
+        shop = {"column_types": {"shop": "category"}} if shape.levels else {}
+        return {"clusters": shape.clusters, **shop, **self.fields}
 
 
 def _as_intervals(numbers: pl.DataFrame) -> pl.DataFrame:
@@ -32,19 +64,18 @@ def _as_intervals(numbers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _half_as_words(numbers: pl.DataFrame) -> pl.DataFrame:
+    names = numbers.drop("shop", strict=False).columns
     return numbers.with_columns(
         pl.format("level {}", (pl.col(name) / 2).floor().cast(pl.Int64)).alias(name)
-        for name in numbers.columns[COLUMNS // 2 :]
+        for name in names[len(names) // 2 :]
     )
 
 
 FEATURES = {
-    "fcm": Feature("fcm", {"clusters": CLUSTERS}),
-    "search for c": Feature("fcm", {}),
-    "viewpoints": Feature(
-        "viewpoints", {"clusters": CLUSTERS, "viewpoints": [{"values": {"v0": 1, "v1": [0, 1]}}]}
-    ),
-    "linguistic": Feature("linguistic", {"clusters": CLUSTERS}, _as_intervals),
-    "spectral": Feature("spectral", {"clusters": CLUSTERS}),
-    "mixed": Feature("mixed", {"clusters": CLUSTERS}, _half_as_words),
+    "fcm": Feature("fcm", {}),
+    "search for c": Feature("fcm", {"clusters": "auto"}),
+    "viewpoints": Feature("viewpoints", {"viewpoints": [{"values": {"v0": 1, "v1": [0, 1]}}]}),
+    "linguistic": Feature("linguistic", {}, _as_intervals),
+    "spectral": Feature("spectral", {}),
+    "mixed": Feature("mixed", {}, _half_as_words),
 }

@@ -1,6 +1,5 @@
-"""How time and memory grow with the rows, and whole fits of a million beside the peers."""
+"""Whole fits of a million rows beside the peers, and the memory of one of twenty million."""
 
-import secrets
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,8 +13,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.doors import http_calls, peak_megabytes
-from benchmarks.features import FEATURES
+from benchmarks.doors import peak_megabytes
 from benchmarks.measuring import REGIMES, blobs, median_seconds, print_table, seconds
 from benchmarks.peers import fuzzy_c_means, tribble
 from benchmarks.wire import Call, Connection, Reply, post
@@ -57,26 +55,6 @@ def whole_fits(regime: str) -> Iterator[list[object]]:
         yield [name, times[name], ratio, adjusted_rand_score(truth, labels[name])]
 
 
-def costs(name: str, rows: int, seed: int) -> dict[str, tuple[float, float]]:
-    """Seconds, and megabytes above the idle server, for a feature and what is made from its job."""
-    found = {}
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        idle = peak_megabytes(server)
-        for what, door, call in http_calls(server, name, FEATURES[name].table(rows, seed)):
-            if door in ("dataset", "job"):
-                peak_megabytes(server)
-                reply = Connection(server.port).typical(call, 1)
-                found[what] = reply.seconds, peak_megabytes(server) - idle
-    return found
-
-
-def growth() -> Iterator[list[object]]:
-    for name in FEATURES:
-        seed = secrets.randbits(32)
-        small, large = costs(name, 100_000, seed), costs(name, 1_000_000, seed)
-        yield from ([what, *np.divide(large[what], small[what])] for what in small)
-
-
 def with_private_peak(server: Server, call: Call) -> tuple[Reply, float]:
     """Also the most megabytes that were the server's own, rather than cached pages of files."""
     process, peak = psutil.Process(server.process.pid), 0
@@ -108,7 +86,6 @@ def main() -> None:
     for regime in REGIMES:
         header = [f"1,000,000 × {COLUMNS}, {regime}", "seconds", "× ours", "ARI"]
         print_table(header, whole_fits(regime))
-    print_table(["100,000 → 1,000,000 rows", "× time", "× memory"], growth())
     header = [f"{HUGE_ROWS:,} × {COLUMNS}", "seconds", "data MB", "resident ×", "private ×"]
     print_table(header, [huge_dataset()])
 

@@ -1,4 +1,4 @@
-"""How a server starts, answers while it is busy, scales, and refuses what is too large.
+"""How a server answers while it is busy, scales, and refuses what is too large.
 
 python -m benchmarks.serving [requests] [flushes]  # Only those tables.
 """
@@ -27,12 +27,6 @@ FCM = "/v1/cluster/fcm"
 HEALTH = Call("GET", "/healthz")
 # What a node under a 1 GB cap gives itself.
 CAPPED = {"job_memory": "600MB"}
-
-
-def restart_seconds(folder: Path) -> float:
-    began = time.perf_counter()
-    with Server(folder):
-        return time.perf_counter() - began
 
 
 def sampled_during(work: Callable[[], object], sample: Callable[[], float]) -> list[float]:
@@ -169,8 +163,6 @@ def main() -> None:
             print_table(header, round_trips(server, rng))
             header = ["/healthz during two fits of", "Probes", "Median ms", "p99 ms", "Worst ms"]
             print_table(header, health_while_busy(server, rng))
-        restarts = [restart_seconds(folder) for _ in range(3)]
-        print_table(["Restart to ready, median s"], [[statistics.median(restarts)]])
         with Server(folder, **CAPPED) as server:
             print_table(["Refused", "Status", "Code", "Seconds", "Peak MB"], refusals(server))
 

@@ -14,12 +14,15 @@ from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.loop import Anderson, Ending, Run, Step, iterate
 from softmeans_algorithms.core.monitor import Monitor
-from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.options import DEFAULT_TOLERANCE, FitOptions
+from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice, Partition
 from softmeans_algorithms.core.space import Pass, Space
 from softmeans_algorithms.core.starts import best_start, usual_restarts
-from softmeans_algorithms.core.sweep import SINGLE_REACH
+from softmeans_algorithms.core.sweep import SINGLE_REACH, pass_cost
 from softmeans_algorithms.core.updates import mass_position
+
+_LONG_PASS = 2e8  # Multiply-adds: some milliseconds.
 
 # A sample's centers differ from the table's by more than this, so closer would be wasted.
 _SAMPLE_TOLERANCE = 2e-3
@@ -29,6 +32,7 @@ _SAMPLE_ITERATIONS = 100
 # 1 / (m − 1) is whole for every candidate, which turns powers into multiplications.
 _EXPONENTS = (1, *(factor << doublings for doublings in range(10) for factor in (2, 3)))
 FUZZIFIERS = tuple(1 + 1 / exponent for exponent in _EXPONENTS)
+_ROWS_TO_TRY = 1024
 LEAST_CRISPNESS_AT_START = 0.5
 LEAST_CRISPNESS_IN_FIT = 0.4
 # Rows without structure get only enough to keep their centers from merging.
@@ -68,6 +72,13 @@ class Solution:
     fuzzifier: float
     restarts: int
     notices: tuple[Notice, ...]
+
+
+def automatic_tolerance(points: Points, clusters: int) -> float:
+    """Where passes are long, centers settle to a tenth of their sampling error, and no further."""
+    if pass_cost(points, clusters) < _LONG_PASS:
+        return DEFAULT_TOLERANCE
+    return float(f"{math.sqrt(clusters / points.rows) / 10:.2g}")
 
 
 def fit_centers(space: Space, options: FitOptions, monitor: Monitor) -> Partition:
@@ -166,8 +177,9 @@ def crispness(partition_coefficient: float, clusters: int) -> float:
 
 def candidate_fuzzifiers(space: Space, start: Floats, options: FitOptions) -> tuple[float, ...]:
     """The fuzzifiers to try, down from the largest that is crisp enough at the start."""
-    space = space.in_single(len(start))
     least = _AT_START_FOR_NOISE if options.structureless else LEAST_CRISPNESS_AT_START
+    if (space := space.in_single(len(start))).single:  # Wide rows take many tries, so use fewer.
+        space = replace(space, points=space.points.sample(_ROWS_TO_TRY, np.random.default_rng(0)))
 
     def is_crisp(fuzzifier: float) -> bool:
         coefficient = space.step(start, fuzzifier).partition_coefficient

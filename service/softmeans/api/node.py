@@ -18,7 +18,7 @@ from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import JobRecord
 from softmeans.jobs.memory import Tally
 from softmeans.operations.fit import prepare_stored
-from softmeans.operations.warm_up import on_compiling, warm_up
+from softmeans.operations.warm_up import warm_up
 from softmeans.settings import Settings
 from softmeans.tables import load_readers
 
@@ -109,22 +109,13 @@ def open_engine(
 def warm_kernels() -> None:
     """Load every kernel from the cache, or compile it and say so."""
     began = time.perf_counter()
-    compiled = False
-
-    def announce() -> None:
-        nonlocal compiled
-        if not compiled:
-            _log.warning("compiling the kernels for this machine; later starts will skip this")
-        compiled = True
-
+    notice = "compiling the kernels for this machine; later starts will skip this"
     try:
-        with on_compiling(announce):
-            warm_up()
+        if warm_up(partial(_log.warning, notice)):
+            gc.collect()  # The compiler leaves much behind.
     except Exception:
         # Whatever still works should be served, rather than never being ready.
         _log.exception("warm-up failed")
-    if compiled:
-        gc.collect()  # The compiler leaves much behind.
     # A full collection would walk all that the libraries have loaded, and stall every request.
     gc.freeze()
     _log.info("ready", extra={"seconds": round(time.perf_counter() - began, 2)})

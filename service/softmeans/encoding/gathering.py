@@ -19,7 +19,7 @@ from softmeans.tables.statistics import UNWEIGHTED
 from softmeans.tables.table import Table
 from softmeans.wording import counted, joined, listed, quoted
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
-from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.points import BLANK_CODE, Points, precision_for
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.linguistic.cuts import NO_DEVIATION, FuzzyRows
 
@@ -64,7 +64,7 @@ class Gathered(NamedTuple):
         """A copy of the given rows."""
         values = np.empty((len(self.lines), len(rows)))
         for kept, line in zip(values, self.lines, strict=True):
-            self.values[line].take(rows, out=kept, mode="clip")
+            kept[:] = self.values[line].take(rows)
         return self._replace(
             values=values,
             lines=np.arange(len(values)),
@@ -89,7 +89,8 @@ class Gathered(NamedTuple):
         for shape in self.shapes:
             parts.append([at if at == NO_DEVIATION else lines[first + at] for at in shape])
             first += max(shape) + 1
-        return FuzzyRows.of(self.points(), np.array(parts, np.intp))
+        doubles = self._replace(values=np.asarray(self.values, np.float64))
+        return FuzzyRows.of(doubles.points(), np.array(parts, np.intp))
 
 
 def gather(table: Table, picks: Sequence[Pick]) -> Gathered:
@@ -145,10 +146,13 @@ def gather(table: Table, picks: Sequence[Pick]) -> Gathered:
 def _matrix(stored: np.ndarray, lines: list[int | np.ndarray]) -> tuple[np.ndarray, list[int]]:
     """A matrix with the lines in it, and their places: the table's own, if it has them all."""
     slots = [line for line in lines if isinstance(line, int)]
-    if len(slots) == len(lines):
+    needed, rows = stored.dtype, stored.shape[1]
+    if needed.kind == "f":  # Only many columns of float32, all as they came, stay so.
+        needed = precision_for(needed if len(slots) == len(lines) else float, len(lines), rows)
+    if len(slots) == len(lines) and needed == stored.dtype:
         return stored, slots
     copied = [stored[line] if isinstance(line, int) else line for line in lines]
-    return np.array(copied, stored.dtype), list(range(len(lines)))
+    return np.array(copied, needed).reshape(len(lines), rows), list(range(len(lines)))
 
 
 def rows_to_keep(

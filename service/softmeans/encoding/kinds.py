@@ -299,8 +299,7 @@ KINDS: dict[FeatureType, Kind] = {
 
 def _line(table: Table, reading: Reading) -> Floats:
     line = reading.lines[0]
-    values: Floats = table.numbers[line] if isinstance(line, int) else line
-    return values
+    return np.asarray(table.numbers[line] if isinstance(line, int) else line, np.float64)
 
 
 def _stored(table: Table, column: Column) -> Reading:

@@ -81,7 +81,7 @@ def logged(gathered: Gathered, logs: Sequence[Log | None]) -> Gathered:
     def fill(at: int) -> None:
         log, first, deviation = logs[at], firsts[at], gathered.shapes[at][DEVIATION]
         for line in range(first, firsts[at + 1]):
-            cells = gathered.values[gathered.lines[line]]
+            cells = np.asarray(gathered.values[gathered.lines[line]], np.float64)
             if log is None:
                 values[line] = cells
             elif line - first == deviation:  # New rows may be Gaussians where the fit's were not.
@@ -246,7 +246,7 @@ def scale_rows(scale: Scale, length: float | None, points: Points) -> Points:
     """
     if (scale != "rows" and length is None) or not points.dimensions:
         return points
-    values = points.values[points.columns]
+    values = np.asarray(points.values[points.columns], np.float64)
     size = 1.0 if length is None else length / np.sqrt(len(values))
     step = max(1, _CELLS_AT_A_TIME // len(values))
     for first in range(0, points.rows, step):

@@ -26,6 +26,7 @@ from softmeans.wording import counted
 from softmeans.work import FORMAT_1_DEFAULTS, Outcome, Plan, StoredTask, Task
 from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, Stability, stability
 from softmeans_algorithms.core.arrays import Codes, Indices
+from softmeans_algorithms.core.fitting import automatic_tolerance
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import (
     FitOptions,
@@ -68,6 +69,9 @@ def prepare(task: Task, limits: Limits) -> Plan:
             task, fitter = with_geometry(task, fitter, counts, limits)
             counts = cluster_counts(task.request, fitter.encoded, limits)
     clusters = counts if isinstance(counts, int) else search_size(counts)
+    if task.request.tolerance == "auto":
+        tolerance = automatic_tolerance(fitter.encoded.points, clusters)
+        task = replace(task, request=task.request.model_copy(update={"tolerance": tolerance}))
     options = _fit_options(task.request, clusters, fitter.encoded.encoding, task.references)
     seconds, memory = fitter.cost(clusters)
     seconds *= 1 + _resamples_asked(task.request) / 2
@@ -164,7 +168,7 @@ def _fit_options(
         restarts=None if request.restarts == "auto" else request.restarts,
         seed=request.seed,
         max_iterations=request.max_iterations,
-        tolerance=request.tolerance,
+        tolerance=float(request.tolerance),
         numbering=_numbering(request, encoding, references),
     )
 

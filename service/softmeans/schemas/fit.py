@@ -48,11 +48,11 @@ class FitRequest(ColumnOptions):
     max_iterations: int = Field(
         DEFAULT_MAX_ITERATIONS, ge=1, le=100_000, description="The most passes over the data."
     )
-    tolerance: FiniteFloat = Field(
-        DEFAULT_TOLERANCE,
-        ge=0,
+    tolerance: Auto | Annotated[FiniteFloat, Field(ge=0)] = Field(
+        "auto",
         description="Stop when no center moves by more than this share of the clusters' spread. "
-        "0 runs exactly `max_iterations`.",
+        f"By default {DEFAULT_TOLERANCE:g}, or for a large table a tenth of a center's sampling "
+        "error. 0 runs exactly `max_iterations`.",
     )
     time_limit: FiniteFloat | None = Field(
         None, gt=0, description="Seconds after which to return the best result so far."

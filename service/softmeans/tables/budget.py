@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from softmeans.errors import InvalidInputError, TooLargeError
 from softmeans.limits import Limits
@@ -36,18 +37,21 @@ class Budget:
         if self.reserve and size:
             self.reserve(self._in_memory)
 
-    def matrix(self, columns: int, rows: int, used: int | None = None) -> Floats:
+    def matrix(
+        self, columns: int, rows: int, used: int | None = None, precision: DTypeLike = np.float64
+    ) -> Floats:
         """Room for numbers, of which only `used` columns will be touched and so take memory."""
-        size = 8 * rows * (columns if used is None else used)
+        column_size = np.dtype(precision).itemsize * rows
+        size = column_size * (columns if used is None else used)
         if size <= _LARGEST_IN_MEMORY or self.folder is None or not hasattr(os, "posix_fallocate"):
             self.spend(size)
-            return np.empty((columns, rows))
+            return np.empty((columns, rows), precision)
         self._on_disk += size
         self.spend(0)
         with tempfile.TemporaryFile(dir=self.folder) as file:
             # A full disk is then an error here, rather than a signal at some later write.
-            os.posix_fallocate(file.fileno(), 0, 8 * rows * columns)
-            return np.asarray(np.memmap(file, np.float64, "r+", shape=(columns, rows)))
+            os.posix_fallocate(file.fileno(), 0, column_size * columns)
+            return np.asarray(np.memmap(file, np.dtype(precision), "r+", shape=(columns, rows)))
 
     def most_unpacked(self, packed_size: int) -> int:
         by_ratio = max(_ALWAYS_UNPACKED, self.limits.max_compression_ratio * packed_size)

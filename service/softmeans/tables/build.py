@@ -18,12 +18,12 @@ from softmeans.tables.cells.words import Words
 from softmeans.tables.groups import find_fuzzy_groups
 from softmeans.tables.kinds import recognise
 from softmeans.tables.roles import Numeric, Wordy
-from softmeans.tables.statistics import summarise
+from softmeans.tables.statistics import Statistics, summarise
 from softmeans.tables.table import Column, ColumnNotice, Table
 from softmeans.tables.text import as_text, codes_of, sample_of, take_census
 from softmeans.wording import listed, quoted
 from softmeans_algorithms.core.arrays import Codes, Floats
-from softmeans_algorithms.core.points import as_columns
+from softmeans_algorithms.core.points import as_columns, precision_for
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.core.threads import map_split
 
@@ -44,6 +44,7 @@ def build_table(
             names, notices = _distinct_names(names)
             read: list[_Read] = list(map(Values, numbers))
             return _table(dict(zip(names, read, strict=True)), numbers, named, notices, budget)
+        numbers = numbers.astype(np.float64, copy=False)
         sheet = Sheet(names, list(map(Cells.of_numbers, numbers)), named, room=numbers)
 
     check_size(sheet.rows, len(sheet.columns), budget.limits)
@@ -198,9 +199,23 @@ def _table(
     texts |= {name: each.written for name, each in values.items() if each.written is not None}
     places = {name: each.places for name, each in values.items() if each.places is not None}
     notices += [_doubt(name, each) for name, each in read.items() if each.doubt]
+    numbers = _in_their_own_precision(numbers, statistics, budget)
     return Table(
         tuple(columns), numbers, statistics, codes, texts, groups, named, tuple(notices), places
     )
+
+
+def _in_their_own_precision(numbers: Floats, statistics: Statistics, budget: Budget) -> Floats:
+    """A large, wide matrix of fractions that are all float32, from whatever file, is kept so."""
+    precision = precision_for(np.float32, *numbers.shape)
+    if numbers.dtype == precision or 2 * statistics.fractions.sum() < numbers.size:
+        return numbers
+    with np.errstate(over="ignore"):
+        if not all(np.array_equal(each.astype(precision), each, True) for each in numbers):
+            return numbers
+    singles = budget.matrix(len(numbers), numbers.shape[1], precision=precision)
+    singles[:] = numbers
+    return singles
 
 
 def _doubt(name: str, read: _Read) -> Notice:

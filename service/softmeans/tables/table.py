@@ -74,7 +74,7 @@ class Column(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Table:
     columns: tuple[Column, ...]
-    numbers: Floats  # number and date columns × rows; NaN is a blank
+    numbers: Floats  # number and date columns × rows; NaN is a blank; float32 for embeddings
     statistics: Statistics  # of `numbers`
     codes: Codes  # category columns × rows
     # The columns stored as text; and for a number or date column, the cells that are not plain.
@@ -119,14 +119,13 @@ class Table:
         return self._by_name[name]
 
     def values(self, name: str) -> Floats:
-        """A view of a number column, or of a date column as days since 1970."""
+        """A number column, or a date column as days since 1970."""
         column = self.column(name)
         if not column.is_numeric:
             raise InvalidInputError.at(
                 "not_a_number", f"Column {quoted(name)} must hold numbers.", column=name
             )
-        values: Floats = self.numbers[column.slot]
-        return values
+        return np.asarray(self.numbers[column.slot], np.float64)
 
     def answers(self, name: str) -> Floats:
         """Likewise, but blank where a code such as -999 stands for no answer."""
@@ -141,7 +140,7 @@ class Table:
         if column.storage == "codes":
             codes = pl.Series(self.codes[column.slot, rows]).replace(BLANK_CODE, None)
             return pl.Series(name, column.levels, pl.String).gather(codes)
-        values = pl.Series(name, self.numbers[column.slot, rows], nan_to_null=True)
+        values = pl.Series(name, self.numbers[column.slot, rows], pl.Float64, nan_to_null=True)
         whole = not self.statistics.fractions[column.slot]
         if column.storage == "days":
             return dates_from_days(values, with_time=not whole)

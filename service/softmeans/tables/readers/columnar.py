@@ -25,7 +25,7 @@ from softmeans.tables.cells.sheet import (
 from softmeans.tables.readers.refusals import damaged, not_a_table
 from softmeans.tables.text import WORD, as_text
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.points import as_columns
+from softmeans_algorithms.core.points import as_columns, precision_for
 from softmeans_algorithms.core.threads import map_split
 
 _ARROW_ERRORS = (pa.ArrowException, UnicodeError, EOFError)
@@ -140,12 +140,15 @@ def _read_array(array: np.ndarray, budget: Budget) -> Sheet | Matrix:
         columns = [array[name] for name in fields] if fields else list(matrix.T)
         sheet = _sheet_of(pa.Table.from_arrays(list(map(_from_numpy, columns)), names), budget)
         return replace(sheet, named=bool(fields))
+    precision = precision_for(matrix.dtype, *matrix.T.shape)
     if not isinstance(array, np.memmap):
-        return Matrix(np.require(as_columns(matrix), requirements="W"), names, False)
-    numbers = budget.matrix(*matrix.T.shape)  # A copy, since the file is about to go.
+        return Matrix(np.require(as_columns(matrix, precision), requirements="W"), names, False)
+    numbers = budget.matrix(
+        len(names), len(matrix), precision=precision
+    )  # The file is about to go.
     step = max(_BATCH_CELLS // len(numbers), 1)
     for first in range(0, len(matrix), step):
-        numbers[:, first : first + step] = as_columns(matrix[first : first + step])
+        numbers[:, first : first + step] = as_columns(matrix[first : first + step], precision)
     return Matrix(numbers, names, False)
 
 
