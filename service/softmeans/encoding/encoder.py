@@ -140,7 +140,7 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
     choice = fuzzy_choice or choose_columns(table, options, categories=categories)
     picks = [each for pick in choice.picks for each in completed(table, pick, limits)]
     gathered = gather(table, picks)
-    _check_levels(table, options, gathered)
+    _check_levels(table, picks, gathered)
     if fuzzy_choice and fuzzy_choice.guessed:
         check_guessed_scales(fuzzy_choice, picks, gathered.fuzzy_rows())
 
@@ -287,13 +287,14 @@ def _features(picks: list[Pick], logs: list[Log | None], scaling: Scaling) -> li
     return features
 
 
-def _check_levels(table: Table, options: ColumnOptions, gathered: Gathered) -> None:
+def _check_levels(table: Table, picks: list[Pick], gathered: Gathered) -> None:
     """Refuse a cell that its column's declared levels do not list."""
     for name, row in gathered.unknown_levels.items():
+        levels = next(pick.levels for pick in picks if pick.column.name == name)
         raise InvalidInputError.at(
             "unknown_level",
             f"Row {row}, column {quoted(name)}: {quoted(table.cell(name, row))} is not among its "
-            f"levels in `column_types`: {listed(list(options.column_types[name]))}. Add it.",
+            f"levels in `column_types`: {listed(levels)}. Add it.",
             field="column_types",
             row=row,
             column=name,

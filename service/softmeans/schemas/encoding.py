@@ -1,6 +1,5 @@
 """The preprocessing inside a model document."""
 
-from itertools import zip_longest
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
@@ -104,18 +103,16 @@ class Encoding(BaseModel):
                 raise ValueError(
                     f"the levels or part of {feature.name!r} do not suit a {feature.type}"
                 )
-        pairs = [
-            (at, each.part) for at, each in enumerate(self.features) if each.wraps and each.part
-        ]
-        for (at, cosine), (after, sine) in zip_longest(
-            pairs[::2], pairs[1::2], fillvalue=(0, None)
-        ):
-            if (
-                not cosine
-                or cosine.index
-                or (after, sine) != (at + 1, cosine.model_copy(update={"index": 1}))
-            ):
-                raise ValueError("a cosine must be followed by its sine")
+        by_column: dict[str, list[tuple[int, Feature, Part]]] = {}
+        for at, feature in enumerate(self.features):
+            if feature.part:
+                by_column.setdefault(feature.part.column, []).append((at, feature, feature.part))
+        for column, found in by_column.items():
+            first, wraps = found[0][0], found[0][1].wraps
+            kinds = {(feature.type, part.count, part.period) for _, feature, part in found}
+            places = [(at - first, part.index) for at, _, part in found]
+            if len(kinds) > 1 or (wraps and places != [(0, 0), (1, 1)]):
+                raise ValueError(f"the parts of {column!r} disagree, or lack a cosine or a sine")
         return self
 
     @property

@@ -7,6 +7,7 @@ import json
 import numpy as np
 import pytest
 
+from softmeans.schemas.encoding import Encoding
 from softmeans.tables.kinds import guess_notices
 from tests.service.calling import problem, succeeded
 from tests.service.tabulating import codes, encoded, refusal, table_of
@@ -302,3 +303,18 @@ def test_numbers_declared_a_category_keep_their_spelling(client):
     assert list(job["result"]["category_shares"][0]["section"]) == ["1.1", "1.10", "2.5"]
     second = client.get(job["links"]["memberships"], params={"join": True}).json()["items"][1]
     assert (second["section"], second["v"]) == ("1.10", 1.5)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda features: features[1:],
+        lambda features: features[::-1],
+        lambda features: [each | {"part": None} for each in features],
+        lambda features: [*features, *(each | {"name": each["name"] + "2"} for each in features)],
+    ],
+)
+def test_a_model_whose_parts_do_not_pair_is_refused(spoil):
+    encoding = encoded(table_of(arrival=SURVEY["arrival"])).encoding.model_dump()
+    with pytest.raises(ValueError, match="part"):
+        Encoding.model_validate(encoding | {"features": spoil(encoding["features"])})

@@ -60,7 +60,10 @@ def read_numbers(cells: Cells) -> Numbers:
     unit = _usual_unit(sample, cells)
     has_marks = lead or len(doubtful) or any("." in cell or "," in cell for cell in sample)
     are_codes = not has_marks and _are_codes(cells, unit, sample)
-    point, comma, limits, labels = _under_both_marks(words, sample, unit)
+    # Brackets round every cell are no accountant's minus.
+    is_bracketed = len(sample) > 1 and all(cell.startswith("(") for cell in sample)
+    brackets = not is_bracketed or not np.isnan(values).all()
+    point, comma, limits, labels = _under_both_marks(words, unit, brackets=brackets)
     values, places = values.copy(), places.copy()
     if unit in _PARTS_OF_ONE:  # Among percentages, a bare 5 could be 5% or 500%.
         values[(places != WORD) & (values != 0)] = np.nan
@@ -156,7 +159,7 @@ def _usual_unit(sample: Sequence[str], cells: Cells) -> str:
 
 
 def _under_both_marks(
-    words: pl.Series, sample: Sequence[str], unit: str
+    words: pl.Series, unit: str, *, brackets: bool
 ) -> tuple[Floats, Floats, int, int]:
     """The values with a decimal point and with a comma, and the counts of limits and labels."""
     if (words.str.len_bytes() > words.str.len_chars()).any():
@@ -170,8 +173,6 @@ def _under_both_marks(
         bare = bare.str.replace(f"^{LIMIT}", "")
     if unit:
         bare = bare.str.replace(f" ?{pl.escape_regex(unit)} ?", "")
-    # Brackets round every cell are no accountant's minus.
-    brackets = not all(cell.startswith("(") for cell in sample) or len(sample) == 1
     bare = bare.str.replace(r"^(?:\((.+)\)|(.+)-)$" if brackets else r"^(.+)-$", "-${1}${2}")
     both = words.to_frame().select(bare).select(point=_under(".", unit), comma=_under(",", unit))
     point, comma = (each.to_numpy(writable=True) for each in both)

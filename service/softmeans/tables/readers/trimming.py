@@ -115,7 +115,7 @@ def _numbers_down_to(column: Cells, row: int) -> Floats | None:
         return None
     cells = column.scanned() if len(column.words) else column
     values = settle(cells, read_numbers(cells), None, (), ".")[0]
-    return values if abs(values[row]) > 0 else None
+    return values if abs(values[row]) > 0 and not np.isinf(values).any() else None
 
 
 def _adds_up(columns: Sequence[Cells], row: int, end: int, *, is_mean: bool) -> bool:
