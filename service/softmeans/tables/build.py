@@ -175,7 +175,7 @@ def _table(
     def survey(name: str) -> Wordy:
         cells, counts, _ = words[name]
         # Lists stay lists, and a few of them spelled out are enough to tell their role.
-        text = cells if cells.dtype == pl.String else as_text(cells.drop_nulls().head(500))
+        text = as_text(cells.drop_nulls().head(500)) if cells.dtype.is_nested() else cells
         census = take_census(text, budget.limits.max_levels, counts)
         return Wordy(Column(name, "text", cells.null_count(), "text"), cells, text, census)
 
@@ -196,6 +196,7 @@ def _table(
 
     map_split(encode, range(len(coded)), cost)
     texts = {each.name: words[each.name].cells for each in columns if each.storage == "text"}
+    texts |= {name: as_text(cells) for name, cells in texts.items() if cells.dtype == pl.Enum}
     texts |= {name: each.written for name, each in values.items() if each.written is not None}
     places = {name: each.places for name, each in values.items() if each.places is not None}
     notices += [_doubt(name, each) for name, each in read.items() if each.doubt]

@@ -136,6 +136,8 @@ def _read(column: Source, options: ReadOptions) -> Values | Text | _Open:
         return _typed(column)
     blanks = options.blanks
     cells = column._replace(numbers=_without(column.numbers, blanks)) if blanks else column
+    if cells.is_unspelled:
+        return Values(cells.numbers)
     if len(cells.words) == cells.words.null_count():
         return _as_numbers(cells, options) or _as_words(Words.tidied(cells.text()))
     if cells.is_text and not blanks and (iso := dates.read_iso(cells.words)) is not None:
@@ -157,8 +159,11 @@ def _read(column: Source, options: ReadOptions) -> Values | Text | _Open:
 def _typed(column: pl.Series) -> Values | Text:
     if column.dtype == pl.Time:
         return Values(column.to_physical().to_numpy() / 1e9, "time", as_text(column))
-    if not column.dtype.is_temporal():
-        return Text(column if column.dtype.is_nested() else as_text(column))
+    if column.dtype == pl.Boolean:
+        cells = as_text(column).cast(pl.Enum(["false", "true"]))  # A byte each, not sixteen.
+        return Text(cells, count_levels(cells))
+    if column.dtype.is_nested():
+        return Text(column)
     days = days_from_dates(column)
     if not (beyond := (days < FIRST_DAY) | (days >= LAST_DAY + 1)).any():
         return Values(days, "date")
@@ -197,7 +202,7 @@ def _as_numbers(cells: Cells, options: ReadOptions) -> _Open | None:
     if read.are_codes or not _only_strays_are_left(cells.words, read.values, filled):
         return None
     if read.limits or read.labels:
-        levels = np.unique(read.values[~np.isnan(read.values)])
+        levels = np.unique(read.values[np.isfinite(read.values)])
         are_steps = len(levels) <= _MOST_STEPS and not (2 * levels % 1).any()
         if are_steps != bool(read.labels) or read.limits + read.labels == filled:
             return None  # Bands, such as `1`, `2` and `>2`; or measurements with remarks.

@@ -40,7 +40,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> "Cells":
-        return cls(numbers, np.full(len(numbers), UNSPELLED, np.int8))
+        return cls(numbers, np.ndarray(len(numbers), np.int8, bytes([UNSPELLED]), strides=0))
 
     @classmethod
     def of_words(cls, words: pl.Series) -> "Cells":
@@ -71,6 +71,11 @@ class Cells(NamedTuple):
     @property
     def is_text(self) -> bool:
         return len(self.words) == self.rows
+
+    @property
+    def is_unspelled(self) -> bool:
+        """Whether it came as numbers alone, which takes no memory to tell of."""
+        return self.places.strides == (0,) and self.words is _NO_WORDS
 
     @property
     def word_rows(self) -> Indices:
@@ -202,13 +207,16 @@ def joined(parts: Sequence[Source], room: Floats | None = None) -> Source:
         return pl.concat([blank(each.rows) if isinstance(each, Cells) else each for each in parts])
     cells = [part if isinstance(part, Cells) else Cells.of_words(as_text(part)) for part in parts]
     words = pl.concat([part.words for part in cells if part.words is not _NO_WORDS] or [_NO_WORDS])
-    places = np.concatenate([part.places for part in cells])
-    if len(words) == len(places):
+    rows = sum(part.rows for part in cells)
+    if len(words) == rows:
         return Cells.of_words(words)
-    numbers, first = np.empty(len(places)) if room is None else room[: len(places)], 0
+    numbers, first = np.empty(rows) if room is None else room[:rows], 0
     for part in cells:
         numbers[first : first + part.rows] = part.numbers  # Costs nothing if it is in place.
         first += part.rows
+    if all(part.is_unspelled for part in cells):
+        return Cells.of_numbers(numbers)
+    places = np.concatenate([part.places for part in cells])
     return Cells(numbers, places, words, any(part.padded for part in cells))
 
 

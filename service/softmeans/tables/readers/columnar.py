@@ -195,7 +195,7 @@ def _sheet(
 
 def _size(part: Source) -> int:
     if isinstance(part, Cells):
-        return part.rows + part.word_bytes
+        return 0 if part.is_unspelled else part.rows + part.word_bytes
     return int(part.estimated_size()) + 8 * len(part)  # With the codes or numbers that it becomes.
 
 
@@ -246,9 +246,9 @@ def _numbers(array: pa.Array, out: Floats) -> Cells:
     cells = Cells.of_numbers(out)
     if pa.types.is_floating(kind) or not (long := np.abs(out) >= LONG_INTEGER).any():
         return cells
-    out[long], cells.places[long] = np.nan, WORD
+    out[long] = np.nan
     digits = exact.filter(pl.Series(long)).cast(pl.String).str.replace(r"\.0+$", "")
-    return cells._replace(words=digits)
+    return Cells(out, np.where(long, WORD, cells.places).astype(np.int8), digits)
 
 
 @contextmanager
