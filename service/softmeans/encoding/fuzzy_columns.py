@@ -37,8 +37,7 @@ from softmeans.schemas.linguistic import (
     Terms,
 )
 from softmeans.tables import roles
-from softmeans.tables.groups import groups_by_name
-from softmeans.tables.notation import Words, looks_fuzzy, parse_cell, plain
+from softmeans.tables.notation import Words, groups_by_name, looks_fuzzy, parse_cell, plain
 from softmeans.tables.table import Column, ColumnNotice, Table
 from softmeans.wording import listed, quoted
 from softmeans_algorithms.core.results import Notice

@@ -1,4 +1,4 @@
-"""The limits on a table, and the count of what it becomes while it is read."""
+"""Why a file is turned away, and the count of what its table becomes while it is read."""
 
 import os
 import tempfile
@@ -17,6 +17,7 @@ from softmeans_algorithms.core.arrays import Floats
 # Small files may pack as tightly as they like.
 _ALWAYS_UNPACKED = 128 << 20
 _LARGEST_IN_MEMORY = 256 << 20
+_BATCH_BYTES = 64 << 20  # What filling a larger matrix takes.
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Budget:
             self.spend(size)
             return np.empty((columns, rows), precision)
         self._on_disk += size
-        self.spend(0)
+        self.spend(_BATCH_BYTES)
         with tempfile.TemporaryFile(dir=self.folder) as file:
             # A full disk is then an error here, rather than a signal at some later write.
             os.posix_fallocate(file.fileno(), 0, column_size * columns)
@@ -102,3 +103,25 @@ def check_limits(rows: int, columns: int, limits: Limits) -> None:
                 f"The table has more than {most:,} {noun}, which is the limit. Send fewer, or "
                 f"raise SOFTMEANS_MAX_{noun.upper()}.",
             )
+
+
+def empty_file() -> InvalidInputError:
+    return InvalidInputError.at(
+        "empty_file", "The file is empty. Export the table again.", field="file"
+    )
+
+
+def not_a_table(what: str) -> InvalidInputError:
+    return InvalidInputError.at(
+        "not_a_table",
+        f"The file is {what}. Send a table as CSV, xlsx, Parquet, Arrow, JSON, JSON Lines or npy.",
+        field="file",
+    )
+
+
+def damaged(kind: str, fault: str = "truncated or damaged") -> InvalidInputError:
+    return InvalidInputError.at(
+        "damaged_file",
+        f"The {kind} file is {fault}. Save it and send it again.",
+        field="file",
+    )

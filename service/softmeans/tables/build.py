@@ -15,8 +15,8 @@ from softmeans.tables.cells.columns import Text, Values, read_columns, stray_not
 from softmeans.tables.cells.lists import MOST_FUZZY_POINTS, looks_like_vector, read_vectors
 from softmeans.tables.cells.sheet import NO_PRECEDENT, Cells, Matrix, Precedent, Sheet, Source
 from softmeans.tables.cells.words import Words
-from softmeans.tables.groups import find_fuzzy_groups
 from softmeans.tables.kinds import recognise
+from softmeans.tables.notation import find_fuzzy_groups
 from softmeans.tables.roles import Numeric, Wordy
 from softmeans.tables.statistics import Statistics, summarise
 from softmeans.tables.table import Column, ColumnNotice, Table

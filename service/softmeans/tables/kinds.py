@@ -14,8 +14,7 @@ from softmeans.schemas.columns import level_text
 from softmeans.tables import ratings, roles
 from softmeans.tables.cells import lists
 from softmeans.tables.cells.spellings import look_of
-from softmeans.tables.groups import MOSTLY
-from softmeans.tables.notation import looks_fuzzy, parse_cell
+from softmeans.tables.notation import MOSTLY, looks_fuzzy, parse_cell
 from softmeans.tables.roles import ENOUGH_ROWS, Context, Numeric, Wordy, left_out, name_words
 from softmeans.tables.table import Column
 from softmeans.tables.text import QUICKER_IN_PYTHON, count_levels

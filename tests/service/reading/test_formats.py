@@ -16,7 +16,7 @@ import xlsxwriter
 from softmeans.errors import InvalidInputError, SoftmeansError, TooLargeError
 from softmeans.limits import Limits
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables import load_file
+from softmeans.tables import budget, load_file
 from tests.service.tabulating import rows_of
 
 FRAME = pl.DataFrame(
@@ -288,7 +288,7 @@ def test_what_a_table_becomes_is_reserved_or_else_kept_on_disk(tmp_path, kind, o
     (tmp_path / "upload").write_bytes(PACKED[kind]())
     (folder := tmp_path / "scratch").mkdir()
     sizes = []
-    with mock.patch("softmeans.tables.budget._LARGEST_IN_MEMORY", 0 if on_disk else 1 << 30):
+    with mock.patch.multiple(budget, _LARGEST_IN_MEMORY=0 if on_disk else 1 << 30, _BATCH_BYTES=1):
         table = load_file(
             tmp_path / "upload", "", ReadOptions(), Limits(), reserve=sizes.append, folder=folder
         )

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.budget import Budget, check_limits, check_size
+from softmeans.tables.budget import Budget, check_limits, check_size, damaged, not_a_table
 from softmeans.tables.cells.sheet import (
     LONG_INTEGER,
     Cells,
@@ -22,7 +22,6 @@ from softmeans.tables.cells.sheet import (
     Source,
     joined,
 )
-from softmeans.tables.readers.refusals import damaged, not_a_table
 from softmeans.tables.text import WORD, as_text
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import as_columns, precision_for

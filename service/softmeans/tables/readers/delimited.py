@@ -19,13 +19,12 @@ import pyarrow.csv
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.budget import Budget, check_limits
+from softmeans.tables.budget import Budget, check_limits, empty_file, not_a_table
 from softmeans.tables.cells.scanning import Spans, spans_of
 from softmeans.tables.cells.sheet import Cells, Sheet, cells_of, joined, text_spans
 from softmeans.tables.cells.spellings import look_of
 from softmeans.tables.readers.dialects import Dialect, dialect_of, records_of, unclosed_quote
 from softmeans.tables.readers.layout import HEAD_ROWS, Layout, find_layout
-from softmeans.tables.readers.refusals import empty_file, not_a_table
 from softmeans.tables.readers.trimming import MOST_FOOTER_ROWS, NOTE_START, sheet_from_grid
 from softmeans.wording import counted
 from softmeans_algorithms.core.arrays import Floats

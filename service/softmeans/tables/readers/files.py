@@ -19,9 +19,8 @@ from chardetng_py import EncodingDetector
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
 from softmeans.schemas.validation import validated
-from softmeans.tables.budget import Budget
+from softmeans.tables.budget import Budget, damaged, empty_file, not_a_table
 from softmeans.tables.cells.sheet import Matrix, Precedent, Sheet
-from softmeans.tables.readers.refusals import damaged, empty_file, not_a_table
 from softmeans.wording import listed
 from softmeans_algorithms.core.results import Notice
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
+from softmeans.tables.budget import empty_file
 from softmeans.tables.cells.spellings import Look, look_of
-from softmeans.tables.readers.refusals import empty_file
 from softmeans.wording import counted, quoted
 from softmeans_algorithms.core.results import Notice
 

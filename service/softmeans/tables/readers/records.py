@@ -15,7 +15,7 @@ from softmeans.errors import InvalidInputError, TooLargeError
 from softmeans.limits import Limits
 from softmeans.schemas.rows import RowBatches, Rows
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.budget import Budget, check_limits, check_size
+from softmeans.tables.budget import Budget, check_limits, check_size, empty_file, not_a_table
 from softmeans.tables.cells.lists import MOST_FUZZY_POINTS
 from softmeans.tables.cells.sheet import (
     Cells,
@@ -27,7 +27,6 @@ from softmeans.tables.cells.sheet import (
     kinds_of,
 )
 from softmeans.tables.readers.json_body import parse_body
-from softmeans.tables.readers.refusals import empty_file, not_a_table
 from softmeans.tables.table import unknown_column
 from softmeans.tables.text import scattered
 from softmeans.wording import counted, quoted

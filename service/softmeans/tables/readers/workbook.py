@@ -13,11 +13,10 @@ import orjson
 from softmeans.errors import InvalidInputError, TooLargeError
 from softmeans.schemas.columns import level_text
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.budget import Budget, check_limits
+from softmeans.tables.budget import Budget, check_limits, damaged, empty_file
 from softmeans.tables.cells.sheet import BYTES_A_NUMBER, Cells, Sheet, joined, kinds_of
 from softmeans.tables.readers import workbook_loader
 from softmeans.tables.readers.layout import HEAD_ROWS, find_layout
-from softmeans.tables.readers.refusals import damaged, empty_file
 from softmeans.tables.readers.trimming import sheet_from_grid
 from softmeans.wording import listed, quoted
 from softmeans_algorithms.core.results import Notice
