@@ -21,10 +21,11 @@ def test_a_stored_task_keeps_its_options_and_models_but_not_its_rows(method):
     request = method.body_type(**method.example, align_with="first", seed=7)
     task = Task(method.name, request, {"first": model}, table, "A reason.")
 
-    stored = orjson.loads(json_bytes(task.stored()))
+    prepared = prepare(task, limits)
+    stored = orjson.loads(json_bytes(prepared.task.stored()))
     assert stored["options"].keys().isdisjoint({"data", "columns"})
     direct, queued = (
         json_bytes(result_document(plan.run(Monitor())))
-        for plan in (prepare(task, limits), prepare_stored(stored, table, limits))
+        for plan in (prepared, prepare_stored(stored, table, limits))
     )
     assert queued == direct

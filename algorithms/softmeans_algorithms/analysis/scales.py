@@ -18,7 +18,7 @@ _TAIL, _TAIL_CELLS = 0.015, 5
 # In log-likelihood: a cell, about what a skewness of 1.2 gives; and in all, to rule out chance.
 _LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.15, 6.0
 _KNEES = 8  # Each half the last, from twice the bulk's range.
-# With so few values a column is a flag, a rating or a code, and its gaps are not groups.
+# With so few values a column is a flag, a rating or a code, which has no tail and no groups.
 _FEW_VALUES = 10
 # In deviations within the modes: from this gap on they are groups. A ring's two sides are at 4.1.
 _GROUPS_GAP = 4.5
@@ -70,7 +70,7 @@ def _fit_logs(ordered: Floats, logs: Floats) -> None:
         cells = _balanced(ordered[j])
         tail = _tail(len(cells))
         bulk = cells[tail : len(cells) - tail]
-        if len(bulk) == 0 or bulk[0] == bulk[-1]:
+        if _has_few_values(bulk):
             continue
         reach, step = bulk[-1] - bulk[0], _least_step(bulk)
         plain, logged = np.empty(len(bulk)), np.empty(len(bulk))
@@ -155,14 +155,19 @@ def _balanced(ordered: Floats) -> Floats:
 
 @subroutine
 def _modes(ordered: Floats) -> Indices:
-    distinct = 1
-    for i in range(1, len(ordered)):
-        distinct += ordered[i] > ordered[i - 1]
-    if distinct > _FEW_VALUES:
+    if not _has_few_values(ordered):
         return mode_edges(ordered)
     edges = np.empty(2, np.intp)
     edges[0], edges[1] = 0, len(ordered)
     return edges
+
+
+@inlined
+def _has_few_values(ordered: Floats) -> bool:
+    distinct = 1
+    for i in range(1, len(ordered)):
+        distinct += ordered[i] > ordered[i - 1]
+    return distinct <= _FEW_VALUES
 
 
 @inlined

@@ -24,7 +24,8 @@ from softmeans_algorithms.core.space import mean_center
 FUZZIFIER = 2.0
 _PRIOR_ROWS_A_COLUMN = 2
 _MOST_ROWS, _MOST_CELLS = 20_000, 1 << 24
-_COST_OF_A_GAP = 3000  # More than it is, which keeps a block's arrays in cache.
+_NEGLIGIBLE = 1e-14
+_COST_OF_A_GAP = 800  # More than it is, which keeps a block's arrays in cache.
 _FARTHEST = 1e100
 
 
@@ -164,9 +165,21 @@ class Mixture:
 
         def sums(block: slice) -> tuple[Floats, Floats, Floats, float]:
             gaps, _, memberships, costs, doubts = scorer.score(rows[block], charged)
-            pulled = (gaps * memberships[..., None]).mT
-            products = pulled @ gaps if doubts is None else pulled @ gaps + doubts
-            return memberships.sum(axis=1), pulled.sum(axis=2), products, costs.sum()
+            moves, products = (
+                np.empty_like(gaussians.means),
+                np.empty((len(gaps), *self.prior.shape)),
+            )
+            for k, own in enumerate(memberships):
+                members = own > _NEGLIGIBLE * own.max()  # In many columns, few of the rows.
+                near = gaps[k, members]
+                pulled = near.T * own[members]
+                moves[k], products[k] = pulled.sum(axis=1), pulled @ near
+            return (
+                memberships.sum(axis=1),
+                moves,
+                products + (0 if doubts is None else doubts),
+                costs.sum(),
+            )
 
         parts = map_blocks(sums, len(rows), _COST_OF_A_GAP * gaussians.means.size, monitor)
         masses, moves, products, cost = (reduce(np.add, each) for each in zip(*parts, strict=True))

@@ -31,7 +31,7 @@ from softmeans_algorithms.spectral.variants import SpectralOptions
 
 Shape: TypeAlias = Literal["sphere", "shared", "gaussian", "graph"]
 
-_TIE = 0.97  # As an adjusted Rand index.
+_TIE, _ALIKE = 0.97, 0.9  # As adjusted Rand indices.
 _CLEAN = 0.995  # The purity of groups with empty space between them.
 _TRIAL = FitOptions(2, tolerance=1e-2, max_iterations=12)
 _RIDGE = 0.06  # Of the mean variance within k-means' clusters.
@@ -122,7 +122,7 @@ class ShapeSearch(Search):
 
     def _spheres(self, labels: Indices) -> _Trial:
         means = group_means(self.sample.exact, labels)
-        shape = np.diag(self._variance_within(labels) + self._tie_variances)[None]
+        shape = np.diag(self._variance_within(labels) + self.sample.tie_variances)[None]
         shares = np.full(len(means), 1 / len(means))
         return _Trial(labels, self._deviance(Gaussians(means, shape, shares)))
 
@@ -138,13 +138,8 @@ class ShapeSearch(Search):
 
     def _around(self, labels: Indices, shared: bool) -> Mixture:
         variance = self._variance_within(self.kmeans(labels.max() + 1))
-        ridge = np.diag(_RIDGE * variance + self._tie_variances)
+        ridge = np.diag(_RIDGE * variance + self.sample.tie_variances)
         return Mixture.of_groups(self.sample.exact, labels, self.sample.basis, ridge, shared=shared)
-
-    @property
-    def _tie_variances(self) -> Floats:
-        """No cluster may be narrower than half a step between tied values, or flags would rule."""
-        return self.sample.steps**2 / 4
 
     def _variance_within(self, labels: Indices) -> float:
         rows = self.sample.exact
@@ -226,6 +221,8 @@ class ShapeSearch(Search):
         return 0
 
     def _is_curved(self, labels: Indices) -> bool:
+        if self.apart is not None and agreement(labels, self.apart) > _ALIKE:
+            return False
         return any(
             np.mean(beyond != (labels[both] != labels[both[0]])) > _CURVED
             for _, both, beyond in borders(self.sample.rows, labels, self.sample.neighbors.nodes)

@@ -24,7 +24,8 @@ class Sample:
     """`exact` has the points' own distances, or those of their leading principal components.
 
     In `rows`, tied values are also spread out, so that the gaps between the values of flags,
-    ratings and categories do not pass for gaps between groups.
+    ratings and categories do not pass for gaps between groups. No cluster should be
+    narrower than `tie_variances`, half a step squared, or flags would decide every likelihood.
     """
 
     def __init__(self, points: Points, least_rows: int, monitor: Monitor) -> None:
@@ -40,8 +41,11 @@ class Sample:
         dense = np.hstack([dense, *_one_hot(self.points)])
         self.basis = principal_axes(dense, COMPONENTS) if dense.shape[1] > COMPONENTS else None
         self.exact = dense if self.basis is None else dense @ self.basis
-        self.steps = _steps(dense) if self.basis is None else np.zeros(self.exact.shape[1])
-        self.rows = self.exact + (rng.random(self.exact.shape) - 0.5) * self.steps
+        self.rows, self.tie_variances = self.exact, np.zeros(self.exact.shape[1])
+        if self.basis is None:
+            down, up = _room_between_ties(dense)
+            self.rows = dense - down + rng.random(dense.shape) * (down + up)
+            self.tie_variances = np.median(down + up, axis=0) ** 2 / 4
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -120,13 +124,16 @@ def _one_hot(points: Points) -> list[Floats]:
     return blocks
 
 
-def _steps(rows: Floats) -> Floats:
-    """For each column, how far a tied value typically is from the next; 0 if none is tied."""
-    steps = np.zeros(rows.shape[1])
-    for j, column in enumerate(np.sort(rows.T)):
-        starts = np.flatnonzero(np.diff(column, prepend=-np.inf))
-        if 1 < len(starts) < len(column):
-            gaps, counts = np.diff(column[starts]), np.diff(starts, append=len(column))
-            nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-            steps[j] = np.median(np.where(counts > 1, nearest, 0).repeat(counts))
-    return steps
+def _room_between_ties(rows: Floats) -> tuple[Floats, Floats]:
+    """How far down and up each tied cell may move: half-way to the next value, but not into a gap.
+
+    A gap is a step over twice as wide as that on the other side.
+    """
+    down, up = np.zeros((2, *rows.shape))
+    for j in np.flatnonzero((np.diff(np.sort(rows.T)) == 0).any(axis=1)):
+        values, places, counts = np.unique(rows[:, j], return_inverse=True, return_counts=True)
+        if len(steps := np.diff(values)):
+            below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
+            down[:, j] = (np.minimum(below, 2 * above) * (counts > 1) / 2)[places]
+            up[:, j] = (np.minimum(above, 2 * below) * (counts > 1) / 2)[places]
+    return down, up

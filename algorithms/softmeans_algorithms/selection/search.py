@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from softmeans_algorithms.analysis.validity import Validity, validity
-from softmeans_algorithms.analysis.ward import Hierarchy, hierarchy
+from softmeans_algorithms.analysis.ward import Hierarchy, hierarchy, separation
 from softmeans_algorithms.core.arrays import Indices
 from softmeans_algorithms.core.fitting import Start, converge, solve
 from softmeans_algorithms.core.monitor import Monitor
@@ -114,7 +114,8 @@ class Search:
     def _is_sharp(self, count: int) -> bool:
         return (
             self._refined_elbow(count) > _SHARP_ELBOW
-            and self._tree.cut(count).separation > _SEPARATE
+            and separation(Points.from_rows(self.sample.rows), self._tree.cut(count).centers)
+            > _SEPARATE
             and min(self._dips(self.kmeans(count)), default=0) > _SHALLOWEST_DIP
         )
 
