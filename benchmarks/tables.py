@@ -40,6 +40,8 @@ def bodies(rows: int, rng: np.random.Generator) -> Iterator[tuple[str, bytes]]:
             map(list.__add__, numbers[:, : COLUMNS // 2].tolist(), words)
         ),
     }
+    for width in (2_500, 10_000):  # The time should grow as the width does.
+        kinds[f"100 rows of {width:,} words"] = rng.choice(["north", "south"], (100, width)).tolist
     for kind, data in kinds.items():
         yield kind, orjson.dumps({"data": data()})
 

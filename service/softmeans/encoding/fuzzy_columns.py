@@ -273,7 +273,10 @@ def _for_cells(table: Table, column: Column) -> Column:
         return stand_in(name, table.text(name).null_count())
     if column.type == "fuzzy" and _is_constant(table.series(name)):
         return stand_in(name, missing, roles.ONE_VALUE)
-    missing += column.unanswered
+    if column.blanks:  # Which words were taken for no answer is still a guess to report.
+        return stand_in(name, missing)._replace(
+            guess=column.guess, blanks=column.blanks, unanswered=column.unanswered
+        )
     return stand_in(name, missing, column.reason if column.type == "constant" else None)
 
 

@@ -216,6 +216,7 @@ def test_every_kind_works_from_the_fit_to_the_report(client, dataset, algorithm)
     result, labels = job["result"], job["result"]["labels"]
     assert labels == labels[:3] * (N // 3)
     assert len(set(labels)) == 3
+    assert {"ratings", "null_codes", "tags"} <= {each["code"] for each in result["warnings"]}
     night = dict(zip(result["features"], result["centers"][labels[0]], strict=True))
     assert night["arrival"][:2] in ("23", "00")
     assert min(night["hour"], 24 - night["hour"]) < 0.5
