@@ -46,9 +46,9 @@ def read(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
 
 def _lines(loader: "subprocess.Popen[bytes]", output: IO[bytes]) -> Iterator[Any]:
     yield from (orjson.loads(line) for line in output if line.endswith(b"\n"))
-    if loader.wait() == workbook_loader.DAMAGED:
+    if loader.wait() > 0 and loader.returncode != workbook_loader.TOO_LARGE:
         raise damaged("xlsx")
-    if loader.returncode:
+    if loader.returncode:  # A signal is how a failed allocation ends it.
         raise TooLargeError(
             "unpacks_too_large",
             "The sheet unpacks to a grid far larger than its cells. Delete any stray cells far "

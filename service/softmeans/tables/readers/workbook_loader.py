@@ -15,7 +15,7 @@ import orjson
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 from python_calamine import SheetVisibleEnum as Visibility
 
-DAMAGED = 3  # An exit status.
+TOO_LARGE = 3  # An exit status.
 
 _BATCH_CELLS = 200_000
 _HEAD_ROWS = 200
@@ -68,5 +68,7 @@ def _write(value: object) -> None:
 if __name__ == "__main__":
     try:
         main(*orjson.loads(sys.stdin.buffer.read()))
-    except CalamineError as error:
-        sys.exit(1 if "limit exceeded" in str(error) else DAMAGED)
+    except (CalamineError, MemoryError) as error:
+        if isinstance(error, MemoryError) or "limit exceeded" in str(error):
+            sys.exit(TOO_LARGE)
+        raise
