@@ -95,10 +95,10 @@ def test_it_works_in_a_pipeline(where):
 
 
 def test_users_text_is_neither_markup_nor_control_codes(where):
-    rows = "".join(f"{n % 2 * 9 + n / 99},\x1b]0;{'ab'[n % 2]}\x07\n" for n in range(30))
-    Path("in.csv").write_text(f"[/red]:smile:,\x1b[2Jkind\n{rows}")
-    run = cluster("in.csv", "-c", 2, *where)
-    refusal = cluster("in.csv", "--features", "nothing", *where)
+    rows = [(n % 2 * 9 + n / 99, f"\x1b]0;{'ab'[n % 2]}\x07") for n in range(30)]
+    pl.DataFrame(rows, ["[/red]:smile:", "\x1b[2Jkind"], orient="row").write_parquet("in.parquet")
+    run = cluster("in.parquet", "-c", 2, *where)
+    refusal = cluster("in.parquet", "--features", "nothing", *where)
     for text in (run.stdout, refusal.stderr):
         assert "[/red]:smile:" in text
         assert "\\x1b[2Jkind" in text

@@ -18,11 +18,11 @@ from tests.samples import same_groups, three_groups
 ROWS, TRUTH = three_groups()
 FRAME = pd.DataFrame(ROWS, np.arange(len(ROWS))[::-1], ["x0", "x1"])
 ESTIMATORS = {
-    "fcm": softmeans.FuzzyCMeans(3),
-    "viewpoints": softmeans.ViewpointCMeans(3, viewpoints=[{"values": {"x0": 0}}]),
-    "linguistic": softmeans.LinguisticCMeans(3),
-    "spectral": softmeans.SpectralCMeans(3),
-    "mixed": softmeans.MixedCMeans(3),
+    "fcm": softmeans.FuzzyCMeans(),
+    "viewpoints": softmeans.ViewpointCMeans(viewpoints=[{"values": {"x0": 0}}]),
+    "linguistic": softmeans.LinguisticCMeans(),
+    "spectral": softmeans.SpectralCMeans(),
+    "mixed": softmeans.MixedCMeans(),
 }
 
 
