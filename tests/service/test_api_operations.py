@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -98,6 +99,11 @@ def test_sigterm_answers_whoever_waits_and_a_worker_runs_their_job(start_server)
 def test_a_caller_who_stops_sending_or_reading_is_given_up(start_server):
     server = start_server(keep_alive=1, allow_anonymous=True)
     assert server.client.get("/v1/jobs", headers={"Via": "a proxy"}).is_success
+    for start in (b"", b"GET /healthz HTTP/1.1\r\n"):
+        with socket.create_connection(("127.0.0.1", server.port), timeout=30) as silent:
+            silent.sendall(start)
+            assert silent.recv(1) == b""
+
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
     connection.request("POST", FCM, b"{", {"Content-Length": 100})
     assert json.load(connection.getresponse())["code"] == "body_stalled"

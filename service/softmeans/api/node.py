@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
 from softmeans.api.observation import Metrics
 from softmeans.api.processes import ProcessGroup
+from softmeans.jobs.disk import before_flush
 from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import JobRecord
 from softmeans.jobs.memory import Tally
@@ -74,7 +75,8 @@ class Pacer:
     """Starts work a little at a time, in order of arrival.
 
     Short work is mostly Python, and much at once only fights over the interpreter. Work that has
-    run for longer than a turn is in a kernel or waiting for storage, so it holds nobody back.
+    run for longer than a turn is in a kernel or waiting for storage, so it holds nobody back. Nor
+    does work that waits for a flush.
     """
 
     def __init__(self, turns: int, seconds: float) -> None:
@@ -83,9 +85,12 @@ class Pacer:
 
     async def start(self, work: Callable[[], Value]) -> "asyncio.Future[Value]":
         """Returns once the work has ended or has had its turn."""
-        async with self._turns:
-            context = contextvars.copy_context()  # So that what it logs has the request's id.
-            running = asyncio.get_running_loop().run_in_executor(None, context.run, work)
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        await self._turns.acquire()
+        with ExitStack() as turn:
+            turn.callback(self._turns.release)
+            context.run(before_flush.set, lambda: loop.call_soon_threadsafe(turn.close))
+            running = loop.run_in_executor(None, context.run, work)
             await asyncio.wait([running], timeout=self._seconds)
         return running
 

@@ -13,7 +13,12 @@ _CHECK_SECONDS = 0.5
 
 class Protocol(HttpToolsProtocol):
     _between_requests = True
+    _headers_check: asyncio.TimerHandle | None = None
     _stall_check: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_headers()
 
     def data_received(self, data: bytes) -> None:
         """Drop an offer to upgrade to HTTP/2, such as Java's standard client makes.
@@ -26,7 +31,12 @@ class Protocol(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         self._between_requests = False
+        self._expect_headers()
         super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        _cancel(self._headers_check)
+        super().on_headers_complete()
 
     def on_message_complete(self) -> None:
         self._between_requests = True
@@ -37,11 +47,12 @@ class Protocol(HttpToolsProtocol):
         self._drop_if_stalled(unsent=0, since=0)
 
     def resume_writing(self) -> None:
-        self._stop_checking()
+        _cancel(self._stall_check)
         super().resume_writing()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_checking()
+        _cancel(self._stall_check)
+        _cancel(self._headers_check)
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
@@ -64,6 +75,12 @@ class Protocol(HttpToolsProtocol):
                 _CHECK_SECONDS, self._drop_if_stalled, left, since
             )
 
-    def _stop_checking(self) -> None:
-        if self._stall_check:
-            self._stall_check.cancel()
+    def _expect_headers(self) -> None:
+        """uvicorn would wait for good for a first request, or for the rest of one's headers."""
+        _cancel(self._headers_check)
+        self._headers_check = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
+
+
+def _cancel(timer: asyncio.TimerHandle | None) -> None:
+    if timer:
+        timer.cancel()

@@ -4,11 +4,17 @@ import os
 import sqlite3
 import sys
 import threading
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 
 if sys.platform == "darwin":
     import fcntl
+
+
+before_flush: ContextVar[Callable[[], object] | None] = ContextVar("before_flush", default=None)
+"""Is told that this thread is about to wait for a shared flush, so that others can join it."""
 
 
 def flush(descriptor: int) -> None:
@@ -57,6 +63,8 @@ class GroupFlush:
         self._is_busy = False
 
     def __call__(self) -> None:
+        if tell := before_flush.get():
+            tell()
         with self._changed:
             needed = self._begun + 1
             self._changed.wait_for(lambda: self._flushed >= needed or not self._is_busy)

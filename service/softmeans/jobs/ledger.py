@@ -77,7 +77,7 @@ class Ledger:
     def add(
         self, job: JobRecord, idempotency: Idempotency | None, entry: QueueEntry | None = None
     ) -> bool:
-        """False if the idempotency key is taken or the job's dataset has gone."""
+        """False if the idempotency key is taken or the dataset has gone. `flush` must follow."""
         values: dict[str, object] = {
             "id": job.id,
             "owner": job.owner,
@@ -96,10 +96,13 @@ class Ledger:
         if job.status is Status.RUNNING:
             values["node"] = self._node
         try:
-            self._database.write(_INSERT, values)
+            self._database.write(_INSERT, values, flushed=False)
         except sa.exc.IntegrityError:
             return False
         return True
+
+    def flush(self) -> None:
+        self._database.flush()
 
     def find(self, job_id: str) -> JobRecord | None:
         rows = self._database.read(_BY_ID, {"id": job_id}) if is_id(job_id) else ()

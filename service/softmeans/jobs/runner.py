@@ -200,6 +200,7 @@ class Runner:
             job = _succeeded(job, outcome, run.monitor)
             if not run.recorded:
                 job = self._record(job, plan.task, run.idempotency)
+                self._ledger.flush()
         if not run.recorded:
             if job.id == run.job.id:
                 self._on_end(job)
@@ -280,6 +281,7 @@ class Runner:
             run.job, run.recorded = accepted, True
         else:
             run.monitor.stop()
+        self._ledger.flush()
         return accepted
 
     def _enqueue(self, run: _Run, plan: Plan) -> JobRecord:
@@ -293,6 +295,7 @@ class Runner:
                 raise
             entry = QueueEntry(queue_for(plan), plan.memory)
             accepted = self._record(job, plan.task, run.idempotency, entry)
+        self._ledger.flush()  # Outside the lock, so that others can share it.
         if accepted.id == job.id and self._settings.workers:
             # The plan holds the table, and perhaps an encoded copy of it.
             table = plan.task.table
