@@ -15,7 +15,7 @@ WIDTH = 1200
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         report = Path(folder) / "report.html"
-        options = ["--clusters", "3", "--features", MEASUREMENTS, "--missing", "drop", "--quiet"]
+        options = ["--clusters", "3", "--features", MEASUREMENTS, "--quiet"]
         table = ROOT / "examples" / "penguins.csv"
         subprocess.run(["softmeans", "cluster", table, *options, "--report", report], check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -119,6 +119,14 @@ def test_a_raw_export_becomes_named_groups_and_a_spreadsheet(page, server):
     assert page.locator("#x").count() == report(page).locator("#x").count() == 0
 
 
+def test_a_file_can_be_dropped_anywhere(page, server):
+    page.goto(server.url)
+    transfer = page.evaluate_handle("new DataTransfer()")
+    transfer.evaluate("(it, text) => it.items.add(new File([text], 'a.csv'))", "x,y\n1,2\n3,5\n")
+    page.dispatch_event("header", "drop", {"dataTransfer": transfer})
+    expect(page.locator("#file-facts")).to_contain_text("2 rows and 2 columns")
+
+
 def test_a_key_is_asked_for_once(page, keyed):
     page.goto(keyed.url)
     for key in ("wrong", KEYS[0]):

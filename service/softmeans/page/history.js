@@ -78,7 +78,8 @@ function jobEntry(job) {
 }
 
 function headline(id) {
-  const of = ({ result }) => `${counted(result.sizes.length, "cluster")} from ${counted(result.features.length, "column")}`;
+  const of = ({ result: { sizes, columns } }) =>
+    `${counted(sizes.length, "cluster")} from ${counted(columns.filter((each) => each.used).length, "column")}`;
   if (!headlines.has(id)) headlines.set(id, json("GET", `v1/jobs/${id}`).then(of));
   return headlines.get(id);
 }

@@ -79,7 +79,10 @@ def draw_map(
         emphasis = model.emphasis
         lengths, mean = np.array([emphasis.get(name, 1.0) for name in names]), rows.mean(axis=0)
         lengths /= np.abs(rows - mean).max() or 1
-        view = project((rows - mean) * lengths, (centers - mean) * lengths, sample.labels)
+        rows, centers = (rows - mean) * lengths, (centers - mean) * lengths
+        # A map of neighbours would make an island of each combination of levels.
+        has_levels = any(each.type in ("category", "flag", "tag") for each in features)
+        view = project(rows, centers, sample.labels, flat=has_levels)
         if not any(each.type == "number" for each in features):
             # Rows with the same levels would hide behind one another.
             jitter = np.random.default_rng(0).normal(size=view.placed.shape) * _JITTER

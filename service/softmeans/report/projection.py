@@ -30,8 +30,8 @@ class Projection(NamedTuple):
     directions: Floats | None = None  # coordinates × 2
 
 
-def project(rows: Floats, centers: Floats, labels: Codes) -> Projection:
-    """`rows` have mean 0, and `centers` are in the same space."""
+def project(rows: Floats, centers: Floats, labels: Codes, *, flat: bool = False) -> Projection:
+    """`rows` have mean 0, and `centers` are in the same space. `flat` rules out the neighbours."""
     sizes = np.bincount(labels[labels >= 0], minlength=len(centers))
     every = np.arange(len(rows))
     directions = _principal(rows, centers, sizes)
@@ -48,7 +48,9 @@ def project(rows: Floats, centers: Floats, labels: Codes) -> Projection:
             best = Projection("discriminant", every, placed, centers @ directions, directions)
 
     some = every[:: 1 + (len(rows) - 1) // _MAPPED_ROWS]
-    if len(some) > 4 * _NEIGHBORS and _agreement(rows, labels) > agreement + _WORTHWHILE:
+    if flat or len(some) < 4 * _NEIGHBORS:
+        return best
+    if _agreement(rows, labels) > agreement + _WORTHWHILE:
         placed = neighbor_map(rows[some], best.placed[some])
         if _agreement(placed, labels[some]) > agreement + _WORTHWHILE:
             return Projection("neighbors", some, placed)
