@@ -97,8 +97,8 @@ def saved(page, action):
 
 def sheet_of(download):
     with download.path().open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
-    header, *rows = book.get_sheet_by_index(0).to_python()
+        book = CalamineWorkbook.from_filelike(file)
+    header, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
