@@ -12,6 +12,7 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.kmeans import TooFewRowsError
+from softmeans_algorithms.core.linkage import axis_weights
 from softmeans_algorithms.core.loop import Anderson, Ending, Run, Step, iterate
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import DEFAULT_TOLERANCE, FitOptions
@@ -22,7 +23,7 @@ from softmeans_algorithms.core.starts import best_start, usual_restarts
 from softmeans_algorithms.core.sweep import SINGLE_REACH, pass_cost
 from softmeans_algorithms.core.updates import mass_position
 
-_LONG_PASS = 2e8  # Multiply-adds: some milliseconds.
+_LONG_PASS = 2e7  # Multiply-adds: about a millisecond.
 
 # A sample's centers differ from the table's by more than this, so closer would be wasted.
 _SAMPLE_TOLERANCE = 2e-3
@@ -120,6 +121,12 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
         tolerance = max(_SAMPLE_TOLERANCE, _SAMPLE_SLACK * options.tolerance)
         rough = replace(options, tolerance=tolerance, max_iterations=_SAMPLE_ITERATIONS)
         stages.insert(0, (start.sample, rough, "starting"))
+    # At this tolerance a few centers may wander on within their clusters, which is only noise.
+    by_mean = (
+        DEFAULT_TOLERANCE
+        < automatic_tolerance(space.points, len(start.centers))
+        <= options.tolerance
+    )
     for tries, fuzzifier in enumerate(fuzzifiers):
         centers, may_retry = start.centers, fuzzifier != fuzzifiers[-1]
         may_spare = may_retry and tries < _TRIES_TO_SPARE and options.initial_centers is None
@@ -132,6 +139,7 @@ def solve(space: Space, start: Start, options: FitOptions, monitor: Monitor) -> 
                 monitor,
                 give_up_on_collapse=may_retry,
                 give_up_on_swamping=may_spare,
+                by_mean_move=by_mean and centers.shape[1] == space.points.width,
                 stage=stage,
             )
             centers = run.state
@@ -207,9 +215,10 @@ def converge(
     *,
     give_up_on_collapse: bool = False,
     give_up_on_swamping: bool = False,
+    by_mean_move: bool = False,
     stage: str = "iterating",
 ) -> Convergence:
-    """Iterate until no center moves by more than the tolerance, in mean cluster radii."""
+    """Iterate until the longest move of a center, or the mean, is under the tolerance in radii."""
     _, start_gap, _ = space.center_shift(start, start)
     merged, position = False, mass_position(space.points)
     first_shares: list[float] = []
@@ -230,6 +239,9 @@ def converge(
         nonlocal merged, stepping
         found = stepping.step(centers, fuzzifier)
         move, gap, norm = space.center_shift(centers, found.following)
+        if by_mean_move:
+            squares = np.square(found.following - centers) @ axis_weights(space.points)
+            move = float(np.sqrt(squares).mean()) ** 2
         radius = (found.objective / found.mass if found.mass else 0.0) + _ROUNDING * norm
         merged = gap <= min(_MERGED_BY_RADIUS * radius, _MERGED_BY_START * start_gap)
         collapsing = crispness(found.partition_coefficient, len(start)) < least

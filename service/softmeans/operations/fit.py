@@ -29,6 +29,7 @@ from softmeans_algorithms.core.arrays import Codes, Indices
 from softmeans_algorithms.core.fitting import automatic_tolerance
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import (
+    DEFAULT_TOLERANCE,
     FitOptions,
     Numbering,
     aligned_with,
@@ -69,9 +70,6 @@ def prepare(task: Task, limits: Limits) -> Plan:
             task, fitter = with_geometry(task, fitter, counts, limits)
             counts = cluster_counts(task.request, fitter.encoded, limits)
     clusters = counts if isinstance(counts, int) else search_size(counts)
-    if task.request.tolerance == "auto":
-        tolerance = automatic_tolerance(fitter.encoded.points, clusters)
-        task = replace(task, request=task.request.model_copy(update={"tolerance": tolerance}))
     options = _fit_options(task.request, clusters, fitter.encoded.encoding, task.references)
     seconds, memory = fitter.cost(clusters)
     seconds *= 1 + _resamples_asked(task.request) / 2
@@ -95,6 +93,10 @@ def _run(
         )
         clear = fitter.search(monitor).is_clear(count.clusters)
         options = replace(options, clusters=count.clusters, structureless=not clear)
+        if task.request.tolerance == "auto":
+            tolerance = automatic_tolerance(fitter.encoded.points, count.clusters)
+            options = replace(options, tolerance=tolerance)
+            task = replace(task, request=task.request.model_copy(update={"tolerance": tolerance}))
         all_rows = task.all_rows and partial(task.all_rows, fitter.encoded)
         fitted = fit_without_slivers(fitter, replace(options, all_rows=all_rows), monitor)
         count = _judged(count, clear or fitted.is_clean_cut)
@@ -168,7 +170,7 @@ def _fit_options(
         restarts=None if request.restarts == "auto" else request.restarts,
         seed=request.seed,
         max_iterations=request.max_iterations,
-        tolerance=float(request.tolerance),
+        tolerance=DEFAULT_TOLERANCE if request.tolerance == "auto" else request.tolerance,
         numbering=_numbering(request, encoding, references),
     )
 

@@ -52,7 +52,7 @@ class FitRequest(ColumnOptions):
         "auto",
         description="Stop when no center moves by more than this share of the clusters' spread. "
         f"By default {DEFAULT_TOLERANCE:g}, or for a large table a tenth of a center's sampling "
-        "error. 0 runs exactly `max_iterations`.",
+        "error, on average over the centers. 0 runs exactly `max_iterations`.",
     )
     time_limit: FiniteFloat | None = Field(
         None, gt=0, description="Seconds after which to return the best result so far."
