@@ -61,7 +61,11 @@ def verdicts(kind: str, rng: np.random.Generator, client: httpx.Client) -> dict[
     found = {}
     for place, middle in (("group", rng.normal(means[0, pinned], 0.25)), ("empty", empty)):
         ranges = shown(middle[:, None] + [-0.75, 0.75])
-        for form, pins in (("point", shown(middle)), ("range", ranges)):
+        forms = {"point": shown(middle), "range": ranges}
+        if place == "group":
+            forms["wide range"] = shown(middle[:, None] + [-2.5, 2.5])
+            forms["at least"] = [[low, None] for low in shown(middle - 1.5)]
+        for form, pins in forms.items():
             values = {f"x{at}": pin for at, pin in zip(pinned, pins, strict=True)}
             values |= {f"x{columns}": "a"} if "mixed" in kind and rng.random() < 0.5 else {}
             count = clusters + int(rng.integers(2))

@@ -181,7 +181,7 @@ def test_sending_the_parameters_back_repeats_the_fit(fit, algorithm, options, cl
     first = fit(rows, **at_work(algorithm, rows) | options, clusters=clusters)
     again = fit(rows, **first["parameters"])
     assert again["parameters"] == first["parameters"]
-    assert_allclose(again["memberships"], first["memberships"], atol=1e-4)
+    assert_allclose(again["memberships"], first["memberships"], atol=1e-9)
 
 
 def test_more_clusters_than_distinct_rows_gives_both_counts(post):

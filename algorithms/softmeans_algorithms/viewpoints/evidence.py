@@ -66,9 +66,9 @@ def weigh_evidence(
 
 def typical_rows(points: Points, rows: Indices, most: int, rng: np.random.Generator) -> Indices:
     """Some of the given rows, each of which counts once."""
-    if len(points.weights):
+    if len(points.weights) and points.weights[rows].any():
         rows = rows[points.weights[rows] > 0]
-        if len(rows) and np.ptp(points.weights[rows]):
+        if np.ptp(points.weights[rows]):
             return rows[rows_by_weight(points.weights[rows], min(most, 2 * len(rows)), rng)]
     return rows[sample_rows(len(rows), most, rng)]
 

@@ -116,7 +116,7 @@ def _shared_place(name: str, shared: dict[str, int], encoded: Encoded) -> int:
 
 def _not_a_feature(name: str, encoded: Encoded, field: str) -> InvalidInputError:
     for column in encoded.columns:
-        if column.name == name:
+        if column.name == name and not column.used:
             detail = f"`{field}` names {quoted(name)}, which the fit leaves out. {column.reason}"
             return InvalidInputError.at("unused_column", detail, field=field, column=name)
     return unknown_column(name, encoded.encoding.names, field)
