@@ -30,7 +30,12 @@ _FEW_VALUES = 10
 
 
 def has_structure(points: Points, clusters: int, monitor: Monitor) -> bool:
-    """Whether that many clusters beat those of both kinds of random table by more than chance."""
+    """Whether that many clusters beat those of both kinds of random table by more than chance.
+
+    If time runs out, the rows get the benefit of the doubt.
+    """
+    if monitor.out_of_time:
+        return True
     few = max(_GLANCE_ROWS, _ROWS_A_CLUSTER * clusters)
     if points.rows > 2 * few:
         glance = _GapTest(unweighted_sample(points, few), clusters, 1, monitor)
@@ -66,9 +71,11 @@ class _GapTest:
         columns = min(self._table.dimensions + len(self._table.codes), _MOST_COLUMNS)
         needed = multiple * (_LUCK + _SAMPLING_ERROR / math.sqrt(self._table.rows * columns))
         for draw in (_gaussian, _independent):
-            leads = [self._lead_over(draw)]
-            while len(leads) < most_draws and 0 < fmean(leads) < 2 * needed:  # Too close to call.
-                leads.append(self._lead_over(draw))
+            leads: list[float] = []
+            while not leads or (len(leads) < most_draws and 0 < fmean(leads) < 2 * needed):
+                if self._monitor.out_of_time:
+                    return True
+                leads.append(self._lead_over(draw))  # Again, while it is too close to call.
             if not fmean(leads) > needed:
                 return False
         return True
@@ -93,6 +100,8 @@ class _GapTest:
                 table, StartConstraints(none, none, self._mean[0]), draws, centers
             )
             within = min(within, lloyd(table, none, centers[:placed], _PASSES, NO_ASSIGNMENT))
+            if self._monitor.out_of_time:
+                break
         return math.log(max(total - within, 1e-300)) - math.log(max(within, 1e-9 * total, 1e-300))
 
 
