@@ -37,7 +37,7 @@ def spread(frame, partitions=3):
     "options",
     [
         {"scale": "standard"},
-        {"scale": "none", "noise": 200},
+        {"scale": "none", "noise": 50},
         {"scale": "range", "viewpoints": [{"values": {"a": [3, 4]}}]},
     ],
     ids=str,
@@ -47,6 +47,7 @@ def test_the_centers_and_rows_are_those_of_one_machine(options):
     parts = softmeans.cluster(spread(FRAME), **START, **options)
     np.testing.assert_allclose(parts.centers, whole.centers, rtol=1e-6)
     assert (parts.rows, parts.sizes) == (whole.rows, whole.sizes)
+    assert parts.document.get("noise_rows") == whole.document.get("noise_rows")
     assert parts.objective == pytest.approx(whole.objective)
     pd.testing.assert_frame_equal(parts.memberships.compute(), whole.memberships, atol=1e-6)
 

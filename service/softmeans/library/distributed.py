@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import attrgetter
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 import dask
 import numpy as np
@@ -271,14 +271,17 @@ def _of_whole_table(summary: Summary, positions: Indices, rows: int, counts: Ind
             "borderline_rows": positions[profile["borderline_rows"]].tolist(),
         }
 
-    return {
+    noise = {"noise_rows": int(counts[0])} if "noise_rows" in summary else {}
+    whole_table = {
         **summary,
+        **noise,
         "rows": rows,
         "sizes": sizes,
         "dropped_rows": [],
         "objective": summary["trace"][-1]["objective"],
         "profiles": list(map(whole, summary["profiles"], sizes)),
     }
+    return cast(Summary, whole_table)
 
 
 class LazyScores:
