@@ -1,7 +1,8 @@
 """Chooses the number of clusters, by one principle: cut where few rows lie.
 
 Where the density dips between groups, they are apart, and the answer is the most groups that are.
-Where it dips nowhere, the answer is the split that best keeps neighbours together.
+Where it dips nowhere, or those groups hold others that overlap, the answer is the split that
+best keeps neighbours together.
 """
 
 import math
@@ -35,6 +36,7 @@ _ALTERNATIVES = 3
 _SHARP_ELBOW, _SHALLOWEST_DIP = 2.0, 2.0
 _SEPARATE = 3.7  # Halves of a uniform box are 3.5 deviations apart.
 _BEYOND_CHANCE = 5.0  # A mean depth that no search of random rows reaches.
+_CLEARLY_MORE = 0.05  # In cohesion.
 _SHARPEST_ELBOW = 1000.0
 _ROUGH = {"tolerance": 1e-2, "max_iterations": 15}
 
@@ -135,10 +137,10 @@ class Search:
     def count(self, counts: range) -> int:
         """The best of these counts."""
         possible = range(counts[0], max(counts[0], min(counts[-1], len(self._tree.scatter))) + 1)
-        apart = 0 if self.apart is None else int(self.apart.max()) + 1
-        if 0 < apart <= possible[-1]:
-            return max(apart, possible[0])
         best = self._most_cohesive(possible)
+        apart = 0 if self.apart is None else int(self.apart.max()) + 1
+        if 0 < apart <= possible[-1] and not (best > apart and self._refines_apart(best)):
+            return max(apart, possible[0])
         if self.is_clear(best):
             return best
         return self._most_cohesive(possible[: _MOST_WITHOUT_STRUCTURE - 1])
@@ -187,6 +189,21 @@ class Search:
             score=self.sample.cohesion(labels),
             shares=(np.bincount(labels, minlength=count) / len(labels)).tolist(),
         )
+
+    def _refines_apart(self, count: int) -> bool:
+        """Whether this finer split is clearly more cohesive, and of groups that are not plain.
+
+        A plain cloud in few columns can always be cut into parts that keep neighbours together.
+        """
+        apart, finer, sample = self.apart, self.kmeans(count), self.sample
+        if apart is None or sample.cohesion(finer) < sample.cohesion(apart) + _CLEARLY_MORE:
+            return False
+        for group in range(apart.max() + 1):
+            rows = np.flatnonzero(apart == group)
+            parts = int(np.sum(np.bincount(finer[rows]) * count > len(rows) / 2))
+            if parts > 1 and has_structure(sample.points.take(rows), parts, self.monitor):
+                return True
+        return False
 
     def _most_cohesive(self, counts: range) -> int:
         def merit(count: int) -> tuple[bool, float]:
