@@ -115,12 +115,12 @@ def warm_kernels() -> None:
     """Load every kernel from the cache, or compile it and say so."""
     began = time.perf_counter()
     notice = "compiling the kernels for this machine; later starts will skip this"
+    gc.freeze()  # A full collection would walk all that the libraries have loaded, and stall.
     try:
         if warm_up(partial(_log.warning, notice)):
             gc.collect()  # The compiler leaves much behind.
     except Exception:
         # Whatever still works should be served, rather than never being ready.
         _log.exception("warm-up failed")
-    # A full collection would walk all that the libraries have loaded, and stall every request.
     gc.freeze()
     _log.info("ready", extra={"seconds": round(time.perf_counter() - began, 2)})

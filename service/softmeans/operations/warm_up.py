@@ -4,6 +4,7 @@ numba compiles on one core in a process, so helper processes that run this modul
 They have a low priority: a request that arrives meanwhile compiles what it needs ahead of them.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -39,7 +40,7 @@ from softmeans_algorithms.core.threads import thread_count
 
 _LIMITS = Limits()
 _MOST_HELPERS = 4
-_NICENESS = 10
+_NICENESS = (5, 19)  # Of the first helper, and of the others.
 _POLL_SECONDS = 0.05
 
 
@@ -70,19 +71,15 @@ def warm_up(announce: Callable[[], object] = lambda: None) -> bool:
 
 
 def _steps() -> list[Callable[[], None]]:
-    """Helpers work inward from both ends, so what a first request most likely needs lies there."""
-    first, last = METHODS["mixed"], METHODS["fcm"]
-    methods = [first, *(each for each in METHODS.values() if each not in (first, last))]
-    steps = [
+    # A first request begins by compiling the choice of scales and weights. The first step skips
+    # those, so that what the request needs next is compiled meanwhile.
+    plain = METHODS["mixed"].example | {"scale": "standard", "feature_weights": "equal"}
+    fits = [
         partial(_fit_body, method.name, fields)
-        for method in methods
+        for method in METHODS.values()
         for fields in (method.example, *method.warm_ups)
     ]
-    ending = [
-        partial(_fit_body, last.name, fields)
-        for fields in (*last.warm_ups[::-1], {**last.example, "clusters": "auto"})
-    ]
-    return [*steps, body.warm_up, _fit_embeddings, *ending]
+    return [partial(_fit_body, "mixed", plain), body.warm_up, *fits, _fit_embeddings]
 
 
 def _take(steps: list[Callable[[], None]]) -> None:
@@ -112,7 +109,7 @@ def _fit(algorithm: str, request: FitRequest, table: Table) -> None:
 
 
 def _compile_in_helpers(count: int) -> None:
-    """Each helper takes every step, in its own order, so the first to end has seen all cached."""
+    """Each takes every step, from its own end or place, so the first to finish has seen all."""
     quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with ExitStack() as stack:  # Leaving closes their input, which ends them.
         commands = (
@@ -133,7 +130,8 @@ def _help(number: int, count: int) -> None:
 
     threading.Thread(target=end_with_the_caller, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(_NICENESS)
+        os.nice(_NICENESS[number > 0])
+    gc.disable()  # Compiling makes millions of objects, and the process is short-lived.
     steps = _steps()
     first = len(steps) * (number - number % 2) // count
     steps = steps[first:] + steps[:first]
