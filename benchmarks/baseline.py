@@ -1,5 +1,6 @@
 """JSON in and JSON out, beside the fastest fuzzy package behind stock FastAPI."""
 
+import argparse
 import socket
 import subprocess
 import sys
@@ -44,10 +45,12 @@ def fit_call(path: str, rows: np.ndarray, **fields: object) -> Call:
     return post(path, data=rows.round(6), clusters=CLUSTERS, **fields)
 
 
-def one_at_a_time(ours: int, theirs: int, rng: np.random.Generator) -> Iterator[list[object]]:
-    for (count, tables), regime in product(SIZES.items(), REGIMES):
+def one_at_a_time(
+    ours: int, theirs: int, sizes: list[int], rng: np.random.Generator
+) -> Iterator[list[object]]:
+    for count, regime in product(sizes, REGIMES):
         trials = []
-        for _ in range(tables):
+        for _ in range(SIZES[count]):
             rows, truth = blobs(count, COLUMNS, CLUSTERS, rng, REGIMES[regime])
             replies = [
                 Connection(ours).typical(fit_call(FCM, rows, include_rows=True), 1),
@@ -102,7 +105,9 @@ def side_by_side(server: Server, theirs: int, rng: np.random.Generator) -> Itera
 
 
 def main() -> None:
-    rng = np.random.default_rng()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="*", type=int, choices=SIZES, default=list(SIZES))
+    sizes, rng = parser.parse_args().rows, np.random.default_rng()
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(Path(folder)) as ours,
@@ -111,7 +116,7 @@ def main() -> None:
         print(f"Milliseconds to an answer, {COLUMNS} columns and {CLUSTERS} clusters:")
         times = ["softmeans", "with every row", *PEERS]
         header = ["rows", *times, "× fastest", "× with every row", "ARI, in that order"]
-        print_table(header, one_at_a_time(ours.port, theirs, rng))
+        print_table(header, one_at_a_time(ours.port, theirs, sizes, rng))
         header = [f"{CLIENTS} clients, 300 rows", "requests a second", "p99, ms"]
         print_table(header, side_by_side(ours, theirs, rng))
 

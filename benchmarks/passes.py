@@ -66,6 +66,7 @@ def machine_limits() -> tuple[float, float]:
 
 def variants(rows: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> Iterator[float]:
     points = Points.from_rows(rows)
+    yield ours(Points.from_rows(rows.astype(np.float32)), start)
     yield ours(points, start, 1.5)
     yield ours(points, start, 1.7)
     yield ours(Points.from_rows(rows, rng.uniform(0.5, 2, len(rows))), start)
@@ -99,7 +100,16 @@ def main() -> None:
     shape, limit_names = "rows × columns, clusters", ["product limit", "memory limit"]
     print_table([shape, "softmeans", *FUZZY_PEERS, "× fastest", "KMeans", *limit_names], compared)
     print(f"\nGeometric mean: {statistics.geometric_mean(speedups):.1f}×. Against the plain pass:")
-    kinds = ["m = 1.5", "m = 1.7", "weights", "blanks", "pins", "intervals", "one thread"]
+    kinds = [
+        "float32",
+        "m = 1.5",
+        "m = 1.7",
+        "weights",
+        "blanks",
+        "pins",
+        "intervals",
+        "one thread",
+    ]
     print_table([shape, *kinds], varied)
 
 
