@@ -72,6 +72,13 @@ def test_files_are_not_opened_with_the_wrong_database(engine, open_engine, tmp_p
         open_engine(database_url=f"sqlite:///{tmp_path}/other.sqlite")
 
 
+def test_a_damaged_installation_file_is_named(engine, open_engine, tmp_path):
+    (tmp_path / "files" / "installation").write_bytes(b"")
+    with pytest.raises(SoftmeansError) as refusal:
+        open_engine()
+    assert "`installation` is damaged" in refusal.value.detail
+
+
 def test_no_run_of_zeroed_bytes_is_read_as_data(tmp_path):
     for start in range(0, len(CONTENT), 3):
         damaged = (CONTENT[:start] + bytes(4) + CONTENT[start + 4 :])[: len(CONTENT)]

@@ -177,10 +177,11 @@ class Database:
             self._engine = self._postgres(url)
             self.queue_engine = self._postgres(url, autocommit=False)
         self.installation = self._install()
-        if self.is_sqlite and settings.sync_writes:
-            self._flush_log = GroupFlush(f"{path}-wal")
-            self.flush()
+        if self.is_sqlite:
+            flush_log = GroupFlush(f"{path}-wal")
+            flush_log()  # Whatever the setting, since the stored files will be tied to this id.
             flush_folder(path.parent)
+            self._flush_log = flush_log if settings.sync_writes else None
 
     def read(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row]:
         with self.breaker.guard(), self._engine.connect() as connection:

@@ -216,6 +216,13 @@ class Files:
         except NotFoundError:
             self.write(_INSTALLATION_FILE, {"installation": _document({"id": installation})})
             return
+        except SoftmeansError as error:
+            if error.code == damaged_file().code:
+                error.detail = (
+                    f"The stored file `{_INSTALLATION_FILE}` is damaged. If the other files there "
+                    "belong to this database, delete it."
+                )
+            raise
         if bound != installation:
             raise ConflictError(
                 "foreign_storage",

@@ -79,7 +79,8 @@ class Folder(Storage):
         self._undeleted: set[str] = set()
 
     def write(self, name: str, chunks: Chunks) -> None:
-        self._write(name, chunks, self._sync_writes)
+        # What no row owns is the installation's own file, without which no node starts.
+        self._write(name, chunks, self._sync_writes or not is_id(owner_of(name)))
 
     def _write(self, name: str, chunks: Chunks, flushed: bool) -> None:
         disk = shutil.disk_usage(self._prefix)
