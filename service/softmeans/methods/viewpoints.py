@@ -113,6 +113,9 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         if encoding.categorical:
             fields["category_shares"] = named_shares(encoding, partition.centers)
         doubts = [self._doubt(k, each) for k, each in enumerate(evidence) if not each.supported]
+        if partition.converged and any(each.cost is None for each in evidence):
+            message = "The time limit came before every viewpoint was weighed. Raise time_limit."
+            doubts.append(Notice("time_limit", message))
         model = ViewpointsModel.model_construct(
             **self.shared_model_fields(partition),
             algorithm="viewpoints",

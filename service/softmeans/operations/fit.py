@@ -1,5 +1,6 @@
 """The one path from a request to a result: name the task, prepare it, run it."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -63,6 +64,7 @@ def prepare_stored(stored: StoredTask, table: Table, limits: Limits) -> Plan:
 
 def prepare(task: Task, limits: Limits) -> Plan:
     """Check the task against its table, and say what running it will take."""
+    began = time.monotonic()
     with _as_input_errors():
         fitter = METHODS[task.algorithm].fitter(task, limits)
         counts = cluster_counts(task.request, fitter.encoded, limits)
@@ -73,7 +75,8 @@ def prepare(task: Task, limits: Limits) -> Plan:
     options = _fit_options(task.request, clusters, fitter.encoded.encoding, task.references)
     seconds, memory = fitter.cost(clusters)
     seconds *= 1 + _resamples_asked(task.request) / 2
-    return Plan(task, seconds, memory, partial(_run, task, fitter, counts, options))
+    spent = time.monotonic() - began
+    return Plan(task, seconds, memory, partial(_run, task, fitter, counts, options, spent))
 
 
 def _run(
@@ -81,10 +84,11 @@ def _run(
     fitter: Fitter[Any],
     counts: int | range | None,
     options: FitOptions,
+    seconds_preparing: float,
     monitor: Monitor,
 ) -> Outcome:
     if fitter.request.time_limit is not None:
-        monitor.limit_time(fitter.request.time_limit)
+        monitor.limit_time(fitter.request.time_limit - seconds_preparing)
     with monitor.timing("fit"), _as_input_errors():
         count = (
             Count(counts)
