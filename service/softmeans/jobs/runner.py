@@ -243,23 +243,19 @@ class Runner:
                 return self._fit_and_store(run, plan)
             return run.job
 
-        deadline = time.monotonic() + seconds
+        table, deadline = plan.task.table, time.monotonic() + seconds
         try:
             with run.recording:
                 fitting = self._threads.submit(contextvars.copy_context().run, fit)
-                if (
-                    not run.job.table_file
-                    and plan.task.table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES
-                ):
+                if not run.job.table_file and table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES:
                     with _stopping_on_error(run):
                         run.job = self._write_input(run.job, plan.task)
             with suppress(TimeoutError):
                 return fitting.result(deadline - time.monotonic())
             with run.recording, _stopping_on_error(run):
                 if not run.ended:
-                    memory.keep(
-                        memory.size + table_bytes(plan.task.table)
-                    )  # The request's, so far.
+                    # The table has been counted as the request's, which is about to end.
+                    memory.keep(memory.size + table_bytes(table))
                     self._overrunning.add(fitting)
                     fitting.add_done_callback(self._overrunning.discard)
                     return self._record_running(run, plan)
