@@ -188,7 +188,7 @@ def _table(
     columns = recognise([seen[name] for name in read], grouped, named)
 
     coded = [at for at, column in enumerate(columns) if column.levels]
-    codes: Codes = np.empty((len(coded), rows), np.int32)
+    codes: Codes = budget.matrix(len(coded), rows, precision=np.int32).view(np.int32)
 
     def encode(slot: int) -> None:
         column = columns[coded[slot]] = columns[coded[slot]]._replace(storage="codes", slot=slot)

@@ -195,7 +195,8 @@ def _sheet(
 def _size(part: Source) -> int:
     if isinstance(part, Cells):
         return 0 if part.is_unspelled else part.rows + part.word_bytes
-    return int(part.estimated_size()) + 8 * len(part)  # With the codes or numbers that it becomes.
+    becomes = 1 if part.dtype == pl.Boolean else 8  # A level, or a number.
+    return int(part.estimated_size()) + becomes * len(part)
 
 
 def _is_number(kind: pa.DataType) -> bool:
