@@ -2,17 +2,22 @@
 
 import argparse
 import tempfile
+import time
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import faiss
 import numpy as np
 import orjson
+import psutil
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
-from benchmarks.measuring import print_table, seconds
+from benchmarks.measuring import print_table
 from benchmarks.wire import Connection, post
+from softmeans_algorithms.core.threads import thread_count
 from tests.servers import Server
 
 # Rows, columns, groups, and whether the groups are like topics.
@@ -44,12 +49,20 @@ def unit_vectors(
     return vectors, truth
 
 
-def timed(work: Callable[[], object]) -> tuple[float, object]:
-    answers = []
-    times = [seconds(lambda: answers.append(work()))]
-    if times[0] < REPEATED_SECONDS:
-        times += [seconds(work) for _ in range(2)]
-    return float(np.median(times)), answers[0]
+def cpu_seconds() -> float:
+    """Of this process and its server."""
+    processes = [psutil.Process(), *psutil.Process().children()]
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def timed(work: Callable[[], object]) -> tuple[np.ndarray, object]:
+    """Seconds on the clock and on the processors, and the answer."""
+    times: list[np.ndarray] = []
+    while len(times) < 3 and not (times and times[0][1] > REPEATED_SECONDS):
+        began = np.array([time.perf_counter(), cpu_seconds()])
+        answer = work()
+        times.append([time.perf_counter(), cpu_seconds()] - began)
+    return np.median(times, axis=0), answer
 
 
 def by_faiss(vectors: np.ndarray, groups: int) -> np.ndarray:
@@ -58,7 +71,9 @@ def by_faiss(vectors: np.ndarray, groups: int) -> np.ndarray:
     return model.assign(vectors)[1]
 
 
-def by_softmeans(server: Server, dataset: str, clusters: object) -> tuple[float, np.ndarray, str]:
+def by_softmeans(
+    server: Server, dataset: str, clusters: object
+) -> tuple[np.ndarray, np.ndarray, str]:
     call = post("/v1/cluster/fcm?wait=600", dataset=dataset, clusters=clusters)
     took, reply = timed(lambda: Connection(server.port).send(call))
     job = orjson.loads(reply.body)
@@ -74,7 +89,9 @@ def by_softmeans(server: Server, dataset: str, clusters: object) -> tuple[float,
     )
 
 
-def measurements(server: Server, shape: tuple[int, int, int, bool]) -> Iterator[list[object]]:
+def measurements(
+    server: Server, shape: tuple[int, int, int, bool], without: list[str]
+) -> Iterator[list[object]]:
     rows, columns, groups, like_topics = shape
     vectors, truth = unit_vectors(*shape, np.random.default_rng())
     with tempfile.TemporaryFile() as file:
@@ -89,26 +106,28 @@ def measurements(server: Server, shape: tuple[int, int, int, bool]) -> Iterator[
         "scikit-learn": lambda: (*timed(lambda: KMeans(groups).fit_predict(vectors)), ""),
     }
     name, times = f"{rows:,} × {columns:,}, {groups}{' topics' * like_topics}", {}
-    for who, fit in fits.items():
-        times[who], labels, note = fit()
-        yield [
-            name,
-            who,
-            times[who],
-            times[who] / times["faiss"],
-            adjusted_rand_score(truth, labels),
-            note,
-        ]
+    for who in (who for who in fits if who not in without):
+        times[who], labels, note = fits[who]()
+        score = adjusted_rand_score(truth, labels)
+        yield [name, who, *times[who], *(times[who] / times["faiss"]), score, note]
     server.client.delete(f"/v1/datasets/{dataset}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--most-rows", type=int, default=500_000)
-    most = parser.parse_args().most_rows
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        rows = (row for shape in SHAPES if shape[0] <= most for row in measurements(server, shape))
-        print_table(["rows × columns, groups", "fit", "seconds", "× faiss", "ARI", ""], rows)
+    parser.add_argument("--threads", type=int, default=thread_count(), help="for each side")
+    parser.add_argument("--without", nargs="*", choices=["scikit-learn"], default=[])
+    asked = parser.parse_args()
+    shapes = [shape for shape in SHAPES if shape[0] <= asked.most_rows]
+    header = ["rows × columns, groups", "fit", "seconds", "CPU", "× faiss", "× CPU", "ARI", ""]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder), threads=asked.threads) as server,
+        threadpool_limits(asked.threads),
+    ):
+        tables = (measurements(server, shape, asked.without) for shape in shapes)
+        print_table(header, chain.from_iterable(tables))
 
 
 if __name__ == "__main__":
