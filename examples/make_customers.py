@@ -1,4 +1,4 @@
-"""Write customers.csv: 600 invented customers in four overlapping segments.
+"""Write customers.csv and next_month.csv: invented customers in four overlapping segments.
 
 python examples/make_customers.py
 """
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-CUSTOMERS = 600
 CHANNELS = ["app", "store", "web"]
 REGIONS = ["east", "north", "south", "west"]
 # Typical age, income, yearly spend and visits a month, then the shares of each channel.
@@ -20,12 +19,11 @@ SEGMENTS = [
 ]
 
 
-def main() -> None:
-    random = np.random.default_rng(0)
-    with Path(__file__).with_name("customers.csv").open("w", newline="") as file:
+def write(name: str, numbers: range, random: np.random.Generator) -> None:
+    with Path(__file__).with_name(name).open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["customer_id", "age", "income", "spend", "visits", "channel", "region"])
-        for number in range(1, CUSTOMERS + 1):
+        for number in numbers:
             age, income, spend, visits, shares = SEGMENTS[
                 random.choice(4, p=[0.3, 0.3, 0.15, 0.25])
             ]
@@ -40,6 +38,12 @@ def main() -> None:
                     random.choice(REGIONS),
                 ]
             )
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    write("customers.csv", range(1, 601), random)
+    write("next_month.csv", range(601, 801), random)
 
 
 if __name__ == "__main__":
