@@ -121,6 +121,12 @@ def test_groups_that_differ_only_in_width_are_separated_and_described(client, ji
     assert widest["value"] == pytest.approx(12, rel=0.02)
 
 
+def test_ratings_are_described_by_their_steps_and_not_by_their_widths(client):
+    words = np.array(["strongly disagree", "neutral", "agree"])[GROUPS]
+    profiles = fit(client, np.column_stack([words, words]), clusters=3)["profiles"]
+    assert {trait["column"] for each in profiles for trait in each["traits"]} == {"x0", "x1"}
+
+
 def test_width_weight_lets_width_win_over_position(client):
     rng = np.random.default_rng(0)
     middles, radii = rng.normal(size=(300, 1)), np.array([0.2, 1, 2])[GROUPS, None]

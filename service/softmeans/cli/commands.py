@@ -86,7 +86,9 @@ def cluster(
     exclude: Annotated[list[str] | None, _name("Columns to leave out.", metavar="NAMES")] = None,
     id_column: Annotated[str | None, _name("The column that names the rows.")] = None,
     weight_column: Annotated[str | None, _name("A column of row weights.")] = None,
-    scale: Annotated[str | None, _name("standard, range, robust, rows or none.")] = None,
+    scale: Annotated[
+        str | None, _name("auto, standard, range, robust, rows, cosine, none.")
+    ] = None,
     missing: Annotated[str | None, _name("For rows with blanks: keep, drop or error.")] = None,
     fuzzifier: Annotated[float | None, _option("How soft memberships are; above 1.", _FIT)] = None,
     seed: Annotated[int | None, _option("Another seed gives other starts.", _FIT)] = None,

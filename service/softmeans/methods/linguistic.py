@@ -163,7 +163,9 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
         features = dict(zip(data.leading.tolist(), encoded.encoding.numeric, strict=True))
         for line in np.flatnonzero(widths > 0).tolist():
             name, factor = features[line - 1].name, float(points.factor[line] / widths[line])
-            features[line] = Feature(name=f"width of {name}", type="number", factor=factor)
+            # On a ready-made scale, a word's width only says whether it is an end step.
+            if not isinstance(self._fuzzy.column_terms.get(name), str):
+                features[line] = Feature(name=f"width of {name}", type="number", factor=factor)
         lines = np.array([line for line in features if varies[line] or features[line].wraps] or [0])
         shown = {"features": [*map(features.get, lines.tolist()), *encoded.encoding.categorical]}
         return replace(
