@@ -1,7 +1,8 @@
 """Every `bash` and `python` block in the manual runs, in page order, against a real server.
 
-A page's blocks share a folder, the shell's variables and one Python namespace. An HTTP error fails
-the page unless its status is named in the block or in the text that follows it.
+A page's blocks share a folder, the shell's variables and one Python namespace. A `text` block is
+all that the block before it prints, with `…` for whatever is left out. An HTTP error fails the page
+unless its status is named in the block or in the text that follows it.
 """
 
 import os
@@ -17,10 +18,15 @@ import pytest
 from tests.servers import PATIENCE
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    ROOT / "examples/README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)[^)]*\)")
+_LINK = re.compile(r"""(?:\]\(|src=")(?!\w+:)([^)"#\s]*)#?([^)"\s]*)""")
+_HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
 _SHELL = r"""
 set -eu -o allexport
 curl() { command curl --silent --show-error --write-out '%{stderr}<status %{http_code}>' "$@"; }
@@ -34,6 +40,10 @@ class Block(NamedTuple):
     line: int
     context: str  # The block, and what follows it up to the next one that runs.
 
+    @property
+    def quoted(self):
+        return [text for language, text in _BLOCK.findall(self.context) if language == "text"]
+
 
 def blocks_of(page):
     text = page.read_text()
@@ -46,6 +56,7 @@ def blocks_of(page):
 
 
 def run_in_shell(code, block, variables, saved):
+    """What it printed, and the variables that it left."""
     done = subprocess.run(
         ["bash", "-c", _SHELL + code],
         env=variables | {"VARIABLES": str(saved)},
@@ -60,7 +71,28 @@ def run_in_shell(code, block, variables, saved):
     for status in re.findall(r"<status (\d+)>", done.stderr):
         assert 200 <= int(status) < 400 or re.search(rf"\b{status}\b", block.context), told
     pairs = (each.partition("=") for each in saved.read_text().split("\0") if each)
-    return {name: value for name, _, value in pairs}
+    return done.stdout, {name: value for name, _, value in pairs}
+
+
+def is_quoted_truly(quoted, printed):
+    parts = (re.escape(" ".join(part.split())) for part in quoted.split("…"))
+    return re.fullmatch(".*".join(parts), " ".join(printed.split())) is not None
+
+
+def prose_of(page):
+    return _BLOCK.sub("", page.read_text())
+
+
+def links_of(page):
+    return [
+        ((page.parent / path).resolve() if path else page, anchor)
+        for path, anchor in _LINK.findall(prose_of(page))
+    ]
+
+
+def anchors_of(page):
+    headings = _HEADING.findall(prose_of(page))
+    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
 def name_of(page):
@@ -71,7 +103,7 @@ def name_of(page):
     not all(map(shutil.which, ("bash", "curl", "jq"))), reason="the examples need bash, curl and jq"
 )
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=name_of)
-def test_a_pages_examples_run(page, server, tmp_path, monkeypatch):
+def test_a_pages_examples_run_and_print_what_it_says(page, server, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "page/examples")
     monkeypatch.chdir(tmp_path / "page")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -80,12 +112,24 @@ def test_a_pages_examples_run(page, server, tmp_path, monkeypatch):
     for block in blocks_of(page):
         code = block.code.replace("localhost:8000", f"127.0.0.1:{server.port}")
         if block.language == "bash":
-            variables = run_in_shell(code, block, variables, tmp_path / "variables")
+            printed, variables = run_in_shell(code, block, variables, tmp_path / "variables")
         else:
             exec(compile("\n" * block.line + code, page, "exec"), namespace)
+            printed = capsys.readouterr().out
+        for quoted in block.quoted:
+            assert is_quoted_truly(quoted, printed), f"line {block.line} prints:\n{printed[:3000]}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_a_pages_links_lead_to_files(page):
-    targets = _LINK.findall(_BLOCK.sub("", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_a_pages_links_lead_to_files_and_headings(page):
+    broken = [
+        (target, anchor)
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = ROOT / "README.md"
+    assert set(PAGES) - {target for target, _ in links_of(readme)} == {readme}
