@@ -71,11 +71,11 @@ class ShapeSearch(Search):
     def geometry(self, counts: range) -> Geometry:
         """The best geometry for the best of these counts."""
         if self._curved_groups in counts:
-            reason = "the groups are curved, so that no straight cut parts them"
+            reason = "the groups are curved and no straight cut parts them"
             return Geometry("graph", self._curved_groups, reason)
         clusters = counts[0] if len(counts) == 1 else self.count(counts)
         if not self.is_clear(clusters):
-            return Geometry("sphere", clusters, "the rows show no structure for a shape to follow")
+            return Geometry("sphere", clusters, "the rows show no structure for another shape to follow")
         if self.monitor.out_of_time:
             return Geometry("sphere", clusters, "time ran out before another shape was tried")
         try:
@@ -99,7 +99,7 @@ class ShapeSearch(Search):
         labels = fcm.fit(self.sample.points, options, self.monitor).assignment.labels
         spheres = self._spheres(renumbered(labels.astype(np.intp)))
         if self._clean_groups is not None and agreement(spheres.labels, self._clean_groups) > _TIE:
-            return "sphere", "spheres already part the groups, so no other shape could do better"
+            return "sphere", "they already part the groups cleanly"
 
         shared, own = (self._tried(self.mixture(clusters, shared=each)) for each in (True, False))
         parameters = self._parameters(self.mixture(clusters, shared=True).ridge)
@@ -109,10 +109,9 @@ class ShapeSearch(Search):
         shape = next(
             name for name, each in trials.items() if agreement(each.labels, best.labels) > _TIE
         )
-        tried = "of spheres, one shared shape and ellipsoids of their own"
         if trials[shape] is best:
-            return shape, f"{tried}, that describes the rows best"
-        return shape, f"{tried}, that is the simplest to find the groups that the best finds"
+            return shape, "they fit the rows best of the three shapes tried"
+        return shape, "a more flexible shape finds the same groups"
 
     def _parameters(self, ridge: Floats) -> float:
         """Of one covariance. Directions in which the rows vary less than the ridge cost little."""

@@ -22,10 +22,10 @@ from softmeans_algorithms.selection.geometry import ShapeSearch
 
 _LEAST_FUZZY_SHARE = 0.2
 _GEOMETRIES = {
-    "sphere": "The clusters are round",
-    "shared": "The clusters share one learned shape",
-    "gaussian": "The clusters are ellipsoids, each of its own size",
-    "graph": "The clusters follow the neighbour graph",
+    "sphere": "Round clusters are used",
+    "shared": "Ellipsoids of one shared shape are used",
+    "gaussian": "Ellipsoids of their own shape and size are used",
+    "graph": "Clusters of connected neighbours are used",
 }
 
 
@@ -72,7 +72,7 @@ def choose_algorithm(
             if kind in METHODS[name].suits:
                 return name, reason
     telling = min(owners, key=lambda option: len(owners[option]))
-    return able[0], f"`{telling}` is an option of {able[0]}."
+    return able[0], f"The request sets `{telling}`, which is an option of {able[0]}."
 
 
 def _owners(options: Iterable[str]) -> dict[str, list[str]]:
@@ -130,7 +130,7 @@ def with_geometry(
     assert isinstance(search, ShapeSearch)
     among = range(counts, counts + 1) if isinstance(counts, int) else counts or fitter.open_counts
     shape, clusters, why = search.geometry(among)
-    reason = f"{task.reason} {_GEOMETRIES[shape]}: {why}."
+    reason = f"{task.reason} {_GEOMETRIES[shape]}, because {why}."
     if shape != "graph":
         fitter.request = request.model_copy(update={"shape": shape})
         return replace(task, request=fitter.request, reason=reason), fitter
