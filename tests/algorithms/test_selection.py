@@ -106,6 +106,12 @@ def test_plain_groups_are_counted(sample):
     assert count(standardised(rows)) == truth.max() + 1
 
 
+def test_many_small_groups_that_touch_vouch_for_each_other():
+    rng, truth = np.random.default_rng(0), np.arange(30 * 40) % 30
+    centers = 4.5 * np.column_stack([truth % 6 + truth // 6 % 2 / 2, truth // 6 * 0.87])
+    assert count(Points.from_rows(centers + rng.normal(size=centers.shape))) == 30
+
+
 def test_nine_in_ten_varied_tables_are_counted():
     tables = [scattered_groups(np.random.default_rng(seed)) for seed in range(40)]
     assert np.mean([count(standardised(rows)) == truth.max() + 1 for rows, truth in tables]) >= 0.9

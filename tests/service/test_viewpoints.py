@@ -168,7 +168,7 @@ def test_a_viewpoint_that_there_was_no_time_to_weigh_has_no_cost(client):
     result = fit(client, {"income": 130_000}, time_limit=1e-9, tolerance=10)
     assert result["converged"]
     assert result["viewpoints"][0]["cost"] is result["viewpoints"][0]["freed_center"] is None
-    assert [warning["code"] for warning in result["warnings"]] == ["time_limit"]
+    assert "time_limit" in [warning["code"] for warning in result["warnings"]]
 
 
 def test_coupling_carries_centers_in_real_units_to_a_table_that_scales_differently(client):

@@ -75,7 +75,9 @@ class ShapeSearch(Search):
             return Geometry("graph", self._curved_groups, reason)
         clusters = counts[0] if len(counts) == 1 else self.count(counts)
         if not self.is_clear(clusters):
-            return Geometry("sphere", clusters, "the rows show no structure for another shape to follow")
+            return Geometry(
+                "sphere", clusters, "the rows show no structure for another shape to follow"
+            )
         if self.monitor.out_of_time:
             return Geometry("sphere", clusters, "time ran out before another shape was tried")
         try:

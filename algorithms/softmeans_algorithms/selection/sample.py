@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from softmeans_algorithms.core.arrays import Floats, Indices
+from softmeans_algorithms.core.arrays import Flags, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.sampling import unweighted_sample
@@ -55,6 +55,12 @@ class Sample:
         """Each row, then its nearest others."""
         count = min(_NEIGHBORS, max(len(self) // 6, 1))
         return NeighborIndex(self.rows).nearest_to_all(self.rows, count + 1, Monitor())
+
+    def strays(self, fewest: int) -> Flags:
+        """Which rows are in no company of that many, even at thrice the table's radius."""
+        radii = ((self.rows - np.median(self.rows, axis=0)) ** 2).sum(axis=1)
+        reach = self.neighbors.squared[:, : max(fewest, 1)].max(axis=1)
+        return np.asarray(reach > 3**2 * (np.quantile(radii, 0.9) or np.inf))
 
     def purity(self, labels: Indices) -> float:
         """The share of the rows' neighbours that are in their own cluster."""

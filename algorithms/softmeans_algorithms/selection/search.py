@@ -8,6 +8,7 @@ best keeps neighbours together.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -33,8 +34,8 @@ _SMALL_GROUP = 0.005  # As a share of the rows.
 _ALTERNATIVES = 3
 
 # At an elbow this sharp the groups vouch for each other, so that shallower dips will do.
-_SHARP_ELBOW, _SHALLOWEST_DIP = 2.0, 2.0
-_SEPARATE = 3.7  # Halves of a uniform box are 3.5 deviations apart.
+_SHARP_ELBOW, _MEAN_DIP = 1.6, 3.0
+_SEPARATE = math.sqrt(12)  # In deviations: how far apart the halves of a uniform box are.
 _BEYOND_CHANCE = 5.0  # A mean depth that no search of random rows reaches.
 _CLEARLY_MORE = 0.05  # In cohesion.
 _SHARPEST_ELBOW = 1000.0
@@ -90,7 +91,12 @@ class Search:
                 Space(points).sampled(MOST_AUTOMATIC_CLUSTERS // 2, np.random.default_rng(0)).points
             )
             points = points if coreset is points else coreset._replace(weights=np.empty(0))
-        return Sample(points, _ROWS_A_CLUSTER * self.most, self.monitor)
+        sample = Sample(points, _ROWS_A_CLUSTER * self.most, self.monitor)
+        # One far row would drag the mean of any group that it was put in.
+        strays = sample.strays(int(self.least_share * len(sample)))
+        if not strays.any():
+            return sample
+        return Sample(sample.points.take(np.flatnonzero(~strays)), len(sample), self.monitor)
 
     def is_clear(self, clusters: int) -> bool:
         """Whether random rows would divide into that many clusters less well than these do."""
@@ -110,7 +116,7 @@ class Search:
         best = max(map(self._without_slivers, found), key=np.max)
         if not best.any():
             return None
-        deep = np.mean(self._dips(best)) > _BEYOND_CHANCE
+        deep = fmean(self._dips(best)) > _BEYOND_CHANCE
         return best if deep or self._beats_chance(best.max() + 1) else None
 
     def _is_sharp(self, count: int) -> bool:
@@ -118,7 +124,7 @@ class Search:
             self._refined_elbow(count) > _SHARP_ELBOW
             and separation(Points.from_rows(self.sample.rows), self._tree.cut(count).centers)
             > _SEPARATE
-            and min(self._dips(self.kmeans(count)), default=0) > _SHALLOWEST_DIP
+            and fmean(self._dips(self.kmeans(count)) or [0]) > _MEAN_DIP
         )
 
     def _dips(self, labels: Indices) -> list[float]:

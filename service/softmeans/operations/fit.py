@@ -1,5 +1,6 @@
 """The one path from a request to a result: name the task, prepare it, run it."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -87,8 +88,8 @@ def _run(
     seconds_preparing: float,
     monitor: Monitor,
 ) -> Outcome:
-    if fitter.request.time_limit is not None:
-        monitor.limit_time(fitter.request.time_limit - seconds_preparing)
+    deadline = time.monotonic() + (fitter.request.time_limit or math.inf) - seconds_preparing
+    monitor.limit_time((deadline - time.monotonic()) / 2)  # The rest is kept for the fit itself.
     with monitor.timing("fit"), _as_input_errors():
         count = (
             Count(counts)
@@ -96,6 +97,8 @@ def _run(
             else fitter.choose_count(counts, options, monitor)
         )
         clear = fitter.search(monitor).is_clear(count.clusters)
+        tested = not monitor.out_of_time
+        monitor.limit_time(deadline - time.monotonic())
         options = replace(options, clusters=count.clusters, structureless=not clear)
         if task.request.tolerance == "auto":
             tolerance = automatic_tolerance(fitter.encoded.points, count.clusters)
@@ -103,19 +106,25 @@ def _run(
             task = replace(task, request=task.request.model_copy(update={"tolerance": tolerance}))
         all_rows = task.all_rows and partial(task.all_rows, fitter.encoded)
         fitted = fit_without_slivers(fitter, replace(options, all_rows=all_rows), monitor)
-        count = _judged(count, clear or fitted.is_clean_cut)
+        count = _judged(count, (clear and tested) or fitted.is_clean_cut, tested)
     with monitor.timing("analyse"):
         stable = _assess_stability(fitter, fitted.partition, options, monitor)
         monitor.report("analysing")
         return outcome_of(task, fitter.encoded, fitted, count, stable)
 
 
-def _judged(count: Count, clear: bool) -> Count:
+def _judged(count: Count, clear: bool, tested: bool) -> Count:
     if count.selection:
         count.selection["clear_structure"] = clear
+    finding = (
+        "The data has no clear cluster structure: random data of the same spread divides about "
+        "as well."
+        if tested
+        else "Time ran out before the data could be compared with random data."
+    )
     message = (
-        "The data has no clear cluster structure: random data of the same spread divides about as "
-        f"well. Treat the {count.clusters} clusters as a convenient split, not as natural groups."
+        f"{finding} Treat the {count.clusters} clusters as a convenient split, not as natural "
+        "groups."
     )
     doubts = () if clear else (Notice("no_clear_structure", message),)
     return count._replace(notices=(*count.notices, *doubts))
