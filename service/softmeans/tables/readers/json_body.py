@@ -55,7 +55,8 @@ def parse_body(body: Body, limits: Limits) -> dict[str, Any]:
 def warm_up() -> None:
     """Compile or load the kernels that large bodies and text need."""
     _read_rows(b"[[0],[0]]", 0, Limits())
-    Cells.of_objects(["0", "x"], {str}).scanned()
+    for word in ("x", "x" * 9):  # Text of over eight bytes is scanned through a strided array.
+        Cells.of_objects(["0", word], {str}).scanned()
 
 
 def _read_object(body: Body, position: int, limits: Limits) -> dict[str, Any]:
