@@ -122,6 +122,14 @@ def test_far_rows_win_a_cluster_only_if_allowed(cluster, scale, clusters):
     assert min(cluster(rows, clusters=3, scale=scale, min_share=0)["result"]["sizes"]) == 1
 
 
+def test_gaussians_that_merge_are_not_chosen_and_are_reported_if_asked_for(cluster):
+    rng = np.random.default_rng(0)
+    flags = rng.random((120, 12)) < rng.choice([0.1, 0.9], (3, 12))[np.arange(120) % 3]
+    assert min(cluster(flags * 1.0, clusters=8)["result"]["sizes"]) > 0
+    asked = cluster(flags * 1.0, clusters=8, shape="shared")["result"]
+    assert (min(asked["sizes"]), "centers_merged" in codes(asked)) == (0, True)
+
+
 def test_min_share_sets_the_smallest_cluster_or_says_that_it_could_not(cluster):
     rows, truth = table("large and small groups")
     assert len(cluster(rows, min_share=0.04)["result"]["sizes"]) == truth.max()

@@ -17,7 +17,7 @@ from softmeans_algorithms.core.loop import Anderson, Run, Step, iterate
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.core.results import Assignment, Partition
+from softmeans_algorithms.core.results import Assignment, Notice, Partition
 from softmeans_algorithms.core.sampling import unweighted_sample
 from softmeans_algorithms.core.space import mean_center
 
@@ -223,16 +223,20 @@ def fit(
     gaussians = gaussians.only(options.numbering(gaussians.means))
 
     monitor.report("assigning")
+    assignment, notices = assign(points, gaussians, fuzzifier, monitor)[0], run.notices
+    if not np.bincount(assignment.labels, minlength=len(gaussians.means)).all():
+        message = "A cluster merged into another, and has no rows. Ask for fewer clusters."
+        notices += (Notice("centers_merged", message),)
     partition = Partition(
         centers=gaussians.means,
-        assignment=assign(points, gaussians, fuzzifier, monitor)[0],
+        assignment=assignment,
         fuzzifier=fuzzifier,
         objective=run.trace[-1]["objective"],
         converged=run.converged,
         iterations=run.iterations,
         restarts=options.restarts or 1,
         trace=run.trace,
-        notices=run.notices,
+        notices=notices,
     )
     return partition, gaussians
 

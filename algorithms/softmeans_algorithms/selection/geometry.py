@@ -34,6 +34,7 @@ Shape: TypeAlias = Literal["sphere", "shared", "gaussian", "graph"]
 _TIE, _ALIKE = 0.97, 0.9  # As adjusted Rand indices.
 _CLEAN = 0.995  # The purity of groups with empty space between them.
 _TRIAL = FitOptions(2, tolerance=1e-2, max_iterations=12)
+_CORE = 0.75  # As a membership.
 _RIDGE = 0.06  # Of the mean variance within k-means' clusters.
 
 _SMOOTHING_STEPS, _SMOOTHING_NEIGHBORS = 4, 7
@@ -109,7 +110,10 @@ class ShapeSearch(Search):
         prices = 2 * parameters * np.array([0, 1, clusters])
         best = [*trials.values()][np.argmin([each.deviance for each in trials.values()] + prices)]
         shape = next(
-            name for name, each in trials.items() if agreement(each.labels, best.labels) > _TIE
+            name
+            for name, each in trials.items()
+            if each is best
+            or (each.deviance < np.inf and agreement(each.labels, best.labels) > _TIE)
         )
         if trials[shape] is best:
             return shape, "they fit the rows best of the three shapes tried"
@@ -131,7 +135,9 @@ class ShapeSearch(Search):
         points = Points.from_rows(self.sample.exact)
         found, _ = assign(points, mixture.scoring(), FUZZIFIER, self.monitor)
         labels = found.labels.astype(np.intp)
-        lost_one = len(np.unique(labels)) < len(mixture.gaussians.means)
+        # A Gaussian that few rows clearly belong to is dwindling, or merging with another.
+        cores = (found.memberships > _CORE).sum(axis=0)
+        lost_one = cores.min() < max(min(self.least_share * len(labels), cores.mean() / 5), 1)
         return _Trial(labels, np.inf if lost_one else self._deviance(mixture.gaussians))
 
     def _deviance(self, gaussians: Gaussians) -> float:

@@ -13,6 +13,7 @@ from softmeans_algorithms.spectral.nodes import fill_blanks
 
 COMPONENTS = 50
 _ROWS, _NARROW_ROWS, _NARROW = 2048, 4096, 8
+_WIDE_ROWS, _WIDE = 8192, 128  # Embeddings hold many groups, and their fit costs far more anyway.
 _MOST_CELLS, _FEWEST_ROWS = 1 << 23, 256
 _MOST_LEVELS = 32
 _NEIGHBORS = 10
@@ -31,6 +32,8 @@ class Sample:
     def __init__(self, points: Points, least_rows: int, monitor: Monitor) -> None:
         width = points.dimensions + int(np.diff(points.level_starts).clip(0, _MOST_LEVELS).sum())
         size = _NARROW_ROWS if width <= _NARROW else _ROWS
+        if width > _WIDE:
+            size = min(max(size, points.rows // 5), _WIDE_ROWS)
         size = min(size, max(_MOST_CELLS // width, _FEWEST_ROWS))
         self.points = unweighted_sample(points, max(size, least_rows))
         rng = np.random.default_rng(0)

@@ -134,6 +134,7 @@ def with_geometry(
     if shape != "graph":
         fitter.request = request.model_copy(update={"shape": shape})
         return replace(task, request=fitter.request, reason=reason), fitter
+    reason += " The model of such clusters holds the fitted rows, so share it as you would them."
     method = METHODS["spectral"]
     options = {name: getattr(request, name) for name in request.model_fields_set}
     if not isinstance(counts, int):
