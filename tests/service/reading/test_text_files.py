@@ -59,6 +59,7 @@ SILENTLY_THE_SAME = {
     "commented header": "# " + PLAIN,
     "byte-order mark": PLAIN.encode("utf-8-sig"),
     "utf-16": saved(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "utf-16 with no mark": PLAIN.encode("utf-16-le"),
     "decomposed accents": PLAIN.replace("é", "e\u0301"),
     "gzip": gzip.compress(PLAIN.encode()),
     "zip": zipped(PLAIN),
@@ -111,6 +112,12 @@ def test_a_windows_encoding_is_found_however_late_it_shows(read, encoding, word)
     text = "place,size\n" + "Rome,1.5\n" * 20_000 + f"{word},2.5\n"
     table = read(text.encode(encoding))
     assert (table.cell("place", 20_000), codes(table.notices)) == (word, {"encoding_guessed"})
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_utf8_is_known_wherever_its_sample_is_cut(read, shift):
+    table = read("x" * shift + "place,size\n" + "東京都千代田区,1\n" * 7000)
+    assert (table.cell(table.names[0], 6999), codes(table.notices)) == ("東京都千代田区", set())
 
 
 def test_options_override_every_guess(read):

@@ -3,18 +3,18 @@
 import codecs
 import gzip
 import importlib
-import json
 import re
 import shutil
 import zipfile
 import zlib
 from collections.abc import Set
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path, PurePath
 from types import ModuleType
 from typing import IO, NamedTuple
 
-from chardetng_py import EncodingDetector
+import chardet
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
@@ -58,8 +58,12 @@ _JSON_START = re.compile(rb'\s*(\{\s*"|\[\s*[\[{])')
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}
 # A password and an unknown compression method are both RuntimeErrors.
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
-# Python's codecs of these names lack what Windows added to them.
-_WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1257))),
+    *("gb18030", "big5"),
+)
+_BETWEEN_CELLS = re.compile(rb'[,;"\t\r\n]')
 _BLOCK = 1 << 20
 _TELLING_BYTES = 1 << 16
 
@@ -177,31 +181,24 @@ def _zipped_table(archive: zipfile.ZipFile, packed_size: int, budget: Budget) ->
 def _as_utf8(
     path: Path, told: str | None, like: Precedent, budget: Budget, scratch: ExitStack
 ) -> tuple[Path, list[Notice]]:
-    encoding, notices = told or json.detect_encoding(_start(path)), []  # By its byte-order mark.
+    encoding, notices = told or _encoding_of(path), []
+    if not told and not encoding.startswith(("utf", "ascii")):
+        encoding = str(like.reading.get("encoding", encoding))
+        message = (
+            f"The file is not UTF-8, and was read as {encoding}. If names or words look wrong, "
+            "set the upload option `encoding`."
+        )
+        notices = [Notice("encoding_guessed", message)]
     try:
-        if codecs.lookup(encoding).name == "utf-8":
-            with path.open(encoding="utf-8", newline="") as file:
-                try:
-                    while file.read(_TELLING_BYTES):
-                        pass
-                    return path, []
-                except UnicodeDecodeError as fault:
-                    if told or fault.reason == "unexpected end of data":
-                        raise
-                    detector = EncodingDetector()
-                    detector.feed(fault.object + file.buffer.read(_TELLING_BYTES), last=False)
-            encoding = str(
-                like.reading.get("encoding") or detector.guess(tld=None, allow_utf8=False)
-            )
-            message = (
-                f"The file is not UTF-8, and was read as {encoding}. If names or words look wrong, "
-                "set the upload option `encoding`."
-            )
-            notices = [Notice("encoding_guessed", message)]
-        copy = scratch.enter_context(budget.scratch_file())
-        codec = _WINDOWS_CODECS.get(encoding, encoding)
-        with path.open(encoding=codec) as source, copy.open("w", encoding="utf-8") as sink:
-            shutil.copyfileobj(source, sink)
+        with path.open(encoding=encoding) as source:
+            if encoding in ("ascii", "utf-8", "utf-8-sig"):  # It needs only checking.
+                while source.read(_TELLING_BYTES):
+                    pass
+                return path, notices
+            copy = scratch.enter_context(budget.scratch_file())
+            with copy.open("w", encoding="utf-8") as sink:
+                shutil.copyfileobj(source, sink)
+            return copy, notices
     except (ValueError, LookupError):
         raise InvalidInputError.at(
             "wrong_encoding",
@@ -209,4 +206,14 @@ def _as_utf8(
             "Save it as UTF-8, or set the upload option `encoding`.",
             field="encoding",
         ) from None
-    return copy, notices
+
+
+def _encoding_of(path: Path) -> str:
+    """chardet knows prose, so it is shown the first cells that are not ASCII, without the rest."""
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, _TELLING_BYTES), b"")
+        sample = next((each + next(blocks, b"") for each in blocks if not each.isascii()), None)
+    if sample and b"\0" not in sample:  # UTF-16 cannot be cut at single bytes.
+        sample = b" ".join(cell for cell in _BETWEEN_CELLS.split(sample) if not cell.isascii())
+    found = chardet.detect(sample or _start(path), include_encodings=_ENCODINGS)
+    return (found["encoding"] or "utf-8").lower()
