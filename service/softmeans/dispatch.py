@@ -103,14 +103,13 @@ class Caller:
     def _table_of(self, request: RowSource, like: Precedent = NO_PRECEDENT) -> Table:
         if request.dataset is not None:
             return self.engine.datasets.open(self.owner, request.dataset)
-        table = table_from_rows(request.data, request.columns, self.limits, like)
+        table = table_from_rows(request.data, request.columns, self.limits, like, self._more())
         request.data = None  # The parsed rows can go, now that the table holds them.
         return table
 
     def read_upload(
         self, upload: Upload, options: ReadOptions, like: Precedent = NO_PRECEDENT
     ) -> Table:
-        held = self.memory.size
         with storage_errors():
             return load_file(
                 upload.path,
@@ -118,9 +117,14 @@ class Caller:
                 options,
                 self.limits,
                 like=like,
-                reserve=lambda size: self.memory.grow_to(held + size),
+                reserve=self._more(),
                 folder=self.engine.scratch_dir,
             )
+
+    def _more(self) -> Callable[[int], None]:
+        """Reserves a total beyond what is held now."""
+        held = self.memory.size
+        return lambda size: self.memory.grow_to(held + size)
 
     def store_dataset(self, upload: Upload) -> Dataset:
         table = self.read_upload(upload, validated(DatasetForm, upload.fields))

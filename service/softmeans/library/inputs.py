@@ -169,7 +169,12 @@ def _exported(data: Data) -> Any:
     if not is_from("polars", data):
         return pa.table(data)
     frame = data.to_frame() if hasattr(data, "to_frame") else data
-    return frame.lazy().collect().to_arrow()
+    frame = frame.lazy().collect()
+    if "Int128" not in str(frame.dtypes):
+        return frame.to_arrow()
+    from softmeans.tables.text import as_arrow  # Slow to load.
+
+    return as_arrow(frame)
 
 
 def _from_array(data: Data, columns: Sequence[str] | None) -> Source:

@@ -46,12 +46,15 @@ def load_file(
 
 
 def table_from_rows(
-    data: Rows, columns: Sequence[str] | None, limits: Limits, like: Precedent = NO_PRECEDENT
+    data: Rows,
+    columns: Sequence[str] | None,
+    limits: Limits,
+    like: Precedent = NO_PRECEDENT,
+    reserve: Callable[[int], object] | None = None,
 ) -> Table:
-    """From a request's `data` and `columns`."""
-    return build_table(
-        read_rows(data, columns, limits), inheriting(NO_OPTIONS, like), Budget(limits), like
-    )
+    """From a request's `data` and `columns`. `reserve` is told what their size does not show."""
+    budget = Budget(limits, reserve)
+    return build_table(read_rows(data, columns, budget), inheriting(NO_OPTIONS, like), budget, like)
 
 
 def table_from_frame(

@@ -30,13 +30,20 @@ class Budget:
     packed_size: int | None = None  # Of a file that can hold far more than its size.
     _in_memory: int = 0
     _on_disk: int = 0
+    _borrowed: int = 0
 
     def spend(self, size: int) -> None:
+        """For what the table keeps."""
         self._in_memory += size
         if self.packed_size is not None:
             self.check_unpacked(self._in_memory + self._on_disk, self.packed_size)
-        if self.reserve and size:
-            self.reserve(self._in_memory)
+        self.borrow(0)
+
+    def borrow(self, size: int) -> None:
+        """For a step's working memory. Allocators are slow to give it back, so it adds up."""
+        self._borrowed += size
+        if self.reserve:
+            self.reserve(self._in_memory + self._borrowed)
 
     def matrix(
         self, columns: int, rows: int, used: int | None = None, precision: DTypeLike = np.float64

@@ -13,7 +13,15 @@ from softmeans.schemas.upload import ReadOptions
 from softmeans.tables.budget import Budget, check_limits, check_size
 from softmeans.tables.cells.columns import Text, Values, read_columns, stray_note, threading_cost
 from softmeans.tables.cells.lists import MOST_FUZZY_POINTS, looks_like_vector, read_vectors
-from softmeans.tables.cells.sheet import NO_PRECEDENT, Cells, Matrix, Precedent, Sheet, Source
+from softmeans.tables.cells.sheet import (
+    NO_PRECEDENT,
+    Cells,
+    Matrix,
+    Precedent,
+    Sheet,
+    Source,
+    word_bytes,
+)
 from softmeans.tables.cells.words import Words
 from softmeans.tables.kinds import recognise
 from softmeans.tables.notation import find_fuzzy_groups
@@ -25,13 +33,16 @@ from softmeans.wording import listed, quoted
 from softmeans_algorithms.core.arrays import Codes, Floats
 from softmeans_algorithms.core.points import as_columns, precision_for
 from softmeans_algorithms.core.results import Notice
-from softmeans_algorithms.core.threads import map_split
+from softmeans_algorithms.core.threads import map_split, thread_count
 
 LARGEST_NUMBER = 1e307
 """The difference of two such numbers is still finite."""
 
 _Read = Values | Text
 _OF_ONE_FILE = ("sheet", "skip_rows", "skip_footer")
+# Working memory. Every column of words has a fixed cost, and a few at a time are tidied and parsed.
+_BYTES_A_COLUMN, _BYTES_A_ROW, _BYTES_A_WORD_BYTE = 3 << 10, 40, 2
+_BYTES_A_VECTOR_BYTE = 9
 
 
 def build_table(
@@ -50,6 +61,7 @@ def build_table(
     check_size(sheet.rows, len(sheet.columns), budget.limits)
     rows, vectors = sheet.rows, _spread_vectors(sheet, budget)
     names, notices = _distinct_names(sheet.names)
+    budget.borrow(_working_bytes(sheet))
     read, proved = read_columns(names, sheet, options, like)
     sheet.columns.clear()
     lines = [each.values for each in read if isinstance(each, Values)]
@@ -81,6 +93,13 @@ def build_table(
     return replace(table, columns=tuple(columns), reading=given | proved)
 
 
+def _working_bytes(sheet: Sheet) -> int:
+    sizes = sorted(filter(None, map(word_bytes, sheet.columns)), reverse=True)
+    busy = sizes[: thread_count() if threading_cost(sheet.rows, 1) else 1]
+    parsing = sum(_BYTES_A_ROW * sheet.rows + _BYTES_A_WORD_BYTE * size for size in busy)
+    return _BYTES_A_COLUMN * len(sizes) + parsing
+
+
 def _spread_vectors(sheet: Sheet, budget: Budget) -> dict[int, str]:
     """Give each position of a vector a column. Returns the vector's name for each such column."""
     names: list[str] = []
@@ -90,7 +109,7 @@ def _spread_vectors(sheet: Sheet, budget: Budget) -> dict[int, str]:
     for at, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
         if at in sheet.unreadable:
             unreadable[len(names)] = sheet.unreadable[at]
-        if (matrix := _vectors_in(column)) is None or len(matrix) <= MOST_FUZZY_POINTS:
+        if (matrix := _vectors_in(column, budget)) is None or len(matrix) <= MOST_FUZZY_POINTS:
             names.append(name)
             columns.append(column)
             continue
@@ -103,13 +122,17 @@ def _spread_vectors(sheet: Sheet, budget: Budget) -> dict[int, str]:
     return vectors
 
 
-def _vectors_in(column: Source) -> Floats | None:
+def _vectors_in(column: Source, budget: Budget) -> Floats | None:
     if isinstance(column, pl.Series):
         is_short = isinstance(column.dtype, pl.Array) and column.dtype.size <= MOST_FUZZY_POINTS
-        return read_vectors(column) if column.dtype.is_nested() and not is_short else None
+        if is_short or not column.dtype.is_nested():
+            return None
+        budget.borrow(2 * word_bytes(column))
+        return read_vectors(column)
     words = column.words
     if not len(words) or not any(map(looks_like_vector, sample_of(words.head(100), 3))):
         return None
+    budget.borrow(_BYTES_A_VECTOR_BYTE * word_bytes(column))
     return read_vectors(Words.tidied(column.text()).among_numbers().cells)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -50,6 +50,12 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.cast(pl.String).str.strip_suffix(".0")
     return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
+
+
+def as_arrow(frame: pl.DataFrame) -> Any:
+    """Arrow has no 128-bit integers, so the columns that hold any go as text."""
+    wide = [as_text(column) for column in frame if "Int128" in str(column.dtype)]
+    return frame.with_columns(wide).to_arrow()
 
 
 def spelled(numbers: Floats, places: Places) -> pl.Series:

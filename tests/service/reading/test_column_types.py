@@ -4,6 +4,7 @@ import io
 import uuid
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from softmeans.library.inputs import Source
+from softmeans.tables import table_from_frame
 from tests.service.calling import succeeded
-from tests.service.tabulating import cells_of
+from tests.service.tabulating import LIMITS, cells_of
 
 N = 12
 LONG = 1234567890123456789
@@ -126,8 +129,13 @@ def test_the_types_that_only_polars_has(read):
             "array": np.arange(N * 5.0).reshape(N, 5),
         }
     )
-    for write in (frame.write_parquet, frame.write_ipc):
+    frame = frame.with_columns(pairs=pl.concat_list("wide", "wide"))
+    packed = partial(frame.write_ipc, compression="lz4")
+    tables = [table_from_frame(each, LIMITS) for each in (frame, Source.of(frame).content)]
+    for write in (frame.write_parquet, frame.write_ipc, packed):
         file = io.BytesIO()
         write(file)
-        table = read(file.getvalue())
+        tables.append(read(file.getvalue()))
+    for table in tables:
         assert [each.type for each in table.columns[:3]] == ["id", "category", "vector"]
+        assert table.cell("wide", 1) == str(2**100 + 1)

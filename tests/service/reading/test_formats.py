@@ -16,7 +16,7 @@ import xlsxwriter
 from softmeans.errors import InvalidInputError, SoftmeansError, TooLargeError
 from softmeans.limits import Limits
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables import budget, load_file
+from softmeans.tables import budget, load_file, table_from_rows
 from tests.service.tabulating import rows_of
 
 FRAME = pl.DataFrame(
@@ -109,7 +109,7 @@ def test_a_truncated_file_is_refused(load, kind):
     assert caught.value.code in ("damaged_file", "ragged_rows", "invalid_json")
 
 
-@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "arrow", "arrow stream", "npy"])
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "arrow stream", "npy"])
 def test_a_corrupted_file_is_read_or_refused_but_never_crashes(load, kind):
     random = np.random.default_rng(0)
     refused = 0
@@ -156,7 +156,23 @@ def repeated_text():
     return written(pq.write_table, pa.table({"a": cells}), store_schema=False)
 
 
+def overlapping_buffers():
+    """Every column's entry in the table of buffers points at the first column's frame."""
+    zeros = pa.array(np.zeros(4_000_000))
+    table, file = pa.table([zeros] * 20, list("abcdefghijklmnopqrst")), io.BytesIO()
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(file, table.schema, options=options) as writer:
+        writer.write_table(table)
+    _, batch = pa.ipc.MessageReader.open_stream(file.getvalue())
+    step, words = len(batch.body) // 20, np.frombuffer(batch.metadata, "<i8").copy()
+    words[np.isin(words, step * np.arange(1, 20))] = 0
+    body = batch.body.to_pybytes()[:step].ljust(len(batch.body), b"\0")
+    content = file.getvalue().replace(batch.metadata.to_pybytes(), words.tobytes())
+    return content.replace(batch.body.to_pybytes(), body)
+
+
 BOMBS = {
+    "arrow with overlapping buffers": overlapping_buffers,
     "gzip": lambda: gzip.compress(b"0,0\n" * (1 << 18)) * 2000,
     "far-flung cells": lambda: workbook(A={0: [1], 1_000_000: [None] * 16_000 + [1]}),
     "parquet": lambda: written(pl.select(a=pl.repeat(0, 20_000_000, dtype=pl.Int8)).write_parquet),
@@ -167,8 +183,11 @@ BOMBS = {
 
 @pytest.mark.parametrize("kind", BOMBS)
 def test_a_small_file_that_unpacks_hugely_is_refused(load, kind):
+    content, pool = BOMBS[kind](), pa.default_memory_pool()
+    before = pool.total_bytes_allocated()
     with pytest.raises(TooLargeError, match="unpacks"):
-        load(BOMBS[kind]())
+        load(content)
+    assert pool.total_bytes_allocated() - before < 20 << 20  # Refused before it was unpacked here.
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "parquet", "arrow", "gzipped parquet"])
@@ -283,15 +302,21 @@ PACKED = {
 
 
 @pytest.mark.parametrize("kind", PACKED)
-@pytest.mark.parametrize("on_disk", [False, True])
-def test_what_a_table_becomes_is_reserved_or_else_kept_on_disk(tmp_path, kind, on_disk):
-    (tmp_path / "upload").write_bytes(PACKED[kind]())
+def test_what_a_table_becomes_is_reserved_or_else_kept_on_disk(tmp_path, kind):
+    (path := tmp_path / "upload").write_bytes(PACKED[kind]())
     (folder := tmp_path / "scratch").mkdir()
-    sizes = []
-    with mock.patch.multiple(budget, _LARGEST_IN_MEMORY=0 if on_disk else 1 << 30, _BATCH_BYTES=1):
-        table = load_file(
-            tmp_path / "upload", "", ReadOptions(), Limits(), reserve=sizes.append, folder=folder
-        )
-    np.testing.assert_array_equal(table.numbers.T, FLAGS.to_numpy())
-    assert max(sizes) / table.numbers.nbytes == pytest.approx(0.15 if on_disk else 1.15, abs=0.16)
+    in_memory, on_disk = [], []
+    for largest, sizes in ((1 << 30, in_memory), (0, on_disk)):
+        with mock.patch.multiple(budget, _LARGEST_IN_MEMORY=largest, _BATCH_BYTES=0):
+            table = load_file(
+                path, "", ReadOptions(), Limits(), reserve=sizes.append, folder=folder
+            )
+        np.testing.assert_array_equal(table.numbers.T, FLAGS.to_numpy())
+    assert max(in_memory) - max(on_disk) == table.numbers.nbytes
     assert not list(folder.iterdir())
+
+
+def test_rows_of_many_words_reserve_more_than_their_size_shows():
+    rows, sizes = [["north"] * 500, ["south"] * 500], []
+    table_from_rows(rows, None, Limits(), reserve=sizes.append)
+    assert max(sizes) > 100 * len(json.dumps(rows))

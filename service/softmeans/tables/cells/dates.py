@@ -16,6 +16,7 @@ Order: TypeAlias = Literal["dmy", "mdy"]
 
 # As POSIX has it: 68 is 2068 and 69 is 1969.
 _FIRST_TWO_DIGIT_YEAR = 69
+_SLICE_ROWS = 1 << 15
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?")
 _MONTH_NUMBERS = {name: str(number) for number, name in enumerate(MONTHS, 1)}
@@ -49,14 +50,12 @@ def read_dates(cells: pl.Series, sample: Sequence[str]) -> Dates:
     dmy = mdy = pl.repeat(None, len(cells), dtype=pl.Datetime() if timed else pl.Date, eager=True)
     for form in DATE_FORMS:
         if any(map(form.match, sample)):
-            parts = cells.str.extract_groups(form.pattern).struct.unnest()
             is_open = "first" in form.groupindex
-            day, month = ("first", "middle") if is_open else ("day", "month")
-            found = parts.select(_moment(day, month, timed=timed)).to_series()
-            dmy = dmy.zip_with(dmy.is_not_null(), found)
-            if is_open:
-                found = parts.select(_moment(month, day, timed=timed)).to_series()
-            mdy = mdy.zip_with(mdy.is_not_null(), found)
+            orders = [("first", "middle"), ("middle", "first")] if is_open else [("day", "month")]
+            moments = [_moment(day, month, timed=timed).alias(day) for day, month in orders]
+            found = _from_parts(cells, form, moments).get_columns()
+            dmy = dmy.zip_with(dmy.is_not_null(), found[0])
+            mdy = mdy.zip_with(mdy.is_not_null(), found[-1])
     lead = mdy.null_count() - dmy.null_count()
     return Dates(dmy, mdy, "dmy" if lead > 0 else "mdy" if lead < 0 else None)
 
@@ -64,9 +63,9 @@ def read_dates(cells: pl.Series, sample: Sequence[str]) -> Dates:
 def read_clock(cells: pl.Series) -> Floats:
     """Seconds from midnight, or in a duration."""
     cells = cells.str.replace(r"^1900-01-[0-9]{2}$", "${0}T00:00").str.replace("\u202f", " ")
-    parts = cells.str.extract_groups(CLOCK.pattern).struct.unnest()
     seconds = _seconds() + _number(pl.col("days")) * SECONDS_A_DAY
-    return parts.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series().to_numpy()
+    if_read = pl.when(pl.col("hour").is_not_null()).then(seconds)
+    return _from_parts(cells, CLOCK, [if_read]).to_series().to_numpy()
 
 
 def settle(
@@ -89,6 +88,13 @@ def settle(
         row=row,
         column=name,
     )
+
+
+def _from_parts(cells: pl.Series, form: re.Pattern[str], wanted: list[pl.Expr]) -> pl.DataFrame:
+    """A slice at a time, since a cell's parts take ten times its memory."""
+    slices = (cells.slice(at, _SLICE_ROWS) for at in range(0, len(cells) or 1, _SLICE_ROWS))
+    parts = (each.str.extract_groups(form.pattern).struct.unnest() for each in slices)
+    return pl.concat([each.select(wanted) for each in parts], rechunk=True)
 
 
 def _moment(day: str, month: str, *, timed: bool) -> pl.Expr:

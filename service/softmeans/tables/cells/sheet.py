@@ -81,13 +81,6 @@ class Cells(NamedTuple):
     def word_rows(self) -> Indices:
         return np.flatnonzero(self.places == WORD)
 
-    @property
-    def word_bytes(self) -> int:
-        """The memory that its words take, and the codes or numbers that they will become."""
-        if self.words is _NO_WORDS:
-            return 0
-        return _BYTES_A_WORD * len(self.words) + int(self.words.estimated_size())
-
     def blanks(self) -> Flags:
         if self.is_text:
             return self.words.is_null().to_numpy(writable=True)
@@ -142,7 +135,8 @@ class Sheet:
 
     @property
     def rows(self) -> int:
-        return row_count(self.columns[0]) if self.columns else 0
+        first = self.columns[0] if self.columns else _NO_WORDS
+        return first.rows if isinstance(first, Cells) else len(first)
 
 
 class Precedent(NamedTuple):
@@ -189,8 +183,13 @@ def text_spans(words: pl.Series) -> Spans:
     return spans_of(filled.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
 
 
-def row_count(column: Source) -> int:
-    return column.rows if isinstance(column, Cells) else len(column)
+def word_bytes(column: Source) -> int:
+    """The memory that all but its plain numbers take, and what they will become."""
+    if isinstance(column, pl.Series):
+        return int(column.estimated_size()) + 8 * len(column)
+    if column.words is _NO_WORDS:
+        return 0
+    return _BYTES_A_WORD * len(column.words) + int(column.words.estimated_size())
 
 
 @overload

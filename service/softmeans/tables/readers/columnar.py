@@ -1,7 +1,7 @@
 """Columns that come with types: Parquet, Arrow and npy files, and frames and arrays in memory."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
@@ -21,8 +21,10 @@ from softmeans.tables.cells.sheet import (
     Sheet,
     Source,
     joined,
+    word_bytes,
 )
-from softmeans.tables.text import WORD, as_text
+from softmeans.tables.readers.confined import confined
+from softmeans.tables.text import WORD, as_arrow, as_text
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import as_columns, precision_for
 from softmeans_algorithms.core.threads import map_split
@@ -32,6 +34,9 @@ _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _PANDAS_NAMES = {"__index_level_0__": "index"}
 _BATCH_CELLS = 1 << 21
 _FEWEST_BATCH_ROWS = 1024
+# Working memory: for a batch's cell, a Parquet column's decoder, and a byte of the batch's text.
+_BYTES_A_CELL, _BYTES_A_DECODER, _BYTES_A_LETTER = 24, 16 << 10, 5
+_SECOND_TRY_BYTES = 128 << 20
 _SECONDS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # The frames of Zstandard and LZ4, and the skippable ones that both allow, less their last digit.
 _FRAME_MARKS = (0xFD2FB52, 0x184D220, 0x184D2A5)
@@ -60,41 +65,59 @@ def read_parquet(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
             coerce_int96_timestamp_unit="ms",  # Nanoseconds reach only from 1677 to 2262.
         )
         size = max(_BATCH_CELLS * footer.num_rows // max(cells, 1), _FEWEST_BATCH_ROWS)
+        letters = sum(c.total_uncompressed_size for c in chunks if c.physical_type == "BYTE_ARRAY")
+        batch_letters = letters * size // max(footer.num_rows, size)
+        budget.borrow(_BYTES_A_CELL * min(cells, _BATCH_CELLS))  # As much again, to decode them.
+        budget.borrow(_BYTES_A_DECODER * footer.num_columns + _BYTES_A_LETTER * batch_letters)
         return _sheet(file.schema_arrow, file.iter_batches(size), footer.num_rows, budget)
 
 
 def read_arrow(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
-    with pa.memory_map(str(path)) as file, _refusing_damage("Arrow"):
-        content = file.read_buffer()
-        is_file = content[:6].to_pybytes() == b"ARROW1"
-        messages = () if is_file else pa.ipc.MessageReader.open_stream(content)
-        bodies = [content] if is_file else [message.body for message in messages]
-        budget.spend(sum(map(_inflated_size, filter(None, bodies))))
+    content = np.memmap(path, np.uint8, "r")
+    is_file = content[:6].tobytes() == b"ARROW1"
+    if not _may_be_compressed(content):
+        return _read_plain_arrow(path, is_file, budget)
+    with budget.scratch_file() as copy:
+        _unpack_arrow(path, copy, is_file, budget)
+        return _read_plain_arrow(copy, False, budget)
+
+
+def _may_be_compressed(content: np.ndarray) -> bool:
+    """pyarrow does not tell. Buffers start on whole words, and a false alarm costs only time."""
+    starts = content[: len(content) // 8 * 8].view("<u4")[::2]
+    runs = (starts[at : at + _BATCH_CELLS] for at in range(0, len(starts), _BATCH_CELLS))
+    return any(np.isin(run >> 4, _FRAME_MARKS).any() for run in runs)
+
+
+def _unpack_arrow(path: Path, copy: Path, is_file: bool, budget: Budget) -> None:
+    """Only trying tells how much memory a batch needs, so each try has four times as much."""
+    memory = size = path.stat().st_size
+    while True:
+        budget.borrow(memory)
         try:
-            reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content)
+            with closing(confined("Arrow", memory, str(path), str(copy), is_file)) as sizes:
+                for unpacked in sizes:
+                    budget.check_unpacked(unpacked, size)
+            return
+        except MemoryError:
+            budget.check_unpacked(memory, size)
+            memory = max(4 * memory, _SECOND_TRY_BYTES)
+
+
+def _read_plain_arrow(path: Path, is_file: bool, budget: Budget) -> Sheet:
+    with pa.memory_map(str(path)) as file, _refusing_damage("Arrow"):
+        try:
+            reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file)
         except pa.ArrowNotImplementedError:
-            return _read_by_polars(
-                (pl.read_ipc if is_file else pl.read_ipc_stream)(path).lazy(), budget
-            )
+            frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(path)
+            return _read_by_polars(frame.lazy(), budget)
         return _sheet_of(reader.read_all(), budget)
 
 
 def _read_by_polars(frame: pl.LazyFrame, budget: Budget) -> Sheet:
-    """pyarrow opens no file that has one of polars' 128-bit integers. They become digits."""
+    """pyarrow opens no file that has one of polars' 128-bit integers."""
     budget.spend(16 * frame.select(pl.len()).collect().item() * len(frame.collect_schema()))
-    digits = frame.with_columns(pl.col(pl.Int128, pl.UInt128).cast(pl.String))
-    return _sheet_of(digits.collect().to_arrow(), budget)
-
-
-def _inflated_size(body: pa.Buffer) -> int:
-    """pyarrow tells no size until it has unpacked, but one stands before each compressed frame."""
-    words, size = np.frombuffer(body, "<u8", len(body) // 8), 0
-    for first in range(0, len(words), _BATCH_CELLS):
-        run = words[first : first + _BATCH_CELLS + 1]
-        marks = run[1:].view("<u4")[::2] >> 4
-        lengths = run[:-1][np.isin(marks, _FRAME_MARKS) & (run[1:] >> 32 > 0)]
-        size += int(lengths[lengths < 1 << 48].sum())  # Any larger is a value that looks alike.
-    return size
+    return _sheet_of(as_arrow(frame.collect()), budget)
 
 
 def read_npy(path: Path, options: ReadOptions, budget: Budget) -> Sheet | Matrix:
@@ -111,7 +134,7 @@ def read_frame(frame: Any, budget: Budget) -> Sheet | Matrix:
     """A NumPy array, or whatever offers an Arrow stream, as pandas and polars frames do."""
     if isinstance(frame, np.ndarray):
         return _read_array(frame, budget)
-    table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+    table = as_arrow(frame) if isinstance(frame, pl.DataFrame) else pa.table(frame)
     check_size(table.num_rows, table.num_columns, budget.limits)
     if not all(map(pa.types.is_floating, table.schema.types)):
         return _sheet_of(table, budget)
@@ -142,9 +165,8 @@ def _read_array(array: np.ndarray, budget: Budget) -> Sheet | Matrix:
     precision = precision_for(matrix.dtype, *matrix.T.shape)
     if not isinstance(array, np.memmap):
         return Matrix(np.require(as_columns(matrix, precision), requirements="W"), names, False)
-    numbers = budget.matrix(
-        len(names), len(matrix), precision=precision
-    )  # The file is about to go.
+    # The file is about to go.
+    numbers = budget.matrix(len(names), len(matrix), precision=precision)
     step = max(_BATCH_CELLS // len(numbers), 1)
     for first in range(0, len(matrix), step):
         numbers[:, first : first + step] = as_columns(matrix[first : first + step], precision)
@@ -170,8 +192,9 @@ def _sheet(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], rows: int, budget: Budget
 ) -> Sheet:
     check_size(rows, len(schema), budget.limits)
-    numeric = sum(map(_is_number, schema.types))
+    numeric = sum(_is_number(kind) or pa.types.is_temporal(kind) for kind in schema.types)
     room = budget.matrix(len(schema), rows, numeric)
+    budget.borrow(_BYTES_A_CELL * min(rows * len(schema), _BATCH_CELLS))
     parts: list[list[Source]] = [[] for _ in schema]
     unreadable, first = {}, 0
     for batch in batches:
@@ -185,18 +208,11 @@ def _sheet(
                 unreadable[at], part = str(column.type), Cells.of_numbers(room[at, first:end])
             parts[at].append(part)
         first = end
-        budget.spend(sum(_size(column[-1]) for column in parts if column))
+        budget.spend(sum(word_bytes(column[-1]) for column in parts if column))
     check_size(first, len(schema), budget.limits)
     for at in unreadable:
         parts[at] = [Cells.of_numbers(np.full(first, np.nan))]
     return Sheet(_names(schema), list(map(joined, parts, room)), room=room, unreadable=unreadable)
-
-
-def _size(part: Source) -> int:
-    if isinstance(part, Cells):
-        return 0 if part.is_unspelled else part.rows + part.word_bytes
-    becomes = 1 if part.dtype == pl.Boolean else 8  # A level, or a number.
-    return int(part.estimated_size()) + becomes * len(part)
 
 
 def _is_number(kind: pa.DataType) -> bool:

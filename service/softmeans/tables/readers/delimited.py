@@ -21,7 +21,7 @@ from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
 from softmeans.tables.budget import Budget, check_limits, empty_file, not_a_table
 from softmeans.tables.cells.scanning import Spans, spans_of
-from softmeans.tables.cells.sheet import Cells, Sheet, cells_of, joined, text_spans
+from softmeans.tables.cells.sheet import Cells, Sheet, cells_of, joined, text_spans, word_bytes
 from softmeans.tables.cells.spellings import look_of
 from softmeans.tables.readers.dialects import Dialect, dialect_of, records_of, unclosed_quote
 from softmeans.tables.readers.layout import HEAD_ROWS, Layout, find_layout
@@ -37,6 +37,7 @@ _BLOCK_BYTES = 1 << 20
 # Each column of each block has a fixed cost.
 _BLOCK_BYTES_A_COLUMN = 1 << 12
 _BLOCKS_A_THREAD = 16  # Between two looks at the budget.
+_WORKING_BYTES_A_BYTE = 8  # Of a block, while it is split.
 _LF, _CR = b"\n\r"
 # No decoded text holds this. It follows the last line, where only an unclosed quote can swallow it.
 _END = "\ud800"
@@ -81,6 +82,8 @@ def read(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
     numeric = sum(look_of(cell) != "word" for cell in head[-1][: min(width, HEAD_ROWS)])
     room = budget.matrix(width, rows, min(width, numeric + max(width - HEAD_ROWS, 0)))
     budget.spend(width * rows)
+    at_once = min(thread_count() * size, len(content))
+    budget.borrow(width * rows + _WORKING_BYTES_A_BYTE * at_once)
     try:
         columns = _columns(blocks, room, dialect, options, budget)
     except InvalidInputError:
@@ -154,7 +157,7 @@ def _columns(
         cost = 10 * sum(len(block.content) for block in wave)
         read = map_split(partial(_read_block, room, dialect, options), wave, cost)
         parts += chain.from_iterable(read)
-        budget.spend(sum(cells.word_bytes for block in read for row in block for cells in row))
+        budget.spend(sum(word_bytes(cells) for block in read for row in block for cells in row))
     if not parts:
         return [Cells.of_numbers(line[:0]) for line in room]
     return [

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -42,6 +42,7 @@ _BETWEEN_LINES = re.compile(rb"[\]}](?=[ \t]*[\r\n]\s*[\[{])")
 _FIRST_LINES = 4 << 20
 # The file, a copy of it, its columns and the table are in memory together.
 _BYTES_A_BYTE = 6
+_BYTES_AN_OBJECT = 180  # A cell in Python, with its key, and its like in the next batch.
 
 
 class _Batch(NamedTuple):
@@ -51,33 +52,33 @@ class _Batch(NamedTuple):
     has_keys: bool
 
 
-def read_rows(data: Rows, names: Sequence[str] | None, limits: Limits) -> Sheet | Matrix:
+def read_rows(data: Rows, names: Sequence[str] | None, budget: Budget) -> Sheet | Matrix:
     """`data` holds arrays or objects, or is a (rows × columns) matrix with NaN for null.
 
     A matrix with a third axis has a list of numbers in each cell.
     """
     if isinstance(data, np.ndarray):
-        check_size(len(data), data.shape[1], limits)
+        check_size(len(data), data.shape[1], budget.limits)
         titles, named = list(_column_names(names, data.shape[1])), names is not None
         if data.ndim == 2:
             return Matrix(np.require(data.T, np.float64, ["C", "W"]), titles, named)
         lists = (np.ascontiguousarray(data[:, at]) for at in range(len(titles)))
         return Sheet(titles, [pl.Series(each, nan_to_null=True) for each in lists], named)
 
-    batches = _batches(data, names, limits)
-    first, second = next(batches), next(batches, None)
+    batches = _batches(data, names, budget.limits)
+    first = next(batches)
+    budget.borrow(_BYTES_AN_OBJECT * first.rows * len(first.cells))
+    second = next(batches, None)
     named = first.has_keys or names is not None
     if second is None:
         columns = list(first.cells.values())
         numbers = exact_floats(columns, kinds_of(chain.from_iterable(columns)))
         if numbers is not None:
             return Matrix(numbers, list(first.cells), named)
-    collected: dict[str, _Column] = {}
+    collected: defaultdict[str, _Column] = defaultdict(_Column)
     for batch in chain([first], [second] if second else [], batches):
         for name, cells in batch.cells.items():
-            (collected.get(name) or collected.setdefault(name, _Column())).add(
-                cells, batch.first_row
-            )
+            collected[name].add(cells, batch.first_row)
     titles, rows = list(collected), batch.first_row + batch.rows
     return Sheet(titles, [collected.pop(name).finish(name, rows) for name in titles], named)
 
@@ -292,7 +293,7 @@ def read(path: Path, options: ReadOptions, budget: Budget) -> Sheet | Matrix:
         content = b'{"data":%b}' % content
     elif not content[:1024].lstrip().startswith(b"{"):
         raise not_a_table("named as JSON, but holds no array or object")
-    return read_rows(*_rows_in(parse_body(content, limits)), limits)
+    return read_rows(*_rows_in(parse_body(content, limits)), budget)
 
 
 def _rows_in(document: dict[str, Any]) -> tuple[Rows, list[str] | None]:

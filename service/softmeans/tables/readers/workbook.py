@@ -1,21 +1,18 @@
 """Excel workbooks."""
 
-import subprocess
-import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
-
-import orjson
+from typing import Any
 
 from softmeans.errors import InvalidInputError, TooLargeError
 from softmeans.schemas.columns import level_text
 from softmeans.schemas.upload import ReadOptions
-from softmeans.tables.budget import Budget, check_limits, damaged, empty_file
-from softmeans.tables.cells.sheet import BYTES_A_NUMBER, Cells, Sheet, joined, kinds_of
-from softmeans.tables.readers import workbook_loader
+from softmeans.tables.budget import Budget, check_limits, empty_file
+from softmeans.tables.cells.sheet import BYTES_A_NUMBER, Cells, Sheet, joined, kinds_of, word_bytes
+from softmeans.tables.readers.confined import confined
 from softmeans.tables.readers.layout import HEAD_ROWS, find_layout
 from softmeans.tables.readers.trimming import sheet_from_grid
 from softmeans.wording import listed, quoted
@@ -24,36 +21,21 @@ from softmeans_algorithms.core.results import Notice
 _BATCH_CELLS = 200_000
 # Loaded, a sheet takes about three times its XML. Only a sparse one takes much more.
 _BYTES_A_BYTE = 4
-_SPARE_BYTES = 128 << 20
 
 
 def read(path: Path, options: ReadOptions, budget: Budget) -> Sheet:
     with zipfile.ZipFile(path) as archive:
         loaded = _BYTES_A_BYTE * sum(member.file_size for member in archive.infolist())
-    if budget.reserve:
-        budget.reserve(loaded)
-    order = orjson.dumps([str(path), options.sheet, 2 * loaded + _SPARE_BYTES])
-    command, pipe = [sys.executable, "-P", workbook_loader.__file__], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as loader:
-        try:
-            assert loader.stdin and loader.stdout  # noqa: PT018
-            with loader.stdin:
-                loader.stdin.write(order)
-            return _sheet(_lines(loader, loader.stdout), options, budget)
-        finally:
-            loader.kill()
-
-
-def _lines(loader: "subprocess.Popen[bytes]", output: IO[bytes]) -> Iterator[Any]:
-    yield from (orjson.loads(line) for line in output if line.endswith(b"\n"))
-    if loader.wait() > 0 and loader.returncode != workbook_loader.TOO_LARGE:
-        raise damaged("xlsx")
-    if loader.returncode:  # A signal is how a failed allocation ends it.
+    budget.borrow(loaded)
+    try:
+        with closing(confined("xlsx", 2 * loaded, str(path), options.sheet)) as lines:
+            return _sheet(lines, options, budget)
+    except MemoryError:  # calamine holds a sheet as a dense grid.
         raise TooLargeError(
             "unpacks_too_large",
             "The sheet unpacks to a grid far larger than its cells. Delete any stray cells far "
             "below or beside the table, or save it as CSV.",
-        )
+        ) from None
 
 
 def _sheet(lines: Iterator[Any], options: ReadOptions, budget: Budget) -> Sheet:
@@ -77,7 +59,7 @@ def _sheet(lines: Iterator[Any], options: ReadOptions, budget: Budget) -> Sheet:
     while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
         for column, cells in zip(parts, zip(*batch, strict=True), strict=True):
             column.append(Cells.of_objects(cells, kinds_of(cells)))
-        budget.spend(sum(column[-1].word_bytes for column in parts))
+        budget.spend(sum(word_bytes(column[-1]) for column in parts))
     sheet = sheet_from_grid([joined(column[1:] or column) for column in parts], layout, options)
     if len(names) > 1 and options.sheet is None:
         chosen = f"Read sheet {quoted(name)} of {listed(names)}."
