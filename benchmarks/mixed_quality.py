@@ -134,6 +134,13 @@ def weighting(labelled: list[Labelled]) -> Iterator[list[object]]:
     ]
     yield [*compared("one number among 8 of noise", [(frame, groups) for frame in lone]), ""]
 
+    def repeated() -> Labelled:
+        frame, groups = planted(rng, 600, 3, numbers=3, categories=2, gap=2.5)
+        copies = rng.normal(size=(600, 1)) + 0.1 * rng.normal(size=(600, 8))
+        return frame.hstack(pl.DataFrame(copies)), groups
+
+    yield [*compared("noise repeated in 8 columns", [repeated() for _ in range(10)]), ""]
+
 
 def two_groups(rng: np.random.Generator, first: int, deviations: tuple[float, float]) -> Labelled:
     """1,000 rows in two round groups, 5 apart in four numbers. The first has `first` rows."""

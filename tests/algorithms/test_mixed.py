@@ -46,7 +46,7 @@ def from_first_rows(numbers, codes, **options):
 
 def fit(points, options, **choices):
     choices = mixed.MixedOptions(**choices)
-    metric = mixed.first_metric(points, choices, options.seed)
+    metric = mixed.first_metric(points, choices)
     return mixed.fit(points, metric, choices, options, Monitor())
 
 

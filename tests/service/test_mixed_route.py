@@ -123,7 +123,8 @@ def test_new_rows_may_be_unseen_blank_or_far(client, job):
 
 def test_the_count_is_found_in_spite_of_noise_columns(fit):
     coins = np.random.default_rng(2).random((6, 300)) < 0.5
-    result = fit(customers(**{f"coin {j}": coin for j, coin in enumerate(coins)}), clusters="auto")
+    noise = {f"coin {j}": coin for j, coin in enumerate(coins)}
+    result = fit(customers(plan=PLANS[GROUPS], **noise), clusters="auto")
     assert_finds(result)
     assert result["selection"]["clear_structure"]
 

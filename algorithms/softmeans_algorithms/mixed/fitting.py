@@ -50,13 +50,13 @@ class MixedFit:
     shares: Floats  # The centers with each level's share, even when the fit used modes.
 
 
-def first_metric(points: Points, mixed: MixedOptions, seed: int) -> Metric:
+def first_metric(points: Points, mixed: MixedOptions) -> Metric:
     """The distance that a fit starts with. It does not depend on the number of clusters."""
     if not isinstance(mixed.weights, str):
         weights = mixed.weights
     elif mixed.weights == "auto":
         # Roots, so that the usual exponent of 2 multiplies each column by its relevance.
-        weights = np.sqrt(relevance(points, seed))
+        weights = np.sqrt(relevance(points))
     else:
         weights = np.ones(points.dimensions + len(points.codes))
     if not _has_both_kinds(points):

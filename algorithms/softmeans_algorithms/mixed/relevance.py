@@ -1,159 +1,82 @@
-"""The default feature weights, from each column's associations and its multimodality.
+"""The default feature weights: each column counts by its ratio of signal to noise.
 
-Columns that follow the same groups are related to each other, and noise is related to nothing.
-Relevance is measured before the fit and never sees a partition, so a column cannot take over the
-clusters and then be rewarded for agreeing with them.
+A column's signal is the share of its variance that groups explain. Columns that follow the same
+groups are related to each other, so that share is estimated as factor analysis estimates a
+communality, from triads of correlations (Spearman, 1927). It never sees a partition, so a column
+cannot take over the clusters and then be rewarded for agreeing with them.
 """
 
 import numpy as np
 
+from softmeans_algorithms.analysis.scales import fit_spreads
 from softmeans_algorithms.core.arrays import Floats
-from softmeans_algorithms.core.compiled import kernel, subroutine
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.sampling import unweighted_sample
-from softmeans_algorithms.mixed.association import Associations, associations, partner_count
+from softmeans_algorithms.mixed.association import MOST_LEVELS, associations
 
-_SAMPLE_ROWS = 3000
-# Differences between columns are trusted once their variance is this many times that of chance.
-_TRUSTED_VARIANCE = 1.5
-# Nor are they trusted until some total is this many standard errors; fully, at twice as many.
-_CLEAR = 3.0
-# Standard errors taken off each column's total.
-_DOUBT = 2.0
-# A tie of this strength is firm: it confirms that a column is not noise.
-_FIRM = 0.15
-# The share of a column's strongest tie, if firm, that is put down to one restating the other.
-_RESTATED = 0.85
-# The multimodality at which a number begins to count as grouped, and counts in full.
-_SHALLOW, _DEEP = 0.02, 0.27
-# What a multimodal column keeps of its credit when others are confirmed and it is not.
-_UNCONFIRMED_SHARE = 0.1
-# Categories are groups in themselves. They share this credit, until some tie reaches that strength.
-_CATEGORY_CREDIT = 0.2
-_NOTICEABLE = 0.02
-# Every column keeps this share of the greatest relevance.
-_FLOOR = 0.01
-
-# The share of rows left out at each end, so that outliers do not widen the histogram.
-_TAIL = 0.02
-_FEWEST_BINS, _MOST_BINS = 6, 32
-# The root of a count has a standard error of ½, so this lowers each peak by three of them.
-_PEAK_MARGIN = 1.5
+_SAMPLE_ROWS = 2048
+# A table with more numbers and levels than this is dealt into blocks, which are weighed apart.
+_BLOCK_LINES = 512
+# A correlation to this power is how far a column is another's copy: 0.92 at 0.99, 0.06 at 0.7.
+_COPY_POWER = 8
+# Where no column shows this much signal, the categories share the rest: each is groups in itself.
+_PRESUMED_SIGNAL = 0.3
+_MOST_SIGNAL = 0.9  # Or a column without noise would be the only one to count.
+# A signal this many times what chance gives is half believed, and belief rises with this power.
+_DOUBT, _STEEPNESS = 3, 4
 
 
-def relevance(points: Points, seed: int) -> Floats:
+def relevance(points: Points) -> Floats:
     """A multiplier in (0, 1] for each column's squared distance: numbers, then categories."""
-    rng = np.random.default_rng(seed)
     sample = unweighted_sample(points, _SAMPLE_ROWS)
-    found = associations(sample, rng)
-    firmness = np.minimum(found.strongest / _FIRM, 1)
-    evidence = _shared_evidence(found, firmness) + _own_evidence(sample, found, firmness)
-    evidence /= 1 + found.copies
-    scaled: Floats = _FLOOR + (1 - _FLOOR) * evidence / evidence.max()
-    return scaled
+    numbers, codes = sample.numbers().T, sample.codes
+    if (columns := len(numbers) + len(codes)) == 1:
+        return np.ones(1)
+    found, blocks = np.empty((3, columns)), -(-_lines(points) // _BLOCK_LINES)
+    strongest = 0.0
+    for first in range(blocks):
+        first_code = (first - len(numbers)) % blocks
+        strengths = associations(numbers[first::blocks], codes[first_code::blocks])
+        strongest = max(strongest, np.triu(strengths, 1).max())
+        found[:, first::blocks] = _communalities(strengths, sample.rows)
+    signal, chance, copies = found
+
+    signal[len(numbers) :] += max(_PRESUMED_SIGNAL - signal.max(), 0) / max(len(codes), 1)
+    # A number whose values fall into groups shows its signal by itself.
+    spreads = fit_spreads(np.sort(np.ascontiguousarray(numbers)))
+    own = 1 - (spreads.spread / spreads.deviation) ** 2
+    signal[: len(numbers)] = np.fmax(signal[: len(numbers)], own)
+
+    signal = np.minimum(signal, _MOST_SIGNAL)
+    belief = 1 / (1 + (_DOUBT * chance / signal) ** _STEEPNESS)
+    # Chance is no mark against a column where it could have made even the strongest tie.
+    belief = np.maximum(belief, min(columns**2 * np.exp(-sample.rows * strongest / 2), 1))
+    ratios = np.sqrt(signal / (1 - signal)) * belief / copies
+    return np.asarray(ratios / ratios.max())
 
 
 def comparisons(points: Points) -> int:
-    """How many pairs of cells `relevance` looks at."""
-    rows, columns = min(points.rows, _SAMPLE_ROWS), points.dimensions + len(points.codes)
-    return rows * columns * partner_count(rows, columns)
+    """How many pairs of cells `relevance` multiplies."""
+    lines = _lines(points)
+    return min(points.rows, _SAMPLE_ROWS) * lines * min(lines, _BLOCK_LINES)
 
 
-def _shared_evidence(found: Associations, firmness: Floats) -> Floats:
-    """Credit for being related to other columns. It is above 0, and even where nothing is clear."""
-    errors = np.sqrt(found.variance) + 1e-9
-    # Where every column says as little as the next, their totals differ by chance alone. Shrinking
-    # them to their mean, as James and Stein do, keeps that from becoming uneven weights.
-    mean = found.total.mean()
-    excess = found.total - mean
-    observed, expected = excess @ excess, _TRUSTED_VARIANCE * found.variance.sum()
-    trust = 1 - expected / observed if observed > expected else 0.0
-    trust *= min(max((found.total / errors).max() / _CLEAR - 1, 0), 1)
-    total = mean + trust * (excess - _DOUBT * errors)
-    total -= _RESTATED * firmness * np.minimum(found.strongest, np.maximum(total, 0))
-    # A rounded corner in place of max(total, 0) keeps the faintest columns in order.
-    evidence: Floats = (total + np.hypot(total, errors.mean())) / 2
-    return evidence
+def _lines(points: Points) -> int:
+    return points.dimensions + int(np.diff(points.level_starts).clip(1, MOST_LEVELS).sum())
 
 
-def _own_evidence(sample: Points, found: Associations, firmness: Floats) -> Floats:
-    """Credit for columns that may carry clusters alone."""
-    numbers = sample.dimensions
-    credit = np.empty(len(firmness))
-    unrelated = max(1 - found.strongest.max() / _NOTICEABLE, 0)
-    credit[numbers:] = _CATEGORY_CREDIT * unrelated / max(len(sample.codes), 1)
-    grouped = np.minimum(np.maximum(multimodality(sample) - _SHALLOW, 0) / (_DEEP - _SHALLOW), 1)
-    rival = (grouped * firmness[:numbers]).max(initial=0)
-    unconfirmed = 1 - (1 - _UNCONFIRMED_SHARE) * rival
-    credit[:numbers] = grouped * np.maximum(firmness[:numbers], unconfirmed)
-    return credit
+def _communalities(strengths: Floats, rows: int) -> tuple[Floats, Floats, Floats]:
+    """For each column its signal, the signal that noise would show, and its count of copies.
 
-
-def multimodality(sample: Points) -> Floats:
-    """For each number, the share of mass that must be added to make its histogram unimodal.
-
-    It is 0 for one peak, however skewed, and about 0.4 for two that lie eight deviations apart.
+    Column j's is Σ r_jk r_jl r_kl / Σ r_kl² over pairs of other columns. It takes three to agree,
+    so two that only restate each other show little. Copies have one vote between them.
     """
-    ordered = sample.values[sample.columns]
-    ordered.sort()
-    return _dip_shares(ordered)
-
-
-@kernel
-def _dip_shares(ordered: Floats) -> Floats:
-    shares = np.zeros(len(ordered))
-    for j, values in enumerate(ordered):
-        rows = len(values)
-        while rows and np.isnan(values[rows - 1]):
-            rows -= 1
-        if rows and values[0] < values[rows - 1]:
-            dips = _dip_mass(_histogram(values[:rows]))
-            shares[j] = dips / (dips + rows)
-    return shares
-
-
-@subroutine
-def _histogram(ordered: Floats) -> Floats:
-    """Counts in even bins. Tied rows are spread half-way to the next values on each side.
-
-    Otherwise whole numbers and rounded prices would show a dip between every two values.
-    """
-    rows = len(ordered)
-    knots, below = np.empty(rows + 1), np.empty(rows + 1)
-    last = 0
-    for i in range(1, rows):
-        if ordered[i] > ordered[i - 1]:
-            last += 1
-            knots[last], below[last] = ordered[i - 1] / 2 + ordered[i] / 2, i
-    knots[0], below[0] = ordered[0] - (knots[1] - ordered[0]), 0
-    knots[last + 1], below[last + 1] = ordered[-1] + (ordered[-1] - knots[last]), rows
-    knots, below = knots[: last + 2], below[: last + 2]
-    low = _interpolate(_TAIL * rows, below, knots)
-    high = _interpolate((1 - _TAIL) * rows, below, knots)
-    counts = np.empty(min(max(int(np.sqrt(rows)), _FEWEST_BINS), _MOST_BINS))
-    counted = _TAIL * rows
-    for b in range(len(counts)):
-        reached = _interpolate(low + (high - low) * (b + 1) / len(counts), knots, below)
-        counts[b], counted = max(reached - counted, 0.0), reached
-    return counts
-
-
-@subroutine
-def _interpolate(x: float, xs: Floats, ys: Floats) -> float:
-    """`np.interp` for one point; numba takes seconds to compile the original."""
-    left, right = 0, len(xs) - 1
-    while right - left > 1:
-        middle = (left + right) // 2
-        left, right = (middle, right) if xs[middle] <= x else (left, middle)
-    along = (x - xs[left]) / (xs[right] - xs[left]) if xs[right] > xs[left] else 0.0
-    return float(ys[left] + along * (ys[right] - ys[left]))
-
-
-@subroutine
-def _dip_mass(counts: Floats) -> float:
-    dips = 0.0
-    for b in range(1, len(counts) - 1):
-        rim = min(counts[:b].max(), counts[b + 1 :].max())
-        level = max(np.sqrt(rim) - _PEAK_MARGIN, 0.0)
-        dips += max(level * level - counts[b], 0.0)
-    return dips
+    correlations = np.sqrt(strengths + 1 / rows)  # None is known to be under its standard error.
+    np.fill_diagonal(correlations, 0)
+    copies = 1 + (correlations**_COPY_POWER).sum(axis=1)
+    votes = correlations / copies
+    triads = (votes @ votes * correlations).sum(axis=1)
+    squares = (votes * correlations).sum(axis=1) / copies
+    estimates = triads / (squares.sum() - 2 * squares) if len(copies) > 2 else 1
+    chance = (votes.sum(axis=1) / copies).sum() / squares.sum() / rows
+    return np.minimum(estimates, correlations.max(axis=1)), np.full(len(copies), chance), copies

@@ -21,6 +21,8 @@ from softmeans_algorithms.core.sweep import NO_ASSIGNMENT
 # Plain groups show in a glance at a few rows. Only doubtful ones get the larger sample.
 _GLANCE_ROWS, _ROWS, _ROWS_A_CLUSTER = 96, 1024, 4
 _STARTS, _SEEDING_TRIALS, _PASSES = 3, 3, 8
+# k-means has many more local optima on categories, and a lucky start would pass for structure.
+_STARTS_ON_CATEGORIES, _LUCK_ON_CATEGORIES = 12, 0.1
 _MOST_DRAWS = 4
 # By chance alone, data beats random data by up to _LUCK + _SAMPLING_ERROR / √(rows × columns): the
 # first for the local optima of k-means. Both were set by simulating uniform and Gaussian tables.
@@ -42,7 +44,8 @@ def has_structure(points: Points, clusters: int, monitor: Monitor) -> bool:
         if glance.leads_by(_PLAIN_LEAD, most_draws=1):
             return True
     sample = unweighted_sample(points, max(_ROWS, 2 * few))
-    return _GapTest(sample, clusters, _STARTS, monitor).leads_by(1, _MOST_DRAWS)
+    starts = _STARTS_ON_CATEGORIES if len(points.codes) else _STARTS
+    return _GapTest(sample, clusters, starts, monitor).leads_by(1, _MOST_DRAWS)
 
 
 class _GapTest:
@@ -69,7 +72,8 @@ class _GapTest:
     def leads_by(self, multiple: float, most_draws: int) -> bool:
         """Whether the sample beats each kind of table by this multiple of what chance allows."""
         columns = min(self._table.dimensions + len(self._table.codes), _MOST_COLUMNS)
-        needed = multiple * (_LUCK + _SAMPLING_ERROR / math.sqrt(self._table.rows * columns))
+        luck = _LUCK_ON_CATEGORIES if len(self._table.codes) else _LUCK
+        needed = multiple * (luck + _SAMPLING_ERROR / math.sqrt(self._table.rows * columns))
         for draw in (_gaussian, _independent):
             leads: list[float] = []
             while not leads or (len(leads) < most_draws and 0 < fmean(leads) < 2 * needed):

@@ -77,7 +77,7 @@ class LinguisticFitter(Fitter[LinguisticRequest]):
 
     def encode(self, task: Task[LinguisticRequest], limits: Limits) -> Encoded:
         encoded = encode(task.table, task.request, categories=True, limits=limits)
-        return weighted_as_mixed(encoded, task.request.seed)
+        return weighted_as_mixed(encoded)
 
     def cost(self, clusters: int) -> Cost:
         data, passes = self._fuzzy.data, _VARIANTS[self.request.method].usual_interval_passes

@@ -20,7 +20,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 
-_SECONDS_A_COMPARISON = 1e-9
+_SECONDS_A_COMPARISON = 1e-10
 _BYTES_A_SHARE = 200  # As Python objects, in the result and again in the model.
 
 
@@ -87,13 +87,13 @@ class MixedFitter(Fitter[MixedRequest]):
 
     def refit(self, rows: Indices, options: FitOptions, monitor: Monitor) -> Codes:
         points = self.encoded.points.take(rows)
-        metric = mixed.first_metric(points, self._options, options.seed)
+        metric = mixed.first_metric(points, self._options)
         found = mixed.fit(points, metric, self._options, options, monitor)
         return found.partition.assignment.labels
 
     def _first_metric(self) -> mixed.Metric:
         if self._metric is None:
-            self._metric = mixed.first_metric(self.encoded.points, self._options, self.request.seed)
+            self._metric = mixed.first_metric(self.encoded.points, self._options)
         return self._metric
 
     def _given(self, weights: dict[str, float], table: Table) -> Floats:

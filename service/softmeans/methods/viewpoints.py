@@ -54,7 +54,7 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         encoded = encode(task.table, task.request, categories=True, limits=limits)
         if task.request.noise:
             encoded = standardised_without_outliers(encoded)
-        return weighted_as_mixed(encoded, task.request.seed)
+        return weighted_as_mixed(encoded)
 
     def _check_room(self, max_clusters: int) -> None:
         asked, room = self.request.clusters, min(max_clusters, self.encoded.points.rows)

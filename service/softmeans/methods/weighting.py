@@ -17,7 +17,7 @@ def standardised_without_outliers(encoded: Encoded) -> Encoded:
     return _stretched(encoded, 1 / inlier_deviations(encoded.points), encoded.points.code_weights)
 
 
-def weighted_as_mixed(encoded: Encoded, seed: int) -> Encoded:
+def weighted_as_mixed(encoded: Encoded) -> Encoded:
     """With categories, the distance that the mixed algorithm has by default, up to a factor.
 
     Fuzzy numbers keep their scale, since its weights would overlook their widths.
@@ -26,7 +26,7 @@ def weighted_as_mixed(encoded: Encoded, seed: int) -> Encoded:
     if not len(points.codes):
         return encoded
     options = mixed.MixedOptions(unit=1.0 if encoded.encoding.scale in ("range", "none") else 2.0)
-    multipliers = mixed.first_metric(points, options, seed).multipliers
+    multipliers = mixed.first_metric(points, options).multipliers
     usual = multipliers[: points.dimensions or None].mean()
     numbers, categories = np.split(multipliers / usual, [points.dimensions])
     return _stretched(encoded, np.sqrt(numbers) if encoded.fuzzy is None else 1.0, categories)
