@@ -55,7 +55,7 @@ def _pooled(codes: Codes) -> tuple[Indices, Indices]:
         counts = np.bincount(column - BLANK_CODE, minlength=2)[1:]
         common = (-counts).argsort(kind="stable")[: MOST_LEVELS - 1]
         common = common[counts[common] >= _LEAST_LEVEL_ROWS]
-        levels[j] = max(min(len(common) + 1, np.count_nonzero(counts)), 1)
+        levels[j] = max(min(len(common) + 1, int(np.count_nonzero(counts))), 1)
         ranks = np.full(len(counts), levels[j] - 1)
         ranks[common] = np.arange(len(common))
         pooled[j] = ranks[column]

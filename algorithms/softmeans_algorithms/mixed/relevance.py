@@ -8,10 +8,10 @@ cannot take over the clusters and then be rewarded for agreeing with them.
 
 import numpy as np
 
-from softmeans_algorithms.analysis.scales import fit_spreads
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.sampling import unweighted_sample
+from softmeans_algorithms.core.scales import fit_spreads
 from softmeans_algorithms.mixed.association import MOST_LEVELS, associations
 
 _SAMPLE_ROWS = 2048

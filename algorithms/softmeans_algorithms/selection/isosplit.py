@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softmeans_algorithms.analysis.scales import fit_spreads
 from softmeans_algorithms.core.arrays import Flags, Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.fitting import find_start
@@ -18,6 +17,7 @@ from softmeans_algorithms.core.modality import CLEAR_DIP, deepest_dip
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.scales import fit_spreads
 from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.selection.sample import (
     Sample,

@@ -13,11 +13,11 @@ from softmeans.schemas.linguistic import LinguisticRequest
 from softmeans.tables.statistics import Statistics
 from softmeans.tables.table import Table
 from softmeans.wording import quoted
-from softmeans_algorithms.analysis.scales import fit_logs, fit_spreads
 from softmeans_algorithms.core.arrays import Flags, Floats
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.core.sampling import unweighted_sample
+from softmeans_algorithms.core.scales import fit_logs, fit_spreads
 
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 2048, 256, 1 << 19
 

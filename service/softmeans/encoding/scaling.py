@@ -17,10 +17,10 @@ from softmeans.schemas.columns import Scale
 from softmeans.schemas.encoding import Feature, Log, Part
 from softmeans.tables.statistics import Statistics
 from softmeans.wording import quoted
-from softmeans_algorithms.analysis.scales import signed_exp, signed_log
 from softmeans_algorithms.core.arrays import Flags, Floats
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
+from softmeans_algorithms.core.scales import signed_exp, signed_log
 from softmeans_algorithms.core.threads import map_split
 from softmeans_algorithms.linguistic.coordinates import Embedded, Metric, embed
 from softmeans_algorithms.linguistic.cuts import DEVIATION, NO_DEVIATION, FuzzyRows
