@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from softmeans.encoding.compounds import wrong_length
 from softmeans.encoding.kinds import pick_column
 from softmeans.encoding.picks import Pick
 from softmeans.errors import Fault, InvalidInputError
-from softmeans.schemas.columns import ColumnOptions, ColumnReport, Periodic
+from softmeans.schemas.columns import ColumnOptions, ColumnReport, ColumnType, Periodic
 from softmeans.schemas.encoding import Feature
 from softmeans.tables import roles
 from softmeans.tables.cells.lists import MOST_FUZZY_POINTS
@@ -150,18 +151,16 @@ def _report(column: Column, options: ColumnOptions, reason: str | None) -> Colum
     declared = "id" if column.name == options.id_column else options.column_types.get(column.name)
     if declared is None:
         return column._replace(reason=reason).report()
-    is_stored = declared in ("number", "date", "time") or isinstance(declared, Periodic)
+    kind: ColumnType | Literal["periodic"] = "periodic"
+    if not isinstance(declared, Periodic):
+        kind = "ordered" if isinstance(declared, list) else declared
     return ColumnReport(
         name=column.name,
-        type="ordered"
-        if isinstance(declared, list)
-        else "periodic"
-        if isinstance(declared, Periodic)
-        else declared,
+        type=kind,
         missing=0 if declared == "flag" else column.missing,
         used=reason is None,
         reason=reason,
-        note=column.note if is_stored else None,
+        note=column.note if kind in ("number", "date", "time", "periodic") else None,
     )
 
 

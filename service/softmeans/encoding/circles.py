@@ -33,8 +33,7 @@ def as_polar(numeric: Sequence[Feature], values: Floats) -> Floats:
 def from_polar(numeric: Sequence[Feature], low: Floats, high: Floats) -> None:
     """Turn arcs, which run forwards from `low` to `high`, into scaled boxes round them, in place.
 
-    A value that is not finite leaves its pair free, and such a
-    concentration is 1.
+    A value that is not finite leaves its pair free, and such a concentration is 1.
     """
     for at, period in circles(numeric).items():
         if not np.isfinite(low[..., at]).all():
@@ -53,11 +52,8 @@ def arc_ends(numeric: Sequence[Feature], lower: Floats, upper: Floats) -> tuple[
     """For scaled boxes, the scaled points whose polar forms bound those of all the box."""
     if not circles(numeric):
         return lower, upper
-    low, high, ends = (
-        unscaled(numeric, lower),
-        unscaled(numeric, upper),
-        (lower.copy(), upper.copy()),
-    )
+    low, high = unscaled(numeric, lower), unscaled(numeric, upper)
+    ends = lower.copy(), upper.copy()
     for at in circles(numeric):
         corners = np.array(
             [x[..., at] + 1j * y[..., at + 1] for x in (low, high) for y in (low, high)]

@@ -108,10 +108,8 @@ class Encoded:
     def _weighted(self, weights: Floats) -> "Encoded":
         fuzzy = self.fuzzy
         if fuzzy:
-            points, rows = (
-                fuzzy.data.points._replace(weights=weights),
-                fuzzy.data.rows._replace(weights=weights),
-            )
+            points = fuzzy.data.points._replace(weights=weights)
+            rows = fuzzy.data.rows._replace(weights=weights)
             fuzzy = replace(fuzzy, data=replace(fuzzy.data, points=points, rows=rows))
         return replace(self, points=self.points._replace(weights=weights), fuzzy=fuzzy)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from softmeans.errors import Fault, InvalidInputError
 from softmeans.tables.build import LARGEST_NUMBER
-from softmeans.tables.notation import CORNERS, Words, parse_cell, parts_of, plain
+from softmeans.tables.notation import CORNERS, Vocabulary, parse_cell, parts_of, plain
 from softmeans.tables.ratings import is_no_answer
 from softmeans.tables.table import Table
 from softmeans.tables.text import as_text
@@ -26,7 +26,7 @@ _MOST_WORDS_LISTED = 40
 _FORMS = 'a number, [low, high], [a, b, c], [a, b, c, d] or {"mean": m, "sd": s}'
 
 
-def read_cells(table: Table, name: str, words: Words) -> Floats:
+def read_cells(table: Table, name: str, words: Vocabulary) -> Floats:
     """A column's parts × rows, NaN where blank."""
     column = table.column(name)
     parts: Floats
@@ -84,13 +84,13 @@ def _text(table: Table, name: str) -> pl.Series:
     return limits.zip_with(below, text)
 
 
-def _parse(cells: list[str | None], words: Words) -> Floats:
+def _parse(cells: list[str | None], words: Vocabulary) -> Floats:
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     distinct = np.array([_parse_one(cell, words) for cell in places], np.float64)
     return distinct.T.take([places[cell] for cell in cells], axis=1)
 
 
-def _parse_one(cell: str | None, words: Words) -> tuple[float, ...]:
+def _parse_one(cell: str | None, words: Vocabulary) -> tuple[float, ...]:
     if cell is None or not cell.replace("null", "").strip("[], "):
         return _BLANK
     term = words.get(plain(cell)) if words else None
@@ -128,14 +128,14 @@ def _from_lists(lists: pl.Series) -> Floats:
     return parts
 
 
-def _parse_rest(table: Table, name: str, parts: Floats, words: Words) -> Floats:
+def _parse_rest(table: Table, name: str, parts: Floats, words: Vocabulary) -> Floats:
     rest = np.flatnonzero(np.isnan(parts).any(axis=0))
     if len(rest):
         parts[:, rest] = _parse(_text(table, name).gather(rest).to_list(), words)
     return parts
 
 
-def _why_unreadable(cell: str, words: Words) -> str:
+def _why_unreadable(cell: str, words: Vocabulary) -> str:
     known = listed([term.word for term in words.values()], _MOST_WORDS_LISTED)
     return (
         f"{quoted(cell)} is neither a known word nor a fuzzy number. Known words: "

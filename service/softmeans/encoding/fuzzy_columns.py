@@ -19,7 +19,7 @@ from softmeans.encoding.choice import (
 )
 from softmeans.encoding.fuzzy_cells import check_order
 from softmeans.encoding.kinds import members
-from softmeans.encoding.picks import Cells, Pick
+from softmeans.encoding.picks import FuzzyCells, Pick
 from softmeans.encoding.terms import (
     nearest_scale,
     scales_for,
@@ -37,7 +37,7 @@ from softmeans.schemas.linguistic import (
     Terms,
 )
 from softmeans.tables import roles
-from softmeans.tables.notation import Words, groups_by_name, looks_fuzzy, parse_cell, plain
+from softmeans.tables.notation import Vocabulary, groups_by_name, looks_fuzzy, parse_cell, plain
 from softmeans.tables.table import Column, ColumnNotice, Table
 from softmeans.wording import listed, quoted
 from softmeans_algorithms.core.results import Notice
@@ -83,9 +83,9 @@ def choose_fuzzy_columns(
     undefined = [name for name in parsed if name not in own and not request.terms]
     guessed = scales_for({name: _words_in(table, table.column(name)) for name in undefined})
     column_terms: dict[str, str | Terms] = {**guessed, **own}
-    cells = {name: Cells(name, words_for(name, column_terms, words)) for name in parsed}
+    cells = {name: FuzzyCells(name, words_for(name, column_terms, words)) for name in parsed}
     ascending = {name: _in_order(table, name, groups[name]) for name in fuzzy if name in groups}
-    sources: dict[str, Group | Cells] = {**cells, **ascending}
+    sources: dict[str, Group | FuzzyCells] = {**cells, **ascending}
     return FuzzyChoice(
         [pick._replace(fuzzy=sources.get(pick.column.name)) for pick in choice.picks],
         [
@@ -142,7 +142,7 @@ def match_fuzzy_columns(
         if feature.type == "number" and (
             name in model.column_terms or _is_fuzzy(columns[name], words)
         ):
-            return Pick(stand_in(name), "number", fuzzy=Cells(columns[name].name, words))
+            return Pick(stand_in(name), "number", fuzzy=FuzzyCells(columns[name].name, words))
         return pick_feature(table, feature, columns[name])
 
     return list(map(pick, model.encoding.features)), _without_case_notices(table.notices, columns)
@@ -228,7 +228,7 @@ def _in_order(table: Table, name: str, group: Group) -> Group:
 def _folded(
     table: Table,
     request: LinguisticRequest,
-    words: Words,
+    words: Vocabulary,
     groups: Mapping[str, Group],
     owners: Mapping[str, str],
 ) -> Table:
@@ -285,7 +285,9 @@ def _is_constant(cells: pl.Series) -> bool:
     return first[1:] == first[:-1] and cells.drop_nulls().n_unique() == 1
 
 
-def _holds_cells(table: Table, column: Column, request: LinguisticRequest, words: Words) -> bool:
+def _holds_cells(
+    table: Table, column: Column, request: LinguisticRequest, words: Vocabulary
+) -> bool:
     """Whether to read a column cell by cell, as fuzzy numbers and words."""
     declared = request.column_types.get(column.name)
     if declared not in (None, "number"):
@@ -314,7 +316,7 @@ def _holds_cells(table: Table, column: Column, request: LinguisticRequest, words
     )
 
 
-def _is_fuzzy(column: Column, words: Words) -> bool:
+def _is_fuzzy(column: Column, words: Vocabulary) -> bool:
     if column.is_numeric:
         return _has_other_cells(column)
     # Short of any sign of fuzzy cells, a category can only be yes and no, declared a number.

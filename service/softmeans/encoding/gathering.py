@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softmeans.encoding.kinds import read
-from softmeans.encoding.picks import CRISP, Cells, Pick, Reading, Shape
+from softmeans.encoding.picks import CRISP, FuzzyCells, Pick, Reading, Shape
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.columns import Missing
 from softmeans.tables.statistics import UNWEIGHTED
@@ -105,7 +105,9 @@ def gather(table: Table, picks: Sequence[Pick]) -> Gathered:
     readings: dict[int, Reading] = {}
     blanks, unknown_levels = {}, {}
     notices: list[Notice] = []
-    for places in sorted(unread.values(), key=lambda each: isinstance(picks[each[0]].fuzzy, Cells)):
+    for places in sorted(
+        unread.values(), key=lambda each: isinstance(picks[each[0]].fuzzy, FuzzyCells)
+    ):
         readings |= zip(places, read(table, [picks[at] for at in places]), strict=True)
         reading = readings[places[0]]
         blanks.update(reading.blanks)

@@ -11,7 +11,7 @@ import polars as pl
 
 from softmeans.encoding import compounds
 from softmeans.encoding.fuzzy_cells import read_cells
-from softmeans.encoding.picks import Cells, Pick, Reading, if_any
+from softmeans.encoding.picks import FuzzyCells, Pick, Reading, if_any
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
 from softmeans.schemas.columns import DeclaredType, Periodic, level_text
@@ -114,16 +114,12 @@ def members(group: Group) -> list[str]:
 def _read_number(table: Table, pick: Pick, parts: Sequence[Part] = ()) -> Reading:
     if parts:
         return compounds.read_vector(table, pick, parts)
-    if isinstance(pick.fuzzy, Cells):
+    if isinstance(pick.fuzzy, FuzzyCells):
         return _read_fuzzy_cells(table, pick.column.name, pick.fuzzy)
     if pick.fuzzy is not None:
         return _read_group(table, pick.fuzzy)
     column = pick.column
-    reading = (
-        _stored(table, column)
-        if column.storage == "numbers"
-        else _converted(table, column, "number")
-    )
+    reading = _in_unit(table, column, "number")
     if not pick.blanks:
         return reading
     line = _line(table, reading)
@@ -148,7 +144,7 @@ def _read_group(table: Table, group: Group) -> Reading:
     )
 
 
-def _read_fuzzy_cells(table: Table, name: str, cells: Cells) -> Reading:
+def _read_fuzzy_cells(table: Table, name: str, cells: FuzzyCells) -> Reading:
     """Corners that are equal in every row share a line."""
     parts = read_cells(table, *cells)
     lines, shape = [parts[0]], [0]
@@ -163,8 +159,7 @@ def _read_fuzzy_cells(table: Table, name: str, cells: Cells) -> Reading:
 
 
 def _read_date(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
-    column = pick.column
-    return _stored(table, column) if column.storage == "days" else _converted(table, column, "date")
+    return _in_unit(table, pick.column, "date")
 
 
 def _show_date(feature: Feature, day: float) -> str:
@@ -179,13 +174,11 @@ def _parse_date(feature: Feature, value: object) -> float:
 
 
 def _read_circle(table: Table, pick: Pick, parts: Sequence[Part]) -> Reading:
-    column = pick.column
-    if pick.type == "periodic":
-        reading = _stored(table, column) if column.storage == "days" else _read_number(table, pick)
+    if pick.type == "time":
+        reading = _in_unit(table, pick.column, "time")
     else:
-        reading = (
-            _stored(table, column) if column.type == "time" else _converted(table, column, "time")
-        )
+        is_date = pick.column.storage == "days"
+        reading = _in_unit(table, pick.column, "date") if is_date else _read_number(table, pick)
     period = parts[0].period or 1
     angles = _line(table, reading) % period * (2 * np.pi / period)
     return reading._replace(lines=[np.cos(angles), np.sin(angles)])
@@ -302,7 +295,11 @@ def _line(table: Table, reading: Reading) -> Floats:
     return np.asarray(table.numbers[line] if isinstance(line, int) else line, np.float64)
 
 
-def _stored(table: Table, column: Column) -> Reading:
+def _in_unit(table: Table, column: Column, unit: Unit) -> Reading:
+    """The table's own line, if it is of that unit."""
+    stored = {"number": column.storage == "numbers", "date": column.storage == "days"}
+    if not stored.get(unit, column.type == "time"):
+        return _converted(table, column, unit)
     if not column.missing:
         return Reading([column.slot], {})
     blanks = {column.name: np.isnan(table.numbers[column.slot])}

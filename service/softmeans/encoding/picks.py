@@ -7,7 +7,7 @@ import numpy as np
 
 from softmeans.schemas.encoding import FeatureType, Part
 from softmeans.schemas.linguistic import Group
-from softmeans.tables.notation import CORNERS, Words
+from softmeans.tables.notation import CORNERS, Vocabulary
 from softmeans.tables.table import Column
 from softmeans_algorithms.core.arrays import Flags
 from softmeans_algorithms.core.results import Notice
@@ -19,18 +19,18 @@ Shape: TypeAlias = tuple[int, ...]
 CRISP: Shape = (*CORNERS[1], NO_DEVIATION)
 
 
-class Cells(NamedTuple):
+class FuzzyCells(NamedTuple):
     """A column to read cell by cell, as fuzzy numbers and words."""
 
     column: str
-    words: Words
+    words: Vocabulary
 
 
 class Pick(NamedTuple):
     column: Column
     type: FeatureType  # A fuzzy number, and a position of a vector, is a "number".
     levels: tuple[str, ...] = ()
-    fuzzy: Group | Cells | None = None  # Read in place of `column`, which only stands for it.
+    fuzzy: Group | FuzzyCells | None = None  # Read in place of `column`, which only stands for it.
     absent: bool = False  # Left out of new rows on purpose, so blank without a word.
     blanks: tuple[str, ...] = ()  # The cells that stand for no answer.
     part: Part | None = None  # If its column gives several features.

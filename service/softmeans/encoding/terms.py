@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.linguistic import FuzzyColumns, Terms
-from softmeans.tables.notation import Term, Words, looks_fuzzy, parse_cell, parts_of, plain
+from softmeans.tables.notation import Term, Vocabulary, looks_fuzzy, parse_cell, parts_of, plain
 from softmeans.tables.ratings import FAMILIES
 from softmeans.wording import quoted
 
@@ -58,7 +58,7 @@ def spelled_out(terms: str | Terms) -> Terms:
     return dict(SCALES[terms]) if isinstance(terms, str) else terms
 
 
-def shared_vocabulary(options: FuzzyColumns) -> Words:
+def shared_vocabulary(options: FuzzyColumns) -> Vocabulary:
     words = _vocabulary(options.terms, "terms")
     for word in words:
         if parse_cell(word) and not looks_fuzzy(word):
@@ -71,11 +71,11 @@ def shared_vocabulary(options: FuzzyColumns) -> Words:
     return words
 
 
-def words_for(name: str, column_terms: Mapping[str, str | Terms], shared: Words) -> Words:
+def words_for(name: str, column_terms: Mapping[str, str | Terms], shared: Vocabulary) -> Vocabulary:
     return _vocabulary(column_terms[name], "column_terms") if name in column_terms else shared
 
 
-def _vocabulary(terms: str | Terms | None, field: str) -> Words:
+def _vocabulary(terms: str | Terms | None, field: str) -> Vocabulary:
     words: dict[str, Term] = {}
     for word, cell in spelled_out(terms or {}).items():
         parts = parts_of(cell)

@@ -61,21 +61,16 @@ class Budget:
             os.posix_fallocate(file.fileno(), 0, column_size * columns)
             return np.asarray(np.memmap(file, np.dtype(precision), "r+", shape=(columns, rows)))
 
-    def most_unpacked(self, packed_size: int) -> int:
-        by_ratio = max(_ALWAYS_UNPACKED, self.limits.max_compression_ratio * packed_size)
-        return min(by_ratio, self.limits.max_unpacked_size)
-
     def check_unpacked(self, size: int, packed_size: int) -> None:
-        if size > self.most_unpacked(packed_size):
-            raise self.unpacks_too_large(packed_size)
-
-    def unpacks_too_large(self, packed_size: int) -> TooLargeError:
         limits = self.limits
-        if self.most_unpacked(packed_size) == limits.max_unpacked_size:
+        by_ratio = max(_ALWAYS_UNPACKED, limits.max_compression_ratio * packed_size)
+        if size <= min(by_ratio, limits.max_unpacked_size):
+            return
+        if limits.max_unpacked_size <= by_ratio:
             limit, setting = limits.max_unpacked_size.human_readable(), "UNPACKED_SIZE"
         else:
             limit, setting = f"{limits.max_compression_ratio} times its size", "COMPRESSION_RATIO"
-        return TooLargeError(
+        raise TooLargeError(
             "unpacks_too_large",
             f"The file unpacks to more than {limit}, which is the limit. Send a smaller table, or "
             f"raise SOFTMEANS_MAX_{setting}.",

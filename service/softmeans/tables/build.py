@@ -15,6 +15,7 @@ from softmeans.tables.cells.columns import Text, Values, read_columns, stray_not
 from softmeans.tables.cells.lists import MOST_FUZZY_POINTS, looks_like_vector, read_vectors
 from softmeans.tables.cells.sheet import (
     NO_PRECEDENT,
+    PANDAS_INDEX,
     Cells,
     Matrix,
     Precedent,
@@ -25,7 +26,7 @@ from softmeans.tables.cells.sheet import (
 from softmeans.tables.cells.words import Words
 from softmeans.tables.kinds import recognise
 from softmeans.tables.notation import find_fuzzy_groups
-from softmeans.tables.roles import Numeric, Wordy
+from softmeans.tables.roles import Numeric, Wordy, left_out
 from softmeans.tables.statistics import Statistics, summarise
 from softmeans.tables.table import Column, ColumnNotice, Table
 from softmeans.tables.text import as_text, codes_of, sample_of, take_census
@@ -63,6 +64,7 @@ def build_table(
     names, notices = _distinct_names(sheet.names)
     budget.borrow(_working_bytes(sheet))
     read, proved = read_columns(names, sheet, options, like)
+    unreadable = [getattr(column, "unreadable", None) for column in sheet.columns]
     sheet.columns.clear()
     lines = [each.values for each in read if isinstance(each, Values)]
     if sheet.room is None or vectors:
@@ -86,11 +88,23 @@ def build_table(
         {names[at]: name for at, name in vectors.items()},
     )
     columns = list(table.columns)
-    for at, kind in sheet.unreadable.items():
-        reason = f"its type, {quoted(kind)}, cannot be read"
-        columns[at] = columns[at]._replace(type="text", reason=reason)
+    for at, kind in enumerate(unreadable):
+        if kind:
+            reason = f"its type, {quoted(kind)}, cannot be read"
+            columns[at] = left_out(columns[at], "text", reason)
+    for at in _index_levels(sheet.names):
+        if columns[at].type == "number":
+            columns[at] = left_out(columns[at], "id", "it is a level of a frame's index")
     given = {name: each for name, each in options.given.items() if name not in _OF_ONE_FILE}
     return replace(table, columns=tuple(columns), reading=given | proved)
+
+
+def _index_levels(header: Sequence[str]) -> list[int]:
+    """Where pandas put an index of several levels that have no names."""
+    nameless = next((at for at, name in enumerate(header) if name), 0)
+    if nameless > 1 and all(header[nameless:]):
+        return list(range(nameless))
+    return [at for at, name in enumerate(header) if name.startswith(PANDAS_INDEX)]
 
 
 def _working_bytes(sheet: Sheet) -> int:
@@ -105,10 +119,7 @@ def _spread_vectors(sheet: Sheet, budget: Budget) -> dict[int, str]:
     names: list[str] = []
     columns: list[Source] = []
     vectors: dict[int, str] = {}
-    unreadable = {}
     for at, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
-        if at in sheet.unreadable:
-            unreadable[len(names)] = sheet.unreadable[at]
         if (matrix := _vectors_in(column, budget)) is None or len(matrix) <= MOST_FUZZY_POINTS:
             names.append(name)
             columns.append(column)
@@ -118,7 +129,7 @@ def _spread_vectors(sheet: Sheet, budget: Budget) -> dict[int, str]:
         vectors |= dict.fromkeys(range(len(names), len(names) + len(matrix)), name)
         names += [f"{name}_{position}" for position in range(len(matrix))]
         columns += map(Cells.of_numbers, as_columns(matrix.T))
-    sheet.names, sheet.columns, sheet.unreadable = names, columns, unreadable
+    sheet.names, sheet.columns = names, columns
     return vectors
 
 

@@ -63,11 +63,8 @@ def _ticked_words(seen: Wordy, context: Context) -> Column | None:
         return None
     label, name = seen.census.sample[0].casefold(), f" {name_words(seen.column.name)} "
     is_ticks = label in _TICKS or f" {name_words(label)} " in name or context.lone_values > 2
-    return (
-        _flag(seen.column._replace(levels=tuple(seen.census.sample)), len(seen.cells))
-        if is_ticks
-        else None
-    )
+    column = seen.column._replace(levels=tuple(seen.census.sample))
+    return _flag(column, len(seen.cells)) if is_ticks else None
 
 
 def _flag(column: Column, rows: int) -> Column | None:
@@ -215,27 +212,30 @@ def _repeats(seen: Wordy) -> bool:
     return bool(counts) and (distinct <= filled / 2 if filled >= ENOUGH_ROWS else distinct < filled)
 
 
-_KINDS: tuple[tuple[type, Callable[[Any, Context], Column | None]], ...] = (
-    (Numeric, _vector),
-    (Numeric, _ticked_ones),
-    (Numeric, roles.constant_number),
-    (Numeric, _fuzzy_group),
-    (Numeric, roles.numbered_id),
-    (Numeric, roles.stepped_index),
-    (Numeric, roles.time_index),
-    (Numeric, _time_of_day),
-    (Numeric, _null_coded),
-    (Numeric, _number),
-    (Wordy, _ticked_words),
-    (Wordy, roles.named_id),
-    (Wordy, _tags),
-    (Wordy, _fuzzy_cells),
-    (Wordy, roles.constant_word),
-    (Wordy, _nested),
-    (Wordy, _rating),
-    (Wordy, _words),
-)
-_RULES = {seen: [rule for each, rule in _KINDS if each is seen] for seen in (Numeric, Wordy)}
+_RULES: dict[type, tuple[Callable[[Any, Context], Column | None], ...]] = {
+    Numeric: (
+        _vector,
+        _ticked_ones,
+        roles.constant_number,
+        _fuzzy_group,
+        roles.numbered_id,
+        roles.stepped_index,
+        roles.time_index,
+        _time_of_day,
+        _null_coded,
+        _number,
+    ),
+    Wordy: (
+        _ticked_words,
+        roles.named_id,
+        _tags,
+        _fuzzy_cells,
+        roles.constant_word,
+        _nested,
+        _rating,
+        _words,
+    ),
+}
 
 
 class _Guess(NamedTuple):

@@ -43,7 +43,7 @@ class Term(NamedTuple):
     parts: Parts
 
 
-Words: TypeAlias = Mapping[str, Term]
+Vocabulary: TypeAlias = Mapping[str, Term]
 """Terms by their `plain` spelling."""
 
 

@@ -187,3 +187,10 @@ def test_a_number_keeps_its_spelling(read, cells, times):
     table = read("part;size\n" + "".join(f"{cell};1\n" for cell in cells) * times)
     assert table.column("part").storage == "numbers"
     assert table.text("part").to_list() == cells * times
+
+
+@pytest.mark.parametrize("rows", [40, 4000])
+def test_the_date_of_zeros_that_databases_export_is_a_blank(read, rows):
+    days = [date.fromordinal(730_000 + n * n % 997) if n % 4 else None for n in range(rows)]
+    table = read("left,n\n" + "".join(f"{day or '0000-00-00'},1\n" for day in days))
+    assert (cells_of(table, "left"), table.column("left").note) == (days, None)

@@ -231,12 +231,9 @@ def _as_clock(text: pl.Series) -> Values | None:
     seconds = dates.read_clock(text)
     if not _only_strays_are_left(text, seconds, text.count()):
         return None
-    is_duration = np.nanmax(seconds) > SECONDS_A_DAY
-    return (
-        Values(seconds, "number", text, guess="durations")
-        if is_duration
-        else Values(seconds, "time", text)
-    )
+    if np.nanmax(seconds) > SECONDS_A_DAY or text.str.contains("day|^P").any():
+        return Values(seconds, "number", text, guess="durations")
+    return Values(seconds, "time", text)
 
 
 def _as_words(words: Words, known: Collection[str] = ()) -> Text:

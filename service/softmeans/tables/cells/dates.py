@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from softmeans.errors import InvalidInputError
-from softmeans.tables.cells.spellings import CLOCK, DATE_FORMS, MONTHS
+from softmeans.tables.cells.spellings import CLOCK, DATE_FORMS, ISO_DURATION, MONTHS
 from softmeans.tables.text import SECONDS_A_DAY, sample_of
 from softmeans.wording import quoted
 from softmeans_algorithms.core.arrays import Floats
@@ -63,9 +63,14 @@ def read_dates(cells: pl.Series, sample: Sequence[str]) -> Dates:
 def read_clock(cells: pl.Series) -> Floats:
     """Seconds from midnight, or in a duration."""
     cells = cells.str.replace(r"^1900-01-[0-9]{2}$", "${0}T00:00").str.replace("\u202f", " ")
-    seconds = _seconds() + _number(pl.col("days")) * SECONDS_A_DAY
-    if_read = pl.when(pl.col("hour").is_not_null()).then(seconds)
-    return _from_parts(cells, CLOCK, [if_read]).to_series().to_numpy()
+    days, hours, minutes, seconds = map(_number, map(pl.col, ("days", "H", "M", "S")))
+    if cells.str.starts_with("P").sum() > cells.count() / 2:
+        form, is_read = ISO_DURATION, pl.any_horizontal(pl.all().is_not_null())
+        seconds += 60 * (60 * hours + minutes)
+    else:
+        form, is_read, seconds = CLOCK, pl.col("hour").is_not_null(), _seconds()
+    total = pl.when(is_read).then(days * SECONDS_A_DAY + seconds)
+    return _from_parts(cells, form, [total]).to_series().to_numpy()
 
 
 def settle(

@@ -24,6 +24,7 @@ Mark: TypeAlias = Literal[".", ","]
 
 LONG_INTEGER = 10.0**MOST_DIGITS
 BYTES_A_NUMBER = 9
+PANDAS_INDEX = "__index_level_"  # And a number: an index that has no name.
 
 _BYTES_A_WORD = 24  # Besides its text.
 _NAN = np.float64("nan").tobytes()
@@ -37,6 +38,7 @@ class Cells(NamedTuple):
     places: Places
     words: pl.Series = _NO_WORDS  # One for each row whose places are WORD. Null is a blank.
     padded: bool = False  # Whether some number is spelled otherwise than a program would.
+    unreadable: str | None = None  # The type of a column that was left blank.
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> "Cells":
@@ -131,7 +133,6 @@ class Sheet:
     usual_mark: Mark = "."  # Semicolons between cells suggest decimal commas.
     # Memory with a row for each column's numbers. The table takes it over, and so needs no more.
     room: Floats | None = None
-    unreadable: dict[int, str] = field(default_factory=dict)  # The types of columns left blank.
 
     @property
     def rows(self) -> int:

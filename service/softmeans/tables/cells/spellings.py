@@ -15,6 +15,7 @@ BLANKS = frozenset(
 NUMBER_BLANKS = BLANKS | {
     *("-", "--", "---", "–", "—", ".", "..", "...", "*", ":", "$-", "$ -"),
     *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "k.a."),
+    *("0000-00-00", "0000-00-00 00:00:00"),  # MySQL's.
 }
 """Blank among numbers or dates. Among words, `none` or `-` may well be a level."""
 
@@ -55,7 +56,10 @@ DATE_FORMS = tuple(
     )
 )
 # A spreadsheet holds 36:00 as noon on the first of January 1900, and pandas writes `1 days 12:00`.
-CLOCK = re.compile(rf"^(?:(?:1900-01-)?(?P<days>[0-9]+)(?:T| | days?,? ))?{_TIME}$")
+CLOCK = re.compile(rf"^(?:(?:1900-01-)?(?P<days>-?[0-9]+)(?:T| | days?,? \+?))?{_TIME}$")
+ISO_DURATION = re.compile(
+    r"^P(?:(?P<days>-?[0-9]+)D)?T(?:(?P<H>[0-9]+)H)?(?:(?P<M>[0-9]+)M)?(?:(?P<S>[0-9.]+)S)?$"
+)
 
 LIST_START = r"^(?:\[+\s*[-+.0-9]|\{.*(?:mean|sd))"
 _LIST_START = re.compile(LIST_START)
@@ -80,7 +84,7 @@ def _look_of(cell: str) -> Look:
         return "blank"
     if not _HAS_DIGIT.search(cell):
         return "word"
-    if CLOCK.match(cell):
+    if CLOCK.match(cell) or ISO_DURATION.match(cell):
         return "clock"
     if any(form.match(cell) for form in DATE_FORMS):
         return "date"

@@ -20,7 +20,7 @@ _PROTECTED = re.compile('="([^"]*)"')  # Exports write ="007" to keep the zeros 
 _NAMES = {"Na", "Nan", "Nat", "Null"}  # Sodium, and people.
 _INVISIBLE = str.maketrans({"\r": "\n", "\xa0": " ", "\u200b": None, "\ufeff": None, "\0": None})
 # Whatever `_tidy` would change, and whatever could spell a blank.
-_SUSPECT = r"^[\s=#]|\s$|[\r\x00\xa0\u{200b}\u{feff}\p{M}\u{1100}-\u{11ff}]|^[^0-9]{0,9}$"
+_SUSPECT = r"^[\s=#]|^0000-|\s$|[\r\x00\xa0\u{200b}\u{feff}\p{M}\u{1100}-\u{11ff}]|^[^0-9]{0,9}$"
 
 
 class Words(NamedTuple):

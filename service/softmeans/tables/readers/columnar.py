@@ -16,6 +16,7 @@ from softmeans.schemas.upload import ReadOptions
 from softmeans.tables.budget import Budget, check_limits, check_size, damaged, not_a_table
 from softmeans.tables.cells.sheet import (
     LONG_INTEGER,
+    PANDAS_INDEX,
     Cells,
     Matrix,
     Sheet,
@@ -31,7 +32,10 @@ from softmeans_algorithms.core.threads import map_split
 
 _ARROW_ERRORS = (pa.ArrowException, UnicodeError, EOFError)
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_PANDAS_NAMES = {"__index_level_0__": "index"}
+# How long each of pandas' periods is, in NumPy's words. They count from 1970 in both.
+_PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
+_PANDAS_PERIODS = {b'{"freq": "%b"}' % name.encode(): unit for name, unit in _PERIODS.items()}
+_PANDAS_INTERVALS = [pl.Struct({"left": ends, "right": ends}) for ends in (pl.Float64, pl.Int64)]
 _BATCH_CELLS = 1 << 21
 _FEWEST_BATCH_ROWS = 1024
 # Working memory: for a batch's cell, a Parquet column's decoder, and a byte of the batch's text.
@@ -108,7 +112,7 @@ def _read_plain_arrow(path: Path, is_file: bool, budget: Budget) -> Sheet:
     with pa.memory_map(str(path)) as file, _refusing_damage("Arrow"):
         try:
             reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file)
-        except pa.ArrowNotImplementedError:
+        except (pa.ArrowNotImplementedError, TypeError):  # Once loaded, pandas balks at its bins.
             frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(path)
             return _read_by_polars(frame.lazy(), budget)
         return _sheet_of(reader.read_all(), budget)
@@ -148,7 +152,9 @@ def read_frame(frame: Any, budget: Budget) -> Sheet | Matrix:
 
 
 def _names(schema: pa.Schema) -> list[str]:
-    return [_PANDAS_NAMES.get(name, name.strip()) for name in schema.names]
+    names = [name.strip() for name in schema.names]
+    levels = [name for name in names if name.startswith(PANDAS_INDEX)]
+    return ["index" if [name] == levels else name for name in names]
 
 
 def _read_array(array: np.ndarray, budget: Budget) -> Sheet | Matrix:
@@ -196,6 +202,7 @@ def _sheet(
     room = budget.matrix(len(schema), rows, numeric)
     budget.borrow(_BYTES_A_CELL * min(rows * len(schema), _BATCH_CELLS))
     parts: list[list[Source]] = [[] for _ in schema]
+    extensions = [(each.metadata or {}).get(b"ARROW:extension:metadata", b"") for each in schema]
     unreadable, first = {}, 0
     for batch in batches:
         batch.validate(full=True)  # polars takes the buffers on trust.
@@ -203,16 +210,16 @@ def _sheet(
             raise damaged("Parquet")
         for at, column in enumerate(batch.columns if end > first else ()):
             try:
-                part = _source(column, room[at, first:end])
+                part = _source(column, room[at, first:end], extensions[at])
             except (pa.ArrowException, *_POLARS_ERRORS, TypeError, ValueError):
                 unreadable[at], part = str(column.type), Cells.of_numbers(room[at, first:end])
             parts[at].append(part)
         first = end
         budget.spend(sum(word_bytes(column[-1]) for column in parts if column))
     check_size(first, len(schema), budget.limits)
-    for at in unreadable:
-        parts[at] = [Cells.of_numbers(np.full(first, np.nan))]
-    return Sheet(_names(schema), list(map(joined, parts, room)), room=room, unreadable=unreadable)
+    for at, kind in unreadable.items():
+        parts[at] = [Cells.of_numbers(np.full(first, np.nan))._replace(unreadable=kind)]
+    return Sheet(_names(schema), list(map(joined, parts, room)), room=room)
 
 
 def _is_number(kind: pa.DataType) -> bool:
@@ -223,11 +230,15 @@ def _is_number(kind: pa.DataType) -> bool:
     )
 
 
-def _source(array: pa.Array, out: Floats) -> Source:
-    """Numbers go into `out`."""
+def _source(array: pa.Array, out: Floats, extension: bytes = b"") -> Source:
+    """Numbers go into `out`. `extension` describes a type of pandas, which need not be loaded."""
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
-        return _source(array.storage, out)
+        is_loaded = isinstance(kind, pa.ExtensionType)
+        return _source(array.storage, out, kind.__arrow_ext_serialize__() if is_loaded else b"")
+    if unit := _PANDAS_PERIODS.get(extension):
+        starts = array.fill_null(0).to_numpy().view(f"M8[{unit}]").astype("M8[ms]")
+        return pl.Series(starts).set(pl.Series(array.is_null()), None)
     if pa.types.is_run_end_encoded(kind):
         import pyarrow.compute as pc
 
@@ -243,7 +254,13 @@ def _source(array: pa.Array, out: Floats) -> Source:
         return _numbers(array, out)
     if pa.types.is_interval(kind) or pa.types.is_union(kind):
         raise TypeError
-    series = pl.Series("", array)
+    return _from_polars(pl.Series("", array))
+
+
+def _from_polars(series: pl.Series) -> Source:
+    if series.dtype in _PANDAS_INTERVALS:
+        ends = pl.when(pl.first().is_not_null()).then(pl.concat_list(pl.all()))
+        series = series.struct.unnest().select(ends).to_series()
     inner = getattr(series.dtype, "inner", None)
     if inner is not None and inner.is_numeric():
         return series.cast(pl.List(pl.Float64))

@@ -31,7 +31,11 @@ def dialect_of(lines: Sequence[str], separator: str | None, *, is_ragged: bool) 
     filled = [line for line in lines if not line.isspace()]
     ends = filled[:_SNIFFED_LINES] + filled[_SNIFFED_LINES:][-_SNIFFED_LINES:]
     sample = "\n".join(map(_without_decoys, ends))
-    found = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    # Dates with times have regular spaces too, but their header has none.
+    first, last = sample.partition("\n")[0], sample.rpartition("\n")[2]
+    has_other = any(0 < first.count(each) == last.count(each) for each in ",;|")
+    choices = _SEPARATORS[:-1] if has_other and " " not in first else _SEPARATORS
+    found = clevercsv.Detector().detect(sample, delimiters=choices)
     if found is None:
         raise _no_separator()
     escape = "\\" if found.escapechar == "\\" else None

@@ -149,9 +149,8 @@ def _batches(
         runs = _at_least(data, _FEWEST_BATCH_ROWS)
     first = next(runs, [])
     check_size(len(first), 1, limits)
-    return (_objects if isinstance(first[0], dict) else _arrays)(
-        chain([first], runs), names, limits
-    )
+    read = _objects if isinstance(first[0], dict) else _arrays
+    return read(chain([first], runs), names, limits)
 
 
 def _at_least(batches: Iterable[list[Any]], count: int) -> Iterator[list[Any]]:
@@ -312,6 +311,9 @@ def _rows_in(document: dict[str, Any]) -> tuple[Rows, list[str] | None]:
         raise not_a_table("a JSON object with no list of rows, or with several")
     # Objects by column, as pandas writes by default, or by row. Rows are the numbered keys.
     inner = list(dict.fromkeys(chain.from_iterable(values)))
-    if all(map(str.isdecimal, inner)) or len(inner) > len(document):
+    if all(map(str.isdecimal, inner)):
         return [[each.get(key) for each in values] for key in inner], list(document)
+    if len(inner) > len(document):
+        labels = "id" if "id" not in document else "index"
+        return [[key, *(each.get(key) for each in values)] for key in inner], [labels, *document]
     return [{"id": key, **row} for key, row in document.items()], None
