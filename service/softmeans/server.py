@@ -30,7 +30,8 @@ _log = logging.getLogger("softmeans.server")
 # Less than the ten seconds that Docker allows between SIGTERM and SIGKILL.
 _SECONDS_TO_FINISH_REQUESTS = 5
 # The supervisor replaces a process that is silent for this long. A busy one can be for seconds.
-_HUNG_SECONDS = 120
+# It is also how long the supervisor can take to notice one that dies while being asked.
+_HUNG_SECONDS = 30
 # At Python's own threshold, looking for garbage among the imports takes a tenth of a restart.
 _ALLOCATIONS_A_COLLECTION = 50_000
 _M_ARENA_MAX = -8

@@ -77,7 +77,7 @@ def test_memory_is_one_budget_and_a_dead_process_gives_its_share_back(server, cl
                 del clients[process.pid]
                 break
         (survivor,) = clients.values()
-        eventually(lambda: reserved(survivor) < 1e6)
+        eventually(lambda: reserved(survivor) < 1e6, 180)
     assert job_ids(survivor)
 
 
