@@ -43,6 +43,7 @@ def tables() -> Iterator[tuple[str, pl.DataFrame, str]]:
     yield "ids", serials.select(("customer-" + pl.all()).name.keep()), "csv parquet"
     yield "prose", serials[: ROWS // 5].select("so much to say, " * 24 + pl.first()), "csv parquet"
     yield "money", serials.select(("$" + pl.all() + ".50").name.keep()), "csv"
+    yield "booleans", pl.DataFrame(rng.random((ROWS, 80)) > 0.5), "parquet"
     yield "dates", days, "parquet"
     yield "times", days[:, :2].select(pl.all().dt.strftime("%d/%m/%Y 10:30")), "csv"
     yield "vectors", vectors, "parquet"

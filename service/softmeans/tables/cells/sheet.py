@@ -187,7 +187,7 @@ def text_spans(words: pl.Series) -> Spans:
 def word_bytes(column: Source) -> int:
     """The memory that all but its plain numbers take, and what they will become."""
     if isinstance(column, pl.Series):
-        return int(column.estimated_size()) + 8 * len(column)
+        return int(column.estimated_size()) + (1 if column.dtype == pl.Boolean else 8) * len(column)
     if column.words is _NO_WORDS:
         return 0
     return _BYTES_A_WORD * len(column.words) + int(column.words.estimated_size())
