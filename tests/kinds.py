@@ -5,6 +5,7 @@ directions are drawn afresh, so that no rule can pass by suiting one table.
 """
 
 import numpy as np
+import polars as pl
 
 KINDS = {}
 
@@ -259,6 +260,18 @@ def ratings(rng):
     levels = np.linspace(1.5, 4.5, truth.max() + 1)
     means = rng.permuted(np.tile(levels, (items, 1)), axis=1).T
     return (means[truth] + 0.7 * rng.normal(size=(len(truth), items))).round().clip(1, 5), truth
+
+
+@kind
+def leaning_categories(rng):
+    """The numbers part the groups. Categories only lean with them, or tell nothing."""
+    truth = _groups(rng)
+    frame = pl.DataFrame(_in_any_units(rng, _blobs(rng, truth)), orient="row")
+    for name, evenness in (("channel", 0.7), ("plan", 0.7), ("region", 1e6)):
+        shares = rng.dirichlet(np.full(rng.integers(2, 6), evenness), truth.max() + 1)
+        levels = (rng.random((len(truth), 1)) > shares[truth].cumsum(axis=1)).sum(axis=1)
+        frame = frame.with_columns(pl.Series(name, np.array(list("abcdef"))[levels]))
+    return frame, truth
 
 
 def without_groups(rng):

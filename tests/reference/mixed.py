@@ -58,7 +58,7 @@ def paper_attractors(distances, labels):
 
 
 def learned_balance(numbers, codes, centers, weights, *, m, q, modes):
-    balance, count = 0.6, numbers.shape[1]
+    balance, count = 0.75, numbers.shape[1]
     for done in range(12):
         multipliers = group_factors(numbers, codes, balance) * weights**q
         pulls = memberships(column_gaps(numbers, codes, centers) @ multipliers, m) ** m

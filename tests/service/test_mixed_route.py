@@ -66,7 +66,7 @@ def test_the_result_speaks_in_the_users_terms(fit):
         == ["plan", "x", "member", "y", "size"]
     )
     assert sum(result["feature_weights"].values()) == pytest.approx(1)
-    assert result["balance"] == result["parameters"]["balance"] == 0.6
+    assert result["balance"] == result["parameters"]["balance"] == 0.75
     assert result["attractors"] == pytest.approx([1 / 3] * 3)
     first = result["labels"][0]
     near = pytest.approx
@@ -124,7 +124,7 @@ def test_new_rows_may_be_unseen_blank_or_far(client, job):
 def test_the_count_is_found_in_spite_of_noise_columns(fit):
     coins = np.random.default_rng(2).random((6, 300)) < 0.5
     noise = {f"coin {j}": coin for j, coin in enumerate(coins)}
-    result = fit(customers(plan=PLANS[GROUPS], **noise), clusters="auto")
+    result = fit(customers(**noise), clusters="auto")
     assert_finds(result)
     assert result["selection"]["clear_structure"]
 

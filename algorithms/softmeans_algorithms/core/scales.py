@@ -67,7 +67,10 @@ def fit_spreads(ordered: Floats) -> Spreads:
 @kernel
 def _fit_logs(ordered: Floats, logs: Floats) -> None:
     for j in range(len(ordered)):
-        cells = _balanced(ordered[j])
+        floor = 0  # A heap of cells at the least value, such as zeros, makes no tail of the rest.
+        while floor + 1 < ordered.shape[1] and ordered[j, floor + 1] == ordered[j, 0]:
+            floor += 1
+        cells = _balanced(ordered[j, floor:])
         tail = _tail(len(cells))
         bulk = cells[tail : len(cells) - tail]
         if _has_few_values(bulk):

@@ -23,8 +23,9 @@ from softmeans_algorithms.mixed.space import Metric, MixedSpace, distinct_modes
 
 DEFAULT_EXPONENT = 2.0
 # Splitting in two removes all the dispersion of a yes-or-no column but only 2/π of a bell-shaped
-# number's. Numbers compete on equal terms at about π/2 : 1.
-DEFAULT_BALANCE = 0.6
+# number's, so they compete equally at about 0.6. Even there, a category that only leans with the
+# groups outvotes numbers that part them.
+DEFAULT_BALANCE = 0.75
 
 _EQUAL_ATTRACTORS = np.empty(0)
 

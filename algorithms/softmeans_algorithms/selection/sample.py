@@ -41,13 +41,16 @@ class Sample:
         dense = self.points.numbers()
         if points.has_blanks:
             fill_blanks(dense, rng, monitor)
-        dense = np.hstack([dense, *_one_hot(self.points)])
+        categories = _one_hot(self.points)
+        dense = np.hstack([dense, *categories])
         self.basis = principal_axes(dense, COMPONENTS) if dense.shape[1] > COMPONENTS else None
         self.exact = dense if self.basis is None else dense @ self.basis
         self.rows, self.tie_variances = self.exact, np.zeros(self.exact.shape[1])
         if self.basis is None:
             down, up = _room_between_ties(dense)
-            self.rows = dense - down + rng.random(dense.shape) * (down + up)
+            spread = dense - down + rng.random(dense.shape) * (down + up)
+            filled = (_filling_simplex(each, rng) for each in categories)
+            self.rows = np.hstack([spread[:, : points.dimensions], *filled])
             self.tie_variances = np.median(down + up, axis=0) ** 2 / 4
 
     def __len__(self) -> int:
@@ -131,6 +134,23 @@ def _one_hot(points: Points) -> list[Floats]:
         )
         blocks.append(block * np.sqrt(weight / 2))
     return blocks
+
+
+def _filling_simplex(one_hot: Floats, rng: np.random.Generator) -> Floats:
+    """Each row at random in its level's part of a simplex, so that no gap is left between levels.
+
+    The simplex is so large that each part has its mean where that level's rows were.
+    """
+    (rows, levels), own = one_hot.shape, one_hot.argmax(axis=1)
+    if levels == 1:
+        return one_hot
+    places, each = rng.dirichlet(np.ones(levels), rows), np.arange(rows)
+    nearest = places.argmax(axis=1)
+    places[each, own], places[each, nearest] = places[each, nearest], places[each, own]
+    high = places.max(axis=1).mean()
+    low = (1 - high) / (levels - 1)
+    moves = (places - low) / (high - low) - np.eye(levels)[own]
+    return np.asarray(one_hot + moves * one_hot.max())
 
 
 def _room_between_ties(rows: Floats) -> tuple[Floats, Floats]:
