@@ -144,8 +144,8 @@ def test_a_large_output_is_scored_as_it_is_read(client, tmp_path):
     rng = np.random.default_rng(0)
     options = {"clusters": 100, "max_iterations": 3, "restarts": 1, "include_model": True}
     model = succeeded(post_rows(client, FCM, rng.random((1000, 2)), **options))["result"]["model"]
-    rows = rng.random((60_000, 2))
-    rows[::7001, 0] = np.nan
+    rows = rng.random((120_000, 2))
+    rows[::14_001, 0] = np.nan
     table = table_from_rows(rows, None, Limits())
     scoring, path = (
         Scoring(load_model(model), table, ScoreOptions(missing="drop")),

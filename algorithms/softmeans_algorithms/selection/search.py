@@ -113,10 +113,11 @@ class Search:
         sharpest = sorted(self._elbows, key=lambda count: -self._elbows[count])[:_CONTENDERS]
         found = [self.kmeans(count) for count in sharpest if self._is_sharp(count)]
         found += groups_in_views(self.sample, self.monitor, any_shape=self.any_shape)
-        best = max(map(self._without_slivers, found), key=np.max)
-        if not best.any():
+        found = [*map(self._without_slivers, found)]
+        if not (most := max(labels.max() for labels in found)):
             return None
-        deep = fmean(self._dips(best)) > _BEYOND_CHANCE
+        best = max((each for each in found if each.max() == most), key=self._mean_dip)
+        deep = self._mean_dip(best) > _BEYOND_CHANCE
         return best if deep or self._beats_chance(best.max() + 1) else None
 
     def _is_sharp(self, count: int) -> bool:
@@ -124,13 +125,12 @@ class Search:
             self._refined_elbow(count) > _SHARP_ELBOW
             and separation(Points.from_rows(self.sample.rows), self._tree.cut(count).centers)
             > _SEPARATE
-            and fmean(self._dips(self.kmeans(count)) or [0]) > _MEAN_DIP
+            and self._mean_dip(self.kmeans(count)) > _MEAN_DIP
         )
 
-    def _dips(self, labels: Indices) -> list[float]:
-        return [
-            each.depth for each in borders(self.sample.rows, labels, self.sample.neighbors.nodes)
-        ]
+    def _mean_dip(self, labels: Indices) -> float:
+        found = borders(self.sample.rows, labels, self.sample.neighbors.nodes)
+        return fmean([each.depth for each in found] or [0])
 
     def kmeans(self, clusters: int) -> Indices:
         """The sample's labels. There may be fewer clusters, if the distinct rows run out."""
