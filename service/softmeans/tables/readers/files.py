@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import importlib
+import json
 import re
 import shutil
 import zipfile
@@ -14,7 +15,7 @@ from pathlib import Path, PurePath
 from types import ModuleType
 from typing import IO, NamedTuple
 
-import chardet
+from chardetng_py import EncodingDetector
 
 from softmeans.errors import InvalidInputError
 from softmeans.schemas.upload import ReadOptions
@@ -58,12 +59,8 @@ _JSON_START = re.compile(rb'\s*(\{\s*"|\[\s*[\[{])')
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}
 # A password and an unknown compression method are both RuntimeErrors.
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"),
-    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1257))),
-    *("gb18030", "big5"),
-)
-_BETWEEN_CELLS = re.compile(rb'[,;"\t\r\n]')
+# Python's codecs of these names lack what Windows added to them.
+_WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 _BLOCK = 1 << 20
 _TELLING_BYTES = 1 << 16
 
@@ -182,7 +179,7 @@ def _as_utf8(
     path: Path, told: str | None, like: Precedent, budget: Budget, scratch: ExitStack
 ) -> tuple[Path, list[Notice]]:
     encoding, notices = told or _encoding_of(path), []
-    if not told and not encoding.startswith(("utf", "ascii")):
+    if not told and not encoding.startswith("utf"):
         encoding = str(like.reading.get("encoding", encoding))
         message = (
             f"The file is not UTF-8, and was read as {encoding}. If names or words look wrong, "
@@ -209,11 +206,11 @@ def _as_utf8(
 
 
 def _encoding_of(path: Path) -> str:
-    """chardet knows prose, so it is shown the first cells that are not ASCII, without the rest."""
+    if (wide := json.detect_encoding(_start(path))) != "utf-8":  # chardetng knows no UTF-16.
+        return wide
     with path.open("rb") as file:
-        blocks = iter(partial(file.read, _TELLING_BYTES), b"")
-        sample = next((each + next(blocks, b"") for each in blocks if not each.isascii()), None)
-    if sample and b"\0" not in sample:  # UTF-16 cannot be cut at single bytes.
-        sample = b" ".join(cell for cell in _BETWEEN_CELLS.split(sample) if not cell.isascii())
-    found = chardet.detect(sample or _start(path), include_encodings=_ENCODINGS)
-    return (found["encoding"] or "utf-8").lower()
+        blocks, detector = iter(partial(file.read, _TELLING_BYTES), b""), EncodingDetector()
+        detector.feed(next((each for each in blocks if not each.isascii()), b""), last=False)
+        detector.feed(file.read(_TELLING_BYTES), last=False)
+    guess = str(detector.guess(tld=None, allow_utf8=True))
+    return _WINDOWS_CODECS.get(guess, guess.lower())
