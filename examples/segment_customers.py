@@ -12,7 +12,7 @@ import softmeans
 CLEAR_MEMBERSHIP = 0.6
 NEWCOMERS = [
     {"name": "Student", "age": 22, "income": 24000, "spend": 650, "visits": 10, "channel": "app"},
-    {"name": "Between", "age": 31, "income": 44000, "spend": 2400, "visits": 7.5, "channel": None},
+    {"name": "Between", "age": 31, "income": 40000, "spend": 1700, "visits": 7.5, "channel": None},
     {"name": "Unusual", "age": 35, "income": 900000, "spend": 90, "visits": 40, "channel": "web"},
 ]
 

@@ -92,7 +92,7 @@ def test_noise_gets_the_lowest_weights_and_stops_mattering(rng):
     for _ in range(8):
         numbers = [bell + 2 * THIRDS for bell in bells(rng, 2)]
         codes = [telling(rng, THIRDS, 6, 0.25)]
-        clean, noisy = points_of(numbers, codes), points_of(numbers, codes + coins(rng, 6))
+        clean, noisy = points_of(numbers, codes), points_of(numbers, codes + coins(rng, 12))
         weights = relevance(noisy)
         assert weights[:3].min() > weights[3:].max()
         fits = (clean, "auto"), (noisy, "auto"), (noisy, "equal")

@@ -81,7 +81,7 @@ def test_penguins_are_told_apart_better_than_with_equal_weights(fit):
     penguins = load_penguins().drop(columns="year")
     species = penguins.pop("species")
     data = penguins.astype(object).where(penguins.notna(), None).to_dict("records")
-    auto, equal = (fit(data, feature_weights=rule) for rule in ("auto", "equal"))
+    auto, equal = (fit(data, feature_weights=rule, balance=0.5) for rule in ("auto", "equal"))
     assert min(auto["feature_weights"], key=auto["feature_weights"].get) == "sex"
     gain = adjusted_rand_score(species, auto["labels"]) - adjusted_rand_score(
         species, equal["labels"]

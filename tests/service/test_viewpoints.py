@@ -133,7 +133,7 @@ def test_noise_takes_the_far_rows_from_a_viewpoint(client):
     result = job["result"]
     assert result["labels"][300:] == [-1] * 12
     assert np.mean(np.equal(result["labels"][:300], np.array([0, 2, 1])[TRUTH])) > 0.98
-    assert result["noise_rows"] == result["labels"].count(-1)
+    assert (result["noise_rows"], result["warnings"]) == (result["labels"].count(-1), [])
     assert result["centers"][0][1] == pytest.approx(30, abs=1)
     request = {"job": job["id"], "target": "age", "data": [{"income": 70_000}, {"income": 1e6}]}
     answer = client.post("/v1/predict", json=request).json()

@@ -17,6 +17,7 @@ from softmeans_algorithms.core.modality import mode_edges
 _TAIL, _TAIL_CELLS = 0.015, 5
 # In log-likelihood: a cell, about what a skewness of 1.2 gives; and in all, to rule out chance.
 _LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.15, 6.0
+_HEAP = 0.1  # As a share of the cells.
 _KNEES = 8  # Each half the last, from twice the bulk's range.
 # With so few values a column is a flag, a rating or a code, which has no tail and no groups.
 _FEW_VALUES = 10
@@ -70,7 +71,7 @@ def _fit_logs(ordered: Floats, logs: Floats) -> None:
         floor = 0  # A heap of cells at the least value, such as zeros, makes no tail of the rest.
         while floor + 1 < ordered.shape[1] and ordered[j, floor + 1] == ordered[j, 0]:
             floor += 1
-        cells = _balanced(ordered[j, floor:])
+        cells = _balanced(ordered[j, floor if floor > _HEAP * ordered.shape[1] else 0 :])
         tail = _tail(len(cells))
         bulk = cells[tail : len(cells) - tail]
         if _has_few_values(bulk):

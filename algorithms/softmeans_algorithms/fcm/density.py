@@ -37,6 +37,13 @@ def uniform_sample(points: Points, clusters: int, rng: np.random.Generator) -> P
     return points.sample(size, rng)._replace(weights=np.full(size, points.rows / size))
 
 
+def dense_sample(points: Points, clusters: int) -> Points:
+    """A sample without the rows that a noise cluster would take."""
+    rng = np.random.default_rng(0)
+    sample = uniform_sample(points, clusters, rng)
+    return sample.take(np.flatnonzero(in_dense_region(sample, rng)))
+
+
 def outlier_threshold(distances: Floats, points: Points) -> float:
     """The distance beyond which rows are outliers. It holds even if nearly half of them are."""
     weights, distances = points.row_weights(), np.nan_to_num(distances, nan=1e30, posinf=1e30)

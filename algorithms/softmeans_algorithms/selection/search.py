@@ -8,7 +8,7 @@ best keeps neighbours together.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
+from statistics import median_low
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -34,9 +34,9 @@ _SMALL_GROUP = 0.005  # As a share of the rows.
 _ALTERNATIVES = 3
 
 # At an elbow this sharp the groups vouch for each other, so that shallower dips will do.
-_SHARP_ELBOW, _MEAN_DIP = 1.6, 3.0
+_SHARP_ELBOW, _MEDIAN_DIP = 1.6, 2.5
 _SEPARATE = math.sqrt(12)  # In deviations: how far apart the halves of a uniform box are.
-_BEYOND_CHANCE = 5.0  # A mean depth that no search of random rows reaches.
+_BEYOND_CHANCE = 5.0  # A median depth that no search of random rows reaches.
 _CLEARLY_MORE = 0.05  # In cohesion.
 _SHARPEST_ELBOW = 1000.0
 _ROUGH = {"tolerance": 1e-2, "max_iterations": 15}
@@ -116,8 +116,8 @@ class Search:
         found = [*map(self._without_slivers, found)]
         if not (most := max(labels.max() for labels in found)):
             return None
-        best = max((each for each in found if each.max() == most), key=self._mean_dip)
-        deep = self._mean_dip(best) > _BEYOND_CHANCE
+        best = max((each for each in found if each.max() == most), key=self._median_dip)
+        deep = self._median_dip(best) > _BEYOND_CHANCE
         return best if deep or self._beats_chance(best.max() + 1) else None
 
     def _is_sharp(self, count: int) -> bool:
@@ -125,12 +125,12 @@ class Search:
             self._refined_elbow(count) > _SHARP_ELBOW
             and separation(Points.from_rows(self.sample.rows), self._tree.cut(count).centers)
             > _SEPARATE
-            and self._mean_dip(self.kmeans(count)) > _MEAN_DIP
+            and self._median_dip(self.kmeans(count)) > _MEDIAN_DIP
         )
 
-    def _mean_dip(self, labels: Indices) -> float:
+    def _median_dip(self, labels: Indices) -> float:
         found = borders(self.sample.rows, labels, self.sample.neighbors.nodes)
-        return fmean([each.depth for each in found] or [0])
+        return median_low([each.depth for each in found] or [0])
 
     def kmeans(self, clusters: int) -> Indices:
         """The sample's labels. There may be fewer clusters, if the distinct rows run out."""

@@ -24,7 +24,7 @@ from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import NOISE_LABEL, Notice, Partition
 from softmeans_algorithms.fcm import mixture, variants
-from softmeans_algorithms.fcm.density import in_dense_region, uniform_sample
+from softmeans_algorithms.fcm.density import dense_sample
 from softmeans_algorithms.selection.geometry import ShapeSearch
 from softmeans_algorithms.selection.sample import COMPONENTS
 from softmeans_algorithms.selection.search import MOST_AUTOMATIC_CLUSTERS, Search
@@ -77,11 +77,7 @@ class FcmFitter(Fitter[FcmRequest]):
 
     def search_points(self) -> Points:
         points = self.encoded.points
-        if not self.variant.noise:
-            return points
-        rng = np.random.default_rng(0)
-        sample = uniform_sample(points, MOST_AUTOMATIC_CLUSTERS, rng)
-        return sample.take(np.flatnonzero(in_dense_region(sample, rng)))
+        return dense_sample(points, MOST_AUTOMATIC_CLUSTERS) if self.variant.noise else points
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         points, fields, document = self.encoded.points, FcmFields(), None

@@ -28,7 +28,9 @@ from softmeans_algorithms import viewpoints
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
+from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import NOISE_LABEL, Notice
+from softmeans_algorithms.fcm.density import dense_sample
 from softmeans_algorithms.viewpoints import Ends, Evidence, ViewpointFit
 from softmeans_algorithms.viewpoints.evidence import LEAST_NEAR, typical_rows
 from softmeans_algorithms.viewpoints.rules import Overlap, fit_overlap
@@ -55,6 +57,10 @@ class ViewpointsFitter(Fitter[ViewpointsRequest]):
         if task.request.noise:
             encoded = standardised_without_outliers(encoded)
         return weighted_as_mixed(encoded)
+
+    def search_points(self) -> Points:
+        points = self.encoded.points
+        return dense_sample(points, _MOST_FREE_CLUSTERS) if self.request.noise else points
 
     def _check_room(self, max_clusters: int) -> None:
         asked, room = self.request.clusters, min(max_clusters, self.encoded.points.rows)
