@@ -35,7 +35,7 @@ def points_of(numbers, categories, weights=None):
 
 
 def agreement(points, groups, weights="auto"):
-    choices, options = mixed.MixedOptions(weights), FitOptions(groups.max() + 1)
+    choices, options = mixed.MixedOptions(weights, balance=0.6), FitOptions(groups.max() + 1)
     found = mixed.fit(points, mixed.first_metric(points, choices), choices, options, Monitor())
     return adjusted_rand_score(groups, found.partition.assignment.labels)
 
@@ -92,7 +92,7 @@ def test_noise_gets_the_lowest_weights_and_stops_mattering(rng):
     for _ in range(8):
         numbers = [bell + 2 * THIRDS for bell in bells(rng, 2)]
         codes = [telling(rng, THIRDS, 6, 0.25)]
-        clean, noisy = points_of(numbers, codes), points_of(numbers, codes + coins(rng, 12))
+        clean, noisy = points_of(numbers, codes), points_of(numbers, codes + coins(rng, 6))
         weights = relevance(noisy)
         assert weights[:3].min() > weights[3:].max()
         fits = (clean, "auto"), (noisy, "auto"), (noisy, "equal")

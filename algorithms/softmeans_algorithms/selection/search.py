@@ -34,7 +34,7 @@ _SMALL_GROUP = 0.005  # As a share of the rows.
 _ALTERNATIVES = 3
 
 # At an elbow this sharp the groups vouch for each other, so that shallower dips will do.
-_SHARP_ELBOW, _MEDIAN_DIP = 1.6, 2.5
+_SHARP_ELBOW, _MEDIAN_DIP = 1.6, 3.0
 _SEPARATE = math.sqrt(12)  # In deviations: how far apart the halves of a uniform box are.
 _BEYOND_CHANCE = 5.0  # A median depth that no search of random rows reaches.
 _CLEARLY_MORE = 0.05  # In cohesion.
@@ -204,12 +204,12 @@ class Search:
         apart, finer, sample = self.apart, self.kmeans(count), self.sample
         if apart is None or sample.cohesion(finer) < sample.cohesion(apart) + _CLEARLY_MORE:
             return False
-        for group in range(apart.max() + 1):
-            rows = np.flatnonzero(apart == group)
-            parts = int(np.sum(np.bincount(finer[rows]) * count > len(rows) / 2))
-            if parts > 1 and has_structure(sample.points.take(rows), parts, self.monitor):
-                return True
-        return False
+        groups = [np.flatnonzero(apart == group) for group in range(apart.max() + 1)]
+        parts = [int(np.sum(np.bincount(finer[rows]) * count > len(rows) / 2)) for rows in groups]
+        return max(parts) > 1 and all(
+            own == 1 or has_structure(sample.points.take(rows), own, self.monitor)
+            for rows, own in zip(groups, parts, strict=True)
+        )
 
     def _most_cohesive(self, counts: range) -> int:
         def merit(count: int) -> tuple[bool, float]:
