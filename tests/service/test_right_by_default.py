@@ -26,7 +26,7 @@ def table(kind, seed=0):
     if "crossing" not in kind:
         return KINDS[kind](rng)
     truth = np.arange(900) % 3
-    rows = rng.normal(size=(900, 3)) * np.where(np.eye(3), 8, 0.2)[truth] + 15 * np.eye(3)[truth]
+    rows = rng.normal(size=(900, 3)) * np.where(np.eye(3), 8, 0.2)[truth] + 14 * np.eye(3)[truth]
     columns = 120 if "wide" in kind else 6
     return rows @ rng.normal(size=(3, columns)) + 0.1 * rng.normal(size=(900, columns)), truth
 
