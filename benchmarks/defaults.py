@@ -5,6 +5,7 @@ import io
 import json
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.measuring import labelled, print_table
+from benchmarks.measuring import REGIMES, blobs, labelled, median_seconds, print_table
 from tests.kinds import KINDS, without_groups
 from tests.samples import scattered_groups
 from tests.servers import Server
@@ -116,15 +117,34 @@ def named_counts(client: httpx.Client, folder: Path) -> Iterator[Row]:
         yield [name, len(set(truth)), *found]
 
 
+def cost_of_choosing(client: httpx.Client, seed: int) -> Iterator[Row]:
+    """On a stored dataset, against the fit that sending the result's `parameters` back makes."""
+    for shape in (2_000, 50, 5), (1_000_000, 4, 3), (1_000_000, 16, 8):
+        for regime, apart in REGIMES.items():
+            np.save(file := io.BytesIO(), blobs(*shape, np.random.default_rng(seed), apart)[0])
+            dataset = client.post("/v1/datasets", files={"file": ("t.npy", file.getvalue())}).json()
+            choosing = partial(client.post, "/v1/cluster", json={"dataset": dataset["id"]})
+            job = choosing().raise_for_status().json()
+            request = job["result"]["parameters"] | {"dataset": dataset["id"]}
+            fitting = partial(client.post, f"/v1/cluster/{job['algorithm']}", json=request)
+            whole, fit = median_seconds(choosing, 3), median_seconds(fitting, 3)
+            chosen = f"{request['clusters']} {request.get('shape', 'graph')}"
+            yield [f"{shape[0]:,} × {shape[1]}, {regime}", chosen, whole, fit, whole / fit]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", type=Path, nargs="*", help="tables with the true class in `label`")
     parser.add_argument("--named", type=Path, help="a folder of folders with the named sets as CSV")
     parser.add_argument("--tables", type=int, default=0, help="generated tables of each kind")
+    parser.add_argument("--speed", action="store_true", help="time the choosing")
     parser.add_argument("--seed", type=int, default=7)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         client = server.client
+        if asked.speed:
+            header = ["Table", "Chosen", "Seconds", "The chosen fit alone", "Ratio"]
+            print_table(header, cost_of_choosing(client, asked.seed))
         if asked.tables:
             header = ["Kind", "ARI of 0.9 or more", "Lowest"]
             print_table(header, plain_groups(client, asked.tables, asked.seed))

@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from benchmarks.selection import fit
+from benchmarks.ellipsoids import fit
 from tests.samples import parallel_groups, three_groups
 
 COLOURS = np.array(["#0072b2", "#e69f00", "#009e73", "#999999"])  # Noise, label −1, is gray.

@@ -1,4 +1,4 @@
-"""What choosing the count costs, and how well ellipsoids and the noise cluster do their jobs."""
+"""How well ellipsoids and the noise cluster do their jobs."""
 
 import argparse
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.in_process import plan_for
-from benchmarks.measuring import blobs, median_seconds, print_table
+from benchmarks.measuring import print_table
 from softmeans.limits import Limits
 from softmeans.tables import table_from_rows
 from softmeans.work import Outcome, Plan
@@ -31,17 +31,6 @@ def generators(count: int) -> Iterator[np.random.Generator]:
     return (np.random.default_rng([7, seed]) for seed in range(count))
 
 
-def search_cost() -> Iterator[Row]:
-    for rows, columns, clusters in [(200_000, 2, 3), (200_000, 16, 8), (300, 4, 3)]:
-        data, _ = blobs(rows, columns, clusters, np.random.default_rng(1))
-        for asked in ({"min": 2, "max": 10}, "auto"):
-            chosen = len(fit(data, clusters=asked).summary["centers"])
-            plans = planned(data, clusters=asked), planned(data, clusters=chosen)
-            search, one = (median_seconds(lambda p=plan: p.run(Monitor()), 7) for plan in plans)
-            name = "auto" if asked == "auto" else "2 to 10"
-            yield [f"{rows:,} × {columns}", name, chosen, 1000 * search, 1000 * one, search / one]
-
-
 def parallel_clusters(tables: int) -> Iterator[Row]:
     for clusters, columns in [(2, 2), (3, 2), (5, 2), (3, 6)]:
         scores = []
@@ -54,7 +43,7 @@ def parallel_clusters(tables: int) -> Iterator[Row]:
 
 
 def moved_by_outliers(tables: int) -> Iterator[Row]:
-    ratios, caught, lost = [], [], []
+    moves, caught, lost = [], [], []
     for rng in generators(tables):
         rows, truth = scattered_groups(rng, separations=[6, 8])
         asked, spoilt = {"clusters": int(truth.max()) + 1}, with_far_rows(rows, rng)
@@ -65,10 +54,10 @@ def moved_by_outliers(tables: int) -> Iterator[Row]:
             for each in fits
         )
         in_noise = fits[1].row_arrays["labels"] == -1
-        ratios.append(noisy / plain)
+        moves.append([plain, noisy])
         caught.append(in_noise[len(rows) :].mean())
         lost.append(in_noise[: len(rows)].mean())
-    yield [float(np.median(ratios)), max(ratios), f"{np.mean(caught):.1%}", f"{np.mean(lost):.1%}"]
+    yield [*np.mean(moves, axis=0).tolist(), f"{np.mean(caught):.1%}", f"{np.mean(lost):.1%}"]
 
 
 def main() -> None:
@@ -76,14 +65,11 @@ def main() -> None:
     parser.add_argument("--tables", type=int, default=100, help="seeded tables of each kind")
     arguments = parser.parse_args()
     tables = arguments.tables
-    print_table(
-        ["Table", "Search", "Chosen", "Search and fit, ms", "Fit, ms", "Ratio"], search_cost()
-    )
     header = ["Clusters", "Columns", "Spheres", "Ellipsoids", "Ellipsoids, count chosen"]
     print_table(header, parallel_clusters(max(1, tables // 10)))
     header = [
-        "Movement with noise ÷ without: median",
-        "Worst",
+        "Centers' mean move",
+        "With noise",
         "Far rows in noise",
         "Others in noise",
     ]
