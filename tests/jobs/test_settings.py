@@ -92,6 +92,7 @@ def test_a_wrong_value_is_named_and_not_echoed(wrong):
 
 
 def test_the_manual_lists_exactly_the_settings_there_are():
-    page = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
-    listed = re.findall(r"^\| `SOFTMEANS_(\w+)`", page, re.MULTILINE)
-    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
+    docs = Path(__file__).parents[2] / "docs"
+    pages = (docs / "deployment.md").read_text() + (docs / "access.md").read_text()
+    listed = set(re.findall(r"SOFTMEANS_(\w+)", pages))
+    assert listed == {name.upper() for name in Settings.model_fields}
