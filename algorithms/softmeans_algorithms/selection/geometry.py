@@ -23,7 +23,7 @@ from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.fcm.mixture import FUZZIFIER, Gaussians, Mixture, assign
 from softmeans_algorithms.selection.isosplit import borders
 from softmeans_algorithms.selection.sample import group_means, nearest_center, renumbered
-from softmeans_algorithms.selection.search import Search
+from softmeans_algorithms.selection.search import SLIVERS_A_CLUSTER, Search
 from softmeans_algorithms.spectral import eigengap, fitting, graphs
 from softmeans_algorithms.spectral.embedding import unit_rows
 from softmeans_algorithms.spectral.neighbors import OutOfTimeError
@@ -137,7 +137,8 @@ class ShapeSearch(Search):
         labels = found.labels.astype(np.intp)
         # A Gaussian that few rows clearly belong to is dwindling, or merging with another.
         cores = (found.memberships > _CORE).sum(axis=0)
-        lost_one = cores.min() < max(min(self.least_share * len(labels), cores.mean() / 5), 1)
+        fewest = min(self.least_share * len(labels), cores.mean() / SLIVERS_A_CLUSTER)
+        lost_one = cores.min() < max(fewest, 1)
         return _Trial(labels, np.inf if lost_one else self._deviance(mixture.gaussians))
 
     def _deviance(self, gaussians: Gaussians) -> float:

@@ -31,6 +31,7 @@ _SMALL_TABLE_CLUSTERS = 8
 _MOST_WITHOUT_STRUCTURE = 6
 _CONTENDERS = 4
 _SMALL_GROUP = 0.005  # As a share of the rows.
+SLIVERS_A_CLUSTER = 5  # A cluster with a fifth of the average one's rows is no sliver.
 _ALTERNATIVES = 3
 
 # At an elbow this sharp the groups vouch for each other, so that shallower dips will do.
@@ -39,7 +40,7 @@ _SEPARATE = math.sqrt(12)  # In deviations: how far apart the halves of a unifor
 _BEYOND_CHANCE = 5.0  # A median depth that no search of random rows reaches.
 _CLEARLY_MORE = 0.05  # In cohesion.
 _SHARPEST_ELBOW = 1000.0
-_ROUGH = {"tolerance": 1e-2, "max_iterations": 15}
+_ROUGH = FitOptions(2, tolerance=1e-2, max_iterations=15)
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,9 @@ class Search:
         found = [*map(self._without_slivers, found)]
         if not (most := max(labels.max() for labels in found)):
             return None
-        best = max((each for each in found if each.max() == most), key=self._median_dip)
-        deep = self._median_dip(best) > _BEYOND_CHANCE
-        return best if deep or self._beats_chance(best.max() + 1) else None
+        tied = [(self._median_dip(each), each) for each in found if each.max() == most]
+        depth, best = max(tied, key=lambda pair: pair[0])
+        return best if depth > _BEYOND_CHANCE or self._beats_chance(most + 1) else None
 
     def _is_sharp(self, count: int) -> bool:
         return (
@@ -164,7 +165,7 @@ class Search:
 
         space = Space(Points.from_rows(self.sample.exact))
         apart = self.apart if self.apart is not None and self.apart.max() + 1 == chosen else None
-        rough = FitOptions(chosen, fuzzifier, **_ROUGH)  # type: ignore[arg-type]
+        rough = replace(_ROUGH, clusters=chosen, fuzzifier=fuzzifier)
         start = Start(group_means(self.sample.exact, self.kmeans(chosen)), space, 1)
         rough = replace(rough, fuzzifier=solve(space, start, rough, self.monitor).fuzzifier)
         candidates = {}
@@ -239,19 +240,22 @@ class Search:
         ]
         return renumbered(np.where(np.isin(labels, kept), labels, nearest))
 
+    @property
+    def _largest_count(self) -> int:
+        return max(self.most, automatic_counts(len(self.sample))[-1])
+
     @cached_property
     def _tree(self) -> Hierarchy:
-        most = max(self.most, automatic_counts(len(self.sample))[-1])
         points = Points.from_rows(self.sample.exact)
-        return hierarchy(points, most, np.random.default_rng(0), self.monitor)
+        return hierarchy(points, self._largest_count, np.random.default_rng(0), self.monitor)
 
     @cached_property
     def _elbows(self) -> dict[int, float]:
         """How many times more, in logs, the last cluster cut the scatter than one more would."""
-        scatter, most = self._tree.scatter, max(self.most, automatic_counts(len(self.sample))[-1])
+        scatter = self._tree.scatter
         return {
             count: self._elbow(*scatter[count - 2 : count + 1])
-            for count in range(2, min(most + 1, len(scatter)))
+            for count in range(2, min(self._largest_count + 1, len(scatter)))
         }
 
     def _refined_elbow(self, count: int) -> float:

@@ -12,10 +12,9 @@ from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import NOISE_LABEL, FitError, Notice
+from softmeans_algorithms.selection.search import SLIVERS_A_CLUSTER
 
 _MOST_REFITS = 4
-# By default, a cluster with this share of the average cluster's rows is no sliver.
-_OF_THE_AVERAGE = 0.2
 
 
 def fit_without_slivers(fitter: Fitter[Any], options: FitOptions, monitor: Monitor) -> Fitted:
@@ -23,7 +22,7 @@ def fit_without_slivers(fitter: Fitter[Any], options: FitOptions, monitor: Monit
     request = fitter.request
     share = request.least_share(fitter.encoded.points.rows)
     if request.min_share == "auto":
-        share = min(share, _OF_THE_AVERAGE / options.clusters)
+        share = min(share, 1 / SLIVERS_A_CLUSTER / options.clusters)
     try:
         first = fitter.fit(options, monitor)
     except TooFewRowsError:
