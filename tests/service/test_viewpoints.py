@@ -168,7 +168,8 @@ def test_a_viewpoint_that_there_was_no_time_to_weigh_has_no_cost(client):
     result = fit(client, {"income": 130_000}, time_limit=1e-9, tolerance=10)
     assert result["converged"]
     assert result["viewpoints"][0]["cost"] is result["viewpoints"][0]["freed_center"] is None
-    assert "time_limit" in [warning["code"] for warning in result["warnings"]]
+    codes = [warning["code"] for warning in result["warnings"]]
+    assert codes == ["no_clear_structure", "time_limit"]
 
 
 def test_coupling_carries_centers_in_real_units_to_a_table_that_scales_differently(client):
