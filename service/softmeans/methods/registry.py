@@ -1,4 +1,4 @@
-"""The algorithms that the service offers, and the reading of their models. No other list exists."""
+"""The algorithms that the service offers, and the reading of their models."""
 
 from dataclasses import replace
 from typing import Any
