@@ -71,7 +71,7 @@ def targets_like(precision: Floats, points: Points, centers: Floats) -> Targets:
     return Targets(centers, slopes, constants, costs)
 
 
-@inlined
+@subroutine
 def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: Floats) -> None:
     """Fill a line of `distances` for each center. A row on a center is at exactly 0."""
     if len(points.columns) > FEW_DIMENSIONS:

@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.polynomial import Chebyshev, Polynomial
 
 from softmeans_algorithms.core.compiled import inlined
@@ -122,11 +122,15 @@ def _widen(builder: Any, value: ir.Value) -> ir.Value:
     return value if value.type == _DOUBLES else repeated(builder, value, LANES)
 
 
+def _signature(*operands: Any) -> Any:
+    return _lanes(*(kind if kind == _lanes else types.float64 for kind in operands))
+
+
 def _typed(emit: _Emit, *operands: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> ir.Value:
         return emit(builder, *(_widen(builder, argument) for argument in arguments))
 
-    return _lanes(*(kind if kind == _lanes else types.float64 for kind in operands)), lower
+    return _signature(*operands), lower
 
 
 def _unary(emit: _Emit) -> Any:
@@ -134,14 +138,14 @@ def _unary(emit: _Emit) -> Any:
 
 
 def _arithmetic(instruction: str, *symbols: Callable[..., Any]) -> None:
-    def emit(builder: Any, left: ir.Value, right: ir.Value) -> ir.Value:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> ir.Value:
+        left, right = (_widen(builder, argument) for argument in arguments)
         return getattr(builder, instruction)(left, right, flags=("contract",))
 
-    apply = intrinsic(lambda _, left, right: _typed(emit, left, right))
     for symbol in symbols:
-        overload(symbol, inline="always")(
-            lambda a, b: (lambda a, b: apply(a, b)) if _lanes in (a, b) else None
-        )
+        type_callable(symbol)(lambda _: lambda a, b: _signature(a, b) if _lanes in (a, b) else None)
+        for kinds in ((_lanes, _lanes), (_lanes, types.float64), (types.float64, _lanes)):
+            lower_builtin(symbol, *kinds)(emit)
 
 
 _arithmetic("fadd", operator.add, operator.iadd)

@@ -150,10 +150,7 @@ def sweep(
         for index in block_range(tiles, block, blocks):
             tile = load_tile(points, index * TILE_ROWS, scratch)
             measure(points, model, tile, distances)
-            if gathering and fuzzifier == 2:  # Compiled apart, with its constants folded in.
-                update_memberships(distances, tile, 2.0, gathering, work, u, tally)
-            else:
-                update_memberships(distances, tile, fuzzifier, gathering, work, u, tally)
+            update_memberships(distances, tile, fuzzifier, gathering, work, u, tally)
             if gathering:
                 gather(points, model, tile, u, sums)
             else:
@@ -175,7 +172,7 @@ def means_and_mass(points: Points, sums: Floats, centers: Floats) -> tuple[Float
     return weighted_means(points, sums, centers), sums[:, mass_position(points)].sum()
 
 
-@inlined
+@subroutine
 def _write_rows(
     points: Points, tile: Tile, distances: Floats, u: Floats, assignment: Assignment
 ) -> None:

@@ -52,7 +52,7 @@ def least_distance(distances: Floats, i: int) -> Lanes:
     return nearest
 
 
-@inlined
+@subroutine
 def update_memberships(
     distances: Floats,
     tile: Tile,
@@ -69,6 +69,22 @@ def update_memberships(
 
     Running sums stay in `work`, since a power needs all the registers.
     """
+    if as_weights and fuzzifier == 2:  # Compiled apart, with its constants folded in.
+        _update(distances, tile, 2.0, True, work, u, tally)
+    else:
+        _update(distances, tile, fuzzifier, as_weights, work, u, tally)
+
+
+@inlined
+def _update(
+    distances: Floats,
+    tile: Tile,
+    fuzzifier: float,
+    as_weights: bool,
+    work: Floats,
+    u: Floats,
+    tally: Floats,
+) -> None:
     for i in range(0, tile.padded, LANES):
         store(work, _NEAREST, i, least_distance(distances, i))
         store(work, _TOTAL, i, fill(0.0))
@@ -130,6 +146,11 @@ def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
 def gather_sums(
     points: Points, model: Any, tile: Tile, fuzzy_weights: Floats, sums: Floats
 ) -> None:
+    _add_tile(points, tile, fuzzy_weights, sums)  # Without the model, so that methods share it.
+
+
+@subroutine
+def _add_tile(points: Points, tile: Tile, fuzzy_weights: Floats, sums: Floats) -> None:
     if _is_sparse(tile, fuzzy_weights):
         _add_rows(tile, fuzzy_weights, sums)
     else:

@@ -168,7 +168,7 @@ def _fit_coordinates(
         offset, spread = statistics.low, statistics.high - statistics.low
     if scale == "robust":
         quartiles = [_quartiles(points.values[line], points.weights) for line in points.columns]
-        lower, offset, upper = np.reshape(quartiles, (-1, 3)).T.copy()
+        lower, offset, upper = np.array(quartiles, np.float64).reshape(-1, 3).T.copy()
         # Where most rows share one value, the rest must still count.
         spread = np.where(upper > lower, upper - lower, spread)
     return Scaling(offset, 1 / np.where(spread > _SMALLEST_SPREAD, spread, 1.0))

@@ -21,7 +21,6 @@ from softmeans.operations.downloads import download, render_report
 from softmeans.operations.fit import prepare, task_for
 from softmeans.operations.predict import Scoring
 from softmeans.operations.results import result_document
-from softmeans.operations.warm_up import on_compiling
 from softmeans.schemas.downloads import DownloadOptions, FileOptions
 from softmeans.schemas.drift import Drift
 from softmeans.schemas.model import ModelDocument, ModelJson
@@ -33,6 +32,7 @@ from softmeans.settings import Settings
 from softmeans.tables import NO_PRECEDENT, Precedent, load_file, table_from_frame
 from softmeans.tables.table import Table
 from softmeans.work import Outcome, Task
+from softmeans_algorithms.core.code_cache import on_compiling
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.threads import thread_count, use_threads
 

@@ -10,13 +10,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from softmeans.json_text import json_bytes
 from softmeans.limits import Limits
@@ -33,9 +32,9 @@ from softmeans.tables.cells.sheet import Matrix
 from softmeans.tables.readers import json_body as body
 from softmeans.tables.table import Table
 from softmeans.work import Task
+from softmeans_algorithms.core.code_cache import cache_folder, on_compiling
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import as_columns
-from softmeans_algorithms.core.sweep import euclidean_sweep
 from softmeans_algorithms.core.threads import thread_count
 
 _LIMITS = Limits()
@@ -63,7 +62,7 @@ def warm_up(announce: Callable[[], object] = lambda: None) -> bool:
         _take(_steps())
         return False
     announce()
-    if thread_count() > 1 and os.access(euclidean_sweep.stats.cache_path, os.W_OK):  # type: ignore[attr-defined]
+    if thread_count() > 1 and os.access(cache_folder(), os.W_OK):
         with suppress(OSError):
             _compile_in_helpers(min(thread_count(), _MOST_HELPERS))
     _take(_steps())
@@ -136,21 +135,6 @@ def _help(number: int, count: int) -> None:
     first = len(steps) * (number - number % 2) // count
     steps = steps[first:] + steps[:first]
     _take(steps[::-1] if number % 2 else steps)
-
-
-@contextmanager
-def on_compiling(tell: Callable[[], object]) -> Iterator[None]:
-    """Call `tell` whenever a kernel that is not in the cache starts to compile."""
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: event.Event) -> None:
-            tell()
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield
 
 
 if __name__ == "__main__":
