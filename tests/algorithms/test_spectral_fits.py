@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import ArpackNoConvergence
 from sklearn.metrics import adjusted_rand_score as agreement
 
 from benchmarks import shapes
@@ -10,7 +11,7 @@ from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from softmeans_algorithms.core.options import FitOptions, as_fitted
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import FitError
-from softmeans_algorithms.spectral import graphs
+from softmeans_algorithms.spectral import eigenpairs
 from softmeans_algorithms.spectral.eigengap import choose_count
 from softmeans_algorithms.spectral.fitting import fit
 from softmeans_algorithms.spectral.variants import SpectralOptions
@@ -228,20 +229,13 @@ def test_initial_centers_set_the_start_and_the_order():
     np.testing.assert_array_equal(labels_of(fitted(rows, 3, options=options)), truth)
 
 
-def test_an_eigensolver_that_cannot_converge_is_an_error_with_a_remedy(monkeypatch):
-    monkeypatch.setattr(graphs, "MOST_RESTARTS", 1)
-    monkeypatch.setattr(graphs, "MOST_FACTOR_COST", 0)
-    with pytest.raises(FitError, match=r"did not converge.*Raise neighbors"):
-        fitted(rng().normal(size=(1000, 30)), 8)
+def test_shapes_are_still_found_when_lanczos_does_not_converge(monkeypatch):
+    def give_up(*_, **__):
+        raise ArpackNoConvergence("No convergence", [], [])
 
-
-def test_a_graph_that_does_not_converge_gives_way_to_another(monkeypatch):
-    monkeypatch.setattr(graphs, "MOST_RESTARTS", 1)
-    monkeypatch.setattr(graphs, "MOST_FACTOR_COST", 0)
-    rows, truth = shapes.rings(600, rng())
-    found = fitted(rows, 2)
-    assert codes_of(found) == ["graph_skipped"]
-    assert score(truth, found) == 1
+    monkeypatch.setattr(eigenpairs, "eigsh", give_up)
+    rows, truth = GALLERY["noisy spirals"]
+    assert score(truth, fitted(rows, 2)) > 0.95
 
 
 class Watching(Monitor):
@@ -283,7 +277,7 @@ def test_at_the_time_limit_every_row_still_gets_an_answer():
 def test_the_count_is_read_from_the_spectrum(name):
     rows, truth = GALLERY[name]
     choice = count_of(rows)
-    assert (choice.clusters, choice.clear_structure, choice.notices) == (truth.max() + 1, True, ())
+    assert (choice.clusters, choice.clear_structure) == (truth.max() + 1, True)
 
 
 def test_the_count_follows_the_pieces_unless_a_range_forbids_it():

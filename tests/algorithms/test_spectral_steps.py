@@ -8,12 +8,12 @@ from softmeans_algorithms import fcm
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.spectral import graphs
+from softmeans_algorithms.spectral import eigenpairs
 from softmeans_algorithms.spectral.fitting import fit
 from softmeans_algorithms.spectral.graphs import CANDIDATE_GRAPHS, GraphParameters, knn_graph
-from softmeans_algorithms.spectral.model import membership_step, solve_rows
+from softmeans_algorithms.spectral.model import Guide, solve_rows
 from softmeans_algorithms.spectral.neighbors import NeighborIndex
-from softmeans_algorithms.spectral.variants import SpectralOptions
+from softmeans_algorithms.spectral.variants import EuclideanMetric, SpectralOptions
 from tests.reference import spectral as reference
 
 VARIANTS = {
@@ -67,32 +67,34 @@ def test_the_graph_matches_the_reference(graph_parameters):
     np.testing.assert_allclose(graph_of(rows, graph_parameters).toarray(), expected, atol=2e-5)
 
 
+@pytest.mark.parametrize("apart", [0, 100], ids=["whole", "in pieces"])
 @pytest.mark.parametrize(
-    ("rows", "columns", "apart"),
-    [(90, 2, 0), (600, 2, 0), (600, 2, 100), (900, 30, 0), (900, 30, 100)],
-    ids=["dense", "inverted", "inverted, in pieces", "plain", "plain, in pieces"],
+    ("rows", "columns", "count", "filtered"),
+    [(90, 2, 5, False), (600, 2, 5, False), (600, 30, 5, True), (600, 2, 120, True)],
 )
-def test_the_eigenpairs_match_a_dense_solver(rows, columns, apart, monkeypatch):
-    if columns > 2:
-        monkeypatch.setattr(graphs, "MOST_FACTOR_COST", 0)
+def test_the_eigenpairs_match_a_dense_solver(rows, columns, count, filtered, apart, monkeypatch):
+    if filtered:
+        monkeypatch.setattr(eigenpairs, "MOST_FACTOR_COST", 0)
     data = touching_groups(rows, columns)
-    data[: rows // 10] += apart
+    data[: rows // 5] += apart
     graph = graph_of(data, GraphParameters(15, 1, 2))
-    found = graphs.lowest_eigenpairs(graph, 5, np.random.default_rng(0), Monitor())
+    found = eigenpairs.lowest_eigenpairs(graph, count, np.random.default_rng(0), Monitor())
     assert found.component_count == (2 if apart else 1)
     scaling = sparse.diags_array(graph.sum(axis=1) ** -0.5)
     moved = found.vectors - scaling @ graph @ scaling @ found.vectors
-    np.testing.assert_allclose(moved, found.vectors * found.values, atol=1e-6)
-    np.testing.assert_allclose(found.vectors.T @ found.vectors, np.eye(5), atol=1e-8)
-    values, _ = reference.spectrum(graph.toarray(), 5)
-    np.testing.assert_allclose(found.values, values, atol=1e-8)
+    np.testing.assert_allclose(moved, found.vectors * found.values, atol=5e-3 if filtered else 1e-6)
+    np.testing.assert_allclose(found.vectors.T @ found.vectors, np.eye(count), atol=1e-8)
+    values, _ = reference.spectrum(graph.toarray(), count)
+    np.testing.assert_allclose(found.values, values, rtol=2e-3 * filtered, atol=1e-8)
 
 
-def test_the_u_step_gives_the_worked_example():
-    squared, guide, shares = np.array([1.0, 9.0]), np.array([0.5, 0.5]), np.empty(2)
-    membership_step(1 / (squared + 1), guide, 1.0, shares)
-    np.testing.assert_allclose(shares, [5 / 6, 1 / 6])
-    assert squared @ shares**2 + ((shares - guide) ** 2).sum() == pytest.approx(7 / 6)
+def test_a_row_is_solved_to_the_same_bits_whatever_rows_come_with_it():
+    rng = np.random.default_rng(0)
+    centers, rows = rng.normal(size=(7, 3)), rng.normal(size=(40, 3))
+    guide = Guide(EuclideanMetric(centers), np.eye(7), 2.0)
+    embedding = reference.unit_rows(rng.normal(0.3, 1, (40, 7)))
+    alone = [guide.solve(rows[[i]], embedding[[i]]).memberships[0] for i in range(40)]
+    np.testing.assert_array_equal(guide.solve(rows, embedding).memberships, alone)
 
 
 @pytest.mark.parametrize("clusters", [2, 3, 7, 25])

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.sparse.linalg import ArpackError
 
 from softmeans_algorithms import fcm
 from softmeans_algorithms.core.arrays import Floats, Indices
@@ -24,7 +23,7 @@ from softmeans_algorithms.fcm.mixture import FUZZIFIER, Gaussians, Mixture, assi
 from softmeans_algorithms.selection.isosplit import borders
 from softmeans_algorithms.selection.sample import group_means, nearest_center, renumbered
 from softmeans_algorithms.selection.search import SLIVERS_A_CLUSTER, Search
-from softmeans_algorithms.spectral import eigengap, fitting, graphs
+from softmeans_algorithms.spectral import eigengap, eigenpairs, fitting, graphs
 from softmeans_algorithms.spectral.embedding import unit_rows
 from softmeans_algorithms.spectral.neighbors import OutOfTimeError
 from softmeans_algorithms.spectral.variants import SpectralOptions
@@ -190,13 +189,13 @@ class ShapeSearch(Search):
         start = find_start(Space(Points.from_rows(rows)), FitOptions(clusters), self.monitor)
         return renumbered(nearest_center(rows, start.centers))
 
-    def _spectrum(self, count: int) -> graphs.Spectrum | None:
+    def _spectrum(self, count: int) -> eigenpairs.Spectrum | None:
         found = self.sample.neighbors
         if found.squared.any():
             plain = graphs.GraphParameters(found.nodes.shape[1] - 1, sharpness=0, sharing=0)
             graph = graphs.knn_graph(found, np.ones(len(self.sample)), plain)
-            with suppress(OutOfTimeError, ArpackError):
-                return graphs.lowest_eigenpairs(
+            with suppress(OutOfTimeError):
+                return eigenpairs.lowest_eigenpairs(
                     graph, count, np.random.default_rng(0), self.monitor
                 )
         return None

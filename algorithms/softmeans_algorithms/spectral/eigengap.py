@@ -8,9 +8,9 @@ import numpy as np
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
-from softmeans_algorithms.core.results import Notice
+from softmeans_algorithms.spectral.eigenpairs import Spectrum
 from softmeans_algorithms.spectral.embedding import embed_vectors
-from softmeans_algorithms.spectral.graphs import CandidateGraphs, Spectrum
+from softmeans_algorithms.spectral.graphs import CandidateGraphs
 from softmeans_algorithms.spectral.nodes import Nodes, choose_nodes
 from softmeans_algorithms.spectral.variants import MOST_CLUSTERS, SpectralOptions
 
@@ -40,7 +40,6 @@ class CountChoice:
     nodes: int
     clear_structure: bool
     candidates: tuple[Candidate, ...] = ()
-    notices: tuple[Notice, ...] = ()
 
 
 def choose_count(
@@ -68,10 +67,10 @@ def choose_count(
     candidates = _judge(spectra, counts, nodes, replace(options, restarts=_RESTARTS), monitor)
     if not candidates:
         clusters = min(max(components, fewest), counts[-1])
-        return CountChoice(clusters, counts, size, components > 1, notices=tuple(graphs.notices))
+        return CountChoice(clusters, counts, size, components > 1)
     best = max(candidates, key=_rank)
     clear = best.misfit < MISFIT_OF_CLEAR_CLUSTERS
-    return CountChoice(best.clusters, counts, size, clear, candidates, tuple(graphs.notices))
+    return CountChoice(best.clusters, counts, size, clear, candidates)
 
 
 def _judge(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.blocks import map_blocks
@@ -17,17 +18,19 @@ from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice
 from softmeans_algorithms.core.space import Space
-from softmeans_algorithms.spectral.graphs import CandidateGraphs, GraphParameters, Spectrum
+from softmeans_algorithms.spectral.eigenpairs import Spectrum
+from softmeans_algorithms.spectral.graphs import CandidateGraphs, GraphParameters
 from softmeans_algorithms.spectral.neighbors import NeighborIndex, squared_distances
 from softmeans_algorithms.spectral.nodes import Nodes
 from softmeans_algorithms.spectral.variants import SpectralOptions
 
 _MOST_TURNS = 30
+_FEW_MOVES = 1e-3
 
 # A cluster with less than this share of the average cluster's mass is a splinter.
 _SPLINTER = 0.1
 # Cutting off a few stray rows, or joining components, always fits the axes well. Such an embedding
-# wins only over ones whose misfit shows that they found no clusters either.
+# wins only over ones whose misfit is well above its own, and shows that they found no clusters.
 _MISFIT_OF_NO_CLUSTERS = 0.1
 # A misfit this low ends the search: a sharper graph could lower it only by splitting a thin shape.
 _MISFIT_OF_A_CLEAN_CUT = 0.03
@@ -55,18 +58,18 @@ def procrustes(matrix: Floats) -> Floats:
 
 
 def align(embedding: Floats, masses: Floats, labels: Indices, monitor: Monitor) -> Alignment:
-    """From these labels, alternate the best rotation and the best labels until they repeat."""
-    axes = np.eye(embedding.shape[1])
-    weighted = embedding.T * (masses / masses.sum())
+    """From these labels, alternate the best rotation and the best labels until few change."""
+    (size, clusters), shares = embedding.shape, masses / masses.sum()
     for _ in range(_MOST_TURNS):
         monitor.report("starting")
-        rotation = procrustes(weighted @ axes[labels])
+        members = sparse.csc_array((shares, labels, np.arange(size + 1)), (clusters, size))
+        rotation = procrustes((members @ embedding).T)
         turned = embedding @ rotation
         labels, previous = turned.argmax(axis=1), labels
-        if np.array_equal(labels, previous) or monitor.out_of_time:
+        if np.mean(labels != previous) < _FEW_MOVES or monitor.out_of_time:
             break
-    agreement = turned[np.arange(len(labels)), labels] @ masses / masses.sum()
-    sizes = masses @ axes[labels]
+    agreement = turned[np.arange(size), labels] @ shares
+    sizes = np.asarray(np.bincount(labels, masses, clusters), np.float64)
     return Alignment(rotation, sizes, max(0.0, 2 - 2 * float(agreement)))
 
 
@@ -102,7 +105,7 @@ def embed(
             break
     best = min(tried, key=_penalised_misfit, default=None)
     best = best or _without_graph(nodes, options, monitor)
-    return replace(best, notices=(*graphs.notices, *best.notices, *_splinter_notices(best)))
+    return replace(best, notices=(*best.notices, *_splinter_notices(best)))
 
 
 def embed_vectors(
@@ -156,7 +159,7 @@ def _starting_labels(
 def _penalised_misfit(embedding: Embedding) -> float:
     misfit = embedding.alignment.misfit
     flawed = embedding.components > embedding.vectors.shape[1] or embedding.splinters
-    return _MISFIT_OF_NO_CLUSTERS * (1 + misfit / 10) if flawed else misfit
+    return _MISFIT_OF_NO_CLUSTERS + misfit / 2 if flawed else misfit
 
 
 def _splinter_notices(embedding: Embedding) -> tuple[Notice, ...]:

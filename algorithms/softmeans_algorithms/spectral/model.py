@@ -14,6 +14,7 @@ from scipy import sparse
 from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.blocks import run_blocks
 from softmeans_algorithms.core.compiled import inlined, kernel
+from softmeans_algorithms.core.lanes import LANES, Lanes, any_less, fill, if_less, load, store
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Assignment
@@ -25,7 +26,7 @@ _NODES_A_ROW = 5
 # A row further out is just as far for every purpose, and its square would overflow.
 _FARTHEST = 1e140
 
-_COST_OF_A_MEMBERSHIP = 200  # In multiply-adds.
+_COST_OF_A_MEMBERSHIP = 60  # In multiply-adds.
 
 _TOLERANCE = 1e-14
 
@@ -147,56 +148,58 @@ def solve_rows(
     Each row is a small convex problem: minimise Σ D_k u_k² + λ ‖u − s·ψ‖² over u on the simplex
     and s ≥ 0, ψ being the row of FR.
     `terms` gets each row's two parts of the objective.
+    The U step is u_k = gain_k · max(0, s·ψ_k + t), where gain_k = λ / (D_k + λ). The t that makes
+    the active entries sum to 1 only falls as entries drop out, so none returns.
     The Λ step is s = u·ψ. As a function of s, the U step makes u·ψ concave and piecewise linear,
     so Newton's method, coming down from s = 1, lands on the answer in at most one step a segment.
     """
     rows, clusters = squared.shape
-    gain = np.empty(clusters)
-    for row in range(rows):
-        guide, u = guides[row], memberships[row]
+    distances, guide = np.zeros((clusters, LANES)), np.zeros((clusters, LANES))
+    gains, found = np.empty((clusters, LANES)), np.empty((3, LANES))
+    for start in range(0, rows, LANES):
+        count = min(LANES, rows - start)
+        for i in range(count):
+            for k in range(clusters):
+                distances[k, i], guide[k, i] = squared[start + i, k], guides[start + i, k]
         for k in range(clusters):
-            gain[k] = strength / (squared[row, k] + strength)
-        scale = 1.0
-        for _ in range(clusters + 2):
-            membership_step(gain, guide, scale, u)
-            scales[row] = scale
-            scale = _scale_on_this_segment(gain, guide, u)
-            if not scale < scales[row] - _TOLERANCE:
-                break
-        distance, mismatch = 0.0, 0.0
+            store(gains, k, 0, strength / (load(distances, k, 0) + strength))
+        scale, level = _scale_and_level(gains, guide)
+        distance = mismatch = fill(0.0)
         for k in range(clusters):
-            distance += squared[row, k] * u[k] ** 2
-            mismatch += (u[k] - scales[row] * guide[k]) ** 2
-        terms[0, row], terms[1, row] = distance, strength * mismatch
+            target = scale * load(guide, k, 0)
+            u = load(gains, k, 0) * (target + level)
+            u = if_less(0.0, u, if_less(u, 1.0, u, 1.0), 0.0)
+            distance += load(distances, k, 0) * u * u
+            mismatch += (u - target) * (u - target)
+            store(gains, k, 0, u)
+        for line, lanes in enumerate((scale, distance, strength * mismatch)):
+            store(found, line, 0, lanes)
+        for i in range(count):
+            row = start + i
+            scales[row], terms[0, row], terms[1, row] = found[0, i], found[1, i], found[2, i]
+            for k in range(clusters):
+                memberships[row, k] = gains[k, i]
 
 
 @inlined
-def membership_step(gain: Floats, guide: Floats, scale: float, u: Floats) -> None:
-    """The exact U step: u_k = gain_k · max(0, s·ψ_k + t), where gain_k = λ / (D_k + λ).
-
-    The t that makes the active entries sum to 1 only falls as entries drop out, so none returns.
-    """
-    level, active = np.inf, 0
-    for _ in range(len(gain) + 1):
-        total, dot, count = 0.0, 0.0, 0
-        for k in range(len(gain)):
-            if scale * guide[k] + level > 0:
-                total, dot, count = total + gain[k], dot + gain[k] * guide[k], count + 1
-        if count == active:
-            break
-        level, active = (1 - scale * dot) / total, count
-    for k in range(len(gain)):
-        u[k] = min(1.0, gain[k] * max(0.0, scale * guide[k] + level))
-
-
-@inlined
-def _scale_on_this_segment(gain: Floats, guide: Floats, u: Floats) -> float:
-    """The s that equals u·ψ, were the same entries of u to stay above 0."""
-    total, first, second = 0.0, 0.0, 0.0
-    for k in range(len(gain)):
-        if u[k] > 0:
-            total += gain[k]
-            first += gain[k] * guide[k]
-            second += gain[k] * guide[k] ** 2
-    mean = first / total
-    return mean / max(1 - second + first * mean, _TOLERANCE) if mean > 0 else 0.0
+def _scale_and_level(gains: Floats, guide: Floats) -> tuple[Lanes, Lanes]:
+    """Each row's s and t. One that is done stays as it is while the others go on."""
+    scale, level = fill(1.0), fill(np.inf)
+    while True:
+        total = first = second = fill(0.0)
+        for k in range(len(gains)):
+            entry = load(guide, k, 0)
+            gain = if_less(0.0, scale * entry + level, load(gains, k, 0), 0.0)
+            total, first, second = total + gain, first + gain * entry, second + gain * entry * entry
+        lower = (1.0 - scale * first) / total
+        if any_less(lower, level):
+            level = if_less(lower, level, lower, level)
+            continue
+        # The s that equals u·ψ, were the same entries of u to stay above 0.
+        mean = first / total
+        slope = 1.0 - second + first * mean
+        aim = if_less(0.0, mean, mean / if_less(slope, _TOLERANCE, _TOLERANCE, slope), 0.0)
+        bar = scale - _TOLERANCE
+        if not any_less(aim, bar):
+            return scale, level
+        scale, level = if_less(aim, bar, aim, scale), if_less(aim, bar, np.inf, level)

@@ -102,7 +102,7 @@ class SpectralFitter(Fitter[SpectralRequest]):
                 alternative(each.clusters, each.shares, rows) for each in sorted(others)
             ],
         }
-        return Count(found.clusters, selection, found.notices)
+        return Count(found.clusters, selection)
 
     def fit(self, options: FitOptions, monitor: Monitor) -> Fitted:
         found = fit(self.encoded.points, options, self._options, monitor)
