@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.measuring import blobs
 from softmeans.json_text import json_bytes
+from tests.servers import stored_names
 
 JSON = {"Content-Type": "application/json"}
 ENDLESS = {"tolerance": 0, "max_iterations": 100_000, "restarts": 1}
@@ -45,8 +46,8 @@ def stray_files(client: httpx.Client, data_dir: Path) -> list[Path]:
     """What an idle server's folder holds beyond the files of the jobs and datasets it lists."""
     jobs = list(listed(client, "/v1/jobs"))
     owners = {each["id"] for each in [*jobs, *listed(client, "/v1/datasets")]}
-    owners |= {job["dataset"] for job in jobs} | {"installation"}
-    files = [path for path in (data_dir / "files").iterdir() if path.stem not in owners]
+    owners |= {job["dataset"] for job in jobs}
+    files = [path for path in map(Path, stored_names(data_dir)) if path.stem not in owners]
     scratch = data_dir / "scratch"
     return [*files, *scratch.glob("*/*"), *sorted(scratch.iterdir())[:-1]]
 

@@ -2,10 +2,11 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -23,6 +24,13 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(0.02)
     return value
+
+
+def stored_names(data_dir):
+    """Of the files of jobs and datasets, whether in the folder or in SQLite."""
+    with closing(sqlite3.connect(data_dir / "jobs.sqlite", timeout=30)) as database:
+        small = {name for (name,) in database.execute("SELECT name FROM small_files")}
+    return small | {path.name for path in (data_dir / "files").iterdir()} - {"installation"}
 
 
 class Process:

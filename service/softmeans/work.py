@@ -1,6 +1,6 @@
 """What passes between the operations, which know the algorithms, and the jobs, which do not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypedDict
 
@@ -69,7 +69,7 @@ class Clustering:
     summary: Summary
     # Per-row fields by their path in the result, such as "labels" or "membership_bounds.lower".
     # Rows run along the only axis, or the last but one; a dropped row is NaN or DROPPED_LABEL.
-    row_arrays: dict[str, np.ndarray]
+    row_arrays: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from softmeans.jobs.engine import Engine
 from softmeans.settings import Settings
 from softmeans_algorithms.core.threads import thread_count
 from tests.jobs import scripted
+from tests.servers import stored_names
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def engine(open_engine):
 
 @pytest.fixture
 def stored_files(tmp_path):
-    return lambda: {path.name for path in (tmp_path / "files").iterdir()} - {"installation"}
+    return lambda: stored_names(tmp_path)
 
 
 @pytest.fixture

@@ -10,8 +10,12 @@ import pytest
 
 from softmeans.errors import SoftmeansError
 from softmeans.jobs import disk
-from softmeans.jobs.files import MappedArrays, lay_out
-from tests.jobs.scripted import plan, table_of
+from softmeans.jobs.engine import Engine
+from softmeans.jobs.files import CheckedArrays, lay_out
+from softmeans.jobs.storage import Folder
+from softmeans.settings import Settings
+from softmeans_algorithms.core.threads import thread_count
+from tests.jobs.scripted import plan, prepare, table_of
 from tests.servers import eventually
 
 ARRAYS = {
@@ -26,10 +30,8 @@ CONTENT = b"".join(lay_out(ARRAYS))
 
 
 def read(folder, content):
-    path = folder / "file"
-    path.write_bytes(content)
-    with path.open("rb") as file:
-        return dict(MappedArrays(file))
+    (folder / "file").write_bytes(content)
+    return dict(CheckedArrays(Folder(folder, sync_writes=False).open("file")))
 
 
 def test_arrays_come_back_as_they_were_and_aligned(tmp_path):
@@ -92,24 +94,37 @@ def test_no_run_of_zeroed_bytes_is_read_as_data(tmp_path):
 def test_a_file_that_is_damaged_while_open_is_refused(engine, tmp_path):
     job = engine.submit(plan(table_of(50_000)), "ann", wait=30)
     stored = engine.get("ann", job.id)
-    engine.outcome(stored)
+    dict(engine.outcome(stored).row_arrays)
     with (tmp_path / "files" / f"{job.id}.result").open("r+b") as file:
         file.seek(5000)
         file.write(bytes(64))
     with pytest.raises(SoftmeansError, match="damaged"):
-        engine.outcome(stored)
+        dict(engine.outcome(stored).row_arrays)
 
 
-def test_small_files_that_a_power_cut_harmed_are_restored(open_engine, tmp_path, stored_files):
-    first = open_engine()
-    emptied, lost, deleted = (first.submit(plan(), "ann", wait=30).id for _ in range(3))
-    first.delete("ann", deleted)
-    (tmp_path / "files" / f"{emptied}.result").write_bytes(b"")
-    (tmp_path / "files" / f"{lost}.result").unlink()
-    second = open_engine()
-    assert stored_files() == {f"{emptied}.result", f"{lost}.result"}
-    for job in (emptied, lost):
-        assert second.table(second.get("ann", job)).rows == 10
+@pytest.mark.parametrize("size", [1, 1 << 16, (8 << 20) + (1 << 16), (17 << 20) + 3])
+def test_a_file_of_any_size_is_written_whole(tmp_path, size):
+    content = np.random.default_rng(size).bytes(size)
+    chunks = [content[:7], b"", memoryview(content)[7:70_000], content[70_000:]]
+    Folder(tmp_path, sync_writes=True).write("file", chunks, is_read_soon=False)
+    assert (tmp_path / "file").read_bytes() == content
+
+
+def test_a_deleted_small_job_leaves_no_trace_and_takes_no_room(tmp_path):
+    def database_after(keep):
+        engine = Engine(Settings(data_dir=tmp_path / str(keep), threads=thread_count()), prepare)
+        job = engine.submit(plan(table), "ann", wait=30)
+        if not keep:
+            engine.delete("ann", job.id)
+        engine.stop()
+        return (tmp_path / str(keep) / "jobs.sqlite").read_bytes()
+
+    table = table_of(2000)
+    kept, deleted, cells = database_after(True), database_after(False), table.numbers[0].tobytes()
+    pieces = [cells[start : start + 64] for start in range(0, len(cells), 1024)]
+    assert any(piece in kept for piece in pieces)
+    assert not any(piece in deleted for piece in pieces)
+    assert len(deleted) < len(kept) - table.numbers.nbytes
 
 
 def test_fits_that_end_together_share_a_flush(engine, monkeypatch):
@@ -130,7 +145,7 @@ def test_a_file_that_cannot_be_deleted_yet_goes_later(engine, stored_files, monk
     def as_on_windows(path, missing_ok):
         raise PermissionError
 
-    job = engine.submit(plan(), "ann", wait=30)
+    job = engine.submit(plan(table_of(50_000)), "ann", wait=30)
     with monkeypatch.context() as patch:
         patch.setattr(Path, "unlink", as_on_windows)
         engine.delete("ann", job.id)

@@ -88,9 +88,9 @@ nodes = sa.Table(
     sa.Column("seen_at", sa.Double, nullable=False),
 )
 
-# Copies of small files, which a power cut may yet harm: see `JournalledFolder`.
-unflushed_files = sa.Table(
-    "unflushed_files",
+# Used in SQLite alone: see `FolderBesideSqlite`.
+small_files = sa.Table(
+    "small_files",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
@@ -105,7 +105,7 @@ _PRAGMAS = (
     "synchronous = NORMAL",  # Whole after a power cut. `Database.flush` makes it current too.
     "checkpoint_fullfsync = ON",  # For macOS.
     "foreign_keys = ON",
-    "secure_delete = ON",  # Users' rows pass through `unflushed_files`.
+    "secure_delete = ON",  # Users' rows lie in `small_files`.
 )
 _ID_SHAPE = re.compile(r"[0-9a-f]{32}")
 
@@ -285,12 +285,16 @@ class Database:
             installation.create(connection, checkfirst=True)
             found = connection.execute(installation.select()).one_or_none()
             identity, version = found or (new_id(), 0)
+            require_known_format(version, "The database")
+            metadata.create_all(connection)  # Version 2 only adds a table.
             if version < FORMAT_VERSION:
-                metadata.create_all(connection)  # Version 2 only adds a table.
                 connection.execute(installation.delete())
                 connection.execute(installation.insert().values((identity, FORMAT_VERSION)))
             connection.exec_driver_sql("COMMIT")
-        require_known_format(version, "The database")
+            if self.is_sqlite and not connection.exec_driver_sql("PRAGMA auto_vacuum").scalar():
+                # So that a deleted small file gives its room back to the disk.
+                connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
+                connection.exec_driver_sql("VACUUM")
         return str(identity)
 
 

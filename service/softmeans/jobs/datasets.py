@@ -46,7 +46,7 @@ class Datasets:
             warnings=[cast(WarningEntry, vars(notice)) for notice in notices],
         )
         row = {"id": dataset.id, "owner": owner, "description": dataset.model_dump(mode="json")}
-        self._files.write(dataset_file(dataset.id), table_arrays(table))
+        self._files.write(dataset_file(dataset.id), table_arrays(table), is_read_soon=True)
         with self._files.deleted_if_refused(dataset_file(dataset.id)):
             self._database.write(datasets.insert(), row)
         return dataset

@@ -1,4 +1,4 @@
-"""Flushing files and locking them, in ways that every system has."""
+"""Writing, flushing and locking files, in ways that work on every system."""
 
 import os
 import sqlite3
@@ -9,12 +9,50 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 
-if sys.platform == "darwin":
+import numpy as np
+
+if sys.platform != "win32":
     import fcntl
 
+Chunks = list[bytes | memoryview]
+
+_BLOCK = 1 << 16  # A multiple of any disk's block size.
+_MOST_BYTES_A_WRITE = 8 << 20
 
 before_flush: ContextVar[Callable[[], object] | None] = ContextVar("before_flush", default=None)
 """Is told that this thread is about to wait for a shared flush, so that others can join it."""
+
+
+def write_past_cache(descriptor: int, chunks: Chunks) -> bool:
+    """Write a new file straight to the disk, or return False if its file system cannot.
+
+    Filling the page cache takes longer than the disk does, and pushes the datasets out of it.
+    """
+    if sys.platform != "linux":
+        return False
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_DIRECT)
+    except OSError:
+        return False
+    size = sum(map(len, chunks))
+    memory = np.empty(min(size, _MOST_BYTES_A_WRITE) // _BLOCK * _BLOCK + 2 * _BLOCK, np.uint8)
+    buffer, held = memory[-memory.ctypes.data % _BLOCK :][: len(memory) - _BLOCK], 0
+
+    def write(blocks: np.ndarray) -> None:
+        while len(blocks):
+            blocks = blocks[os.write(descriptor, blocks.data) :]
+
+    for chunk in chunks:
+        rest = np.frombuffer(chunk, np.uint8)
+        while len(piece := rest[: len(buffer) - held]):
+            buffer[held : held + len(piece)] = piece
+            rest, held = rest[len(piece) :], (held + len(piece)) % len(buffer)
+            if not held:
+                write(buffer)
+    buffer[held : held + _BLOCK] = 0  # Or a crash could leave another user's bytes at the end.
+    write(buffer[: held + -held % _BLOCK])
+    os.ftruncate(descriptor, size)
+    return True
 
 
 def flush(descriptor: int) -> None:

@@ -70,7 +70,6 @@ class Engine:
                 timeout = settings.storage_timeout.total_seconds()
                 self._files = Files(storage, self.memory.cache, timeout)
                 self._files.bind(self._database.installation)
-                self._files.catch_up()
         self._ledger = Ledger(self._database, node)
         self.datasets = Datasets(self._database, self._files)
         self._runner = Runner(

@@ -5,12 +5,11 @@ docs/deployment.md specifies the layout. A JSON document is an array of bytes, p
 """
 
 import math
-import mmap
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, Any, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import orjson
@@ -22,6 +21,7 @@ from softmeans.errors import (
     SoftmeansError,
     StorageFullError,
 )
+from softmeans.jobs.disk import Chunks
 from softmeans.jobs.failures import (
     FORMAT_VERSION,
     CircuitBreaker,
@@ -30,7 +30,7 @@ from softmeans.jobs.failures import (
     storage_errors,
 )
 from softmeans.jobs.memory import Cache, Reserve
-from softmeans.jobs.storage import Chunks, Storage
+from softmeans.jobs.storage import Content, Storage
 from softmeans.json_text import json_bytes
 from softmeans.schemas.result import Summary
 from softmeans.tables.stored import pack, unpack
@@ -65,15 +65,13 @@ def lay_out(arrays: Arrays) -> Chunks:
     return [preamble, _CHECKSUM.pack(zlib.crc32(text)), text, *body]
 
 
-class MappedArrays(Mapping[str, np.ndarray]):
+class CheckedArrays(Mapping[str, np.ndarray]):
     """A file's arrays, each checked when it is first used. They outlive the file's deletion."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, memory: Content) -> None:
         self._arrays: dict[str, np.ndarray] = {}
         self._unchecked: dict[str, int] = {}
         try:
-            # Copy-on-write rather than read-only, for which numba would compile each kernel again.
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             index, start = _read_index(memory)
             for name, (dtype, shape, offset, *checksum) in index.items():
                 flat = np.frombuffer(memory, dtype, math.prod(shape), start + offset)
@@ -98,7 +96,24 @@ class MappedArrays(Mapping[str, np.ndarray]):
         return len(self._arrays)
 
 
-def _read_index(memory: mmap.mmap) -> tuple[Any, int]:
+class _Under(Mapping[str, np.ndarray]):
+    """The arrays whose names have a prefix. None is read until it is asked for."""
+
+    def __init__(self, arrays: Arrays, prefix: str) -> None:
+        self._arrays, self._prefix = arrays, prefix
+        self._names = [name.removeprefix(prefix) for name in arrays if name.startswith(prefix)]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._arrays[self._prefix + name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _read_index(memory: Content) -> tuple[Any, int]:
     """The index, and where the arrays start. Version 1 has no checksums."""
     magic, version, length = _PREAMBLE.unpack_from(memory)
     if magic != _MAGIC:
@@ -173,8 +188,9 @@ def parsed(text: memoryview, reserve: Reserve | None = None) -> dict[str, Any]:
 class StoredFile:
     """An open file. `shared_table` is set while the cache has room for it."""
 
-    def __init__(self, arrays: Arrays, version: object) -> None:
-        self._arrays = arrays
+    def __init__(self, content: Content, version: object) -> None:
+        self._arrays = CheckedArrays(content)
+        self.private_bytes = len(content) if isinstance(content, bytearray) else 0
         self.version = version
         self.shared_table: Table | None = None
 
@@ -183,24 +199,16 @@ class StoredFile:
 
     def table(self) -> tuple[Table, int]:
         """The table, and the memory that it takes once its texts have been decoded."""
-        header, arrays = self.text("table"), self._under("table/")
+        header, arrays = self.text("table"), _Under(self._arrays, "table/")
         texts = sum(array.nbytes for name, array in arrays.items() if name.startswith("text"))
-        return unpack(parsed(header), arrays), parsed_bytes(header) + texts
+        return unpack(parsed(header), arrays), self.private_bytes + parsed_bytes(header) + texts
 
     def task(self) -> StoredTask:
         return cast(StoredTask, parsed(self.text("task")))
 
     def outcome(self, reserve: Reserve | None) -> Clustering:
-        return Clustering(
-            cast(Summary, parsed(self.text("summary"), reserve)), self._under("rows/")
-        )
-
-    def _under(self, prefix: str) -> dict[str, np.ndarray]:
-        return {
-            name.removeprefix(prefix): self._arrays[name]
-            for name in self._arrays
-            if name.startswith(prefix)
-        }
+        summary = cast(Summary, parsed(self.text("summary"), reserve))
+        return Clustering(summary, _Under(self._arrays, "rows/"))
 
 
 class Files:
@@ -230,17 +238,17 @@ class Files:
                 "and SOFTMEANS_STORAGE_URL are the same on every node, or use empty storage.",
             )
 
-    def write(self, name: str, arrays: Arrays) -> None:
+    def write(self, name: str, arrays: Arrays, *, is_read_soon: bool = False) -> None:
         chunks = lay_out(arrays)
         with self._breaker.guard():
-            self._storage.write(name, chunks)
+            self._storage.write(name, chunks, is_read_soon)
 
     def open(self, name: str) -> StoredFile:
         file: StoredFile | None = self._cache.get(name)
         if file is None or self._has_changed(name, file):
             self._cache.drop(name)
             file = self._map(name)
-            self._cache.put(name, file, 0)
+            self._cache.put(name, file, file.private_bytes)
         return file
 
     def table(self, name: str) -> Table:
@@ -253,13 +261,12 @@ class Files:
 
     def _map(self, name: str) -> StoredFile:
         with self._breaker.guard():
-            version, file = self._storage.version(name), self._storage.open(name)
-        if file is None:
+            version, content = self._storage.version(name), self._storage.open(name)
+        if content is None:
             raise NotFoundError(
                 "file_not_found", f"The stored file {name} has been deleted. Send the data again."
             )
-        with storage_errors(), file:
-            return StoredFile(MappedArrays(file), version)
+        return StoredFile(content, version)
 
     def _has_changed(self, name: str, file: StoredFile) -> bool:
         with storage_errors():

@@ -1,6 +1,7 @@
 """Stores files in a folder or an S3 bucket. In both, a file appears whole or not at all."""
 
 import io
+import mmap
 import os
 import shutil
 import tempfile
@@ -12,36 +13,38 @@ from typing import IO, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+import sqlalchemy as sa
 from obstore.store import S3Store
 
-from softmeans.jobs.database import Database, is_id, new_id, owner_of, unflushed_files
-from softmeans.jobs.disk import flush, flush_file, flush_folder, make_folder
+from softmeans.jobs.database import Database, is_id, new_id, owner_of, small_files
+from softmeans.jobs.disk import Chunks, flush, flush_folder, make_folder, write_past_cache
 from softmeans.jobs.failures import storage_full
 from softmeans.settings import Settings
 
-Chunks = list[bytes | memoryview]
+# Writable, or numba would compile each kernel again. Writing never reaches the file.
+Content = mmap.mmap | bytearray
 
 _BUFFER = 1 << 16
 # Left free for the database, without which nothing could be deleted from a full disk.
 _HEADROOM = 64 << 20
-# Past this size, writing a file twice costs more than two flushes.
-_LARGEST_JOURNALLED = 256 << 10
-# Past this backlog the disk is not keeping up, and writers wait for their own flushes.
-_MOST_JOURNALLED = 64 << 20
-_JOURNAL_BATCH = 64
+# SQLite writes everything twice. Past this size, that costs more than two flushes.
+_LARGEST_SMALL_FILE = 256 << 10
 # The least that S3 allows. Each part must be sent within the timeout.
 _PART = 5 << 20
 _PARTS_AT_ONCE = 2
 
-_JOURNAL = unflushed_files.insert().prefix_with("OR REPLACE")
+_NAMED = small_files.c.name == sa.bindparam("name")
+_WRITE = small_files.insert().prefix_with("OR REPLACE")
+_READ = sa.select(small_files.c.content).where(_NAMED)
+_DELETE = small_files.delete().where(_NAMED)
 
 
 class Storage(Protocol):
-    def write(self, name: str, chunks: Chunks) -> None:
+    def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
         """It lasts through a power cut once the row that owns it has been written."""
 
-    def open(self, name: str) -> IO[bytes] | None:
-        """A file on this machine, or None if there is no such file."""
+    def open(self, name: str) -> Content | None:
+        """None if there is no such file."""
 
     def delete(self, name: str) -> None:
         """Does nothing if there is no such file."""
@@ -53,7 +56,7 @@ class Storage(Protocol):
         return None
 
     def catch_up(self) -> None:
-        """Finish what `write` and `delete` have put off. Call it at the start, and often."""
+        """Finish what `delete` has put off."""
         return
 
 
@@ -62,9 +65,15 @@ def open_storage(settings: Settings, database: Database, scratch_dir: Path) -> S
     if url is not None and url.startswith("s3:"):
         return Bucket(url, scratch_dir, settings.storage_timeout)
     path = Path(url2pathname(urlsplit(url).path)) if url else settings.data_dir / "files"
-    if database.is_sqlite:
-        return JournalledFolder(path, settings.sync_writes, database)
+    if database.is_sqlite and url is None:
+        return FolderBesideSqlite(path, settings.sync_writes, database)
     return Folder(path, settings.sync_writes)
+
+
+def _mapped(file: IO[bytes]) -> Content:
+    if not os.fstat(file.fileno()).st_size:  # It could not be mapped.
+        return bytearray()
+    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 
 
 class Folder(Storage):
@@ -78,18 +87,20 @@ class Folder(Storage):
         self._sync_writes = sync_writes
         self._undeleted: set[str] = set()
 
-    def write(self, name: str, chunks: Chunks) -> None:
-        # What no row owns is the installation's own file, without which no node starts.
-        self._write(name, chunks, self._sync_writes or not is_id(owner_of(name)))
-
-    def _write(self, name: str, chunks: Chunks, flushed: bool) -> None:
+    def _require_room(self, chunks: Chunks) -> None:
         disk = shutil.disk_usage(self._prefix)
         if sum(map(len, chunks)) > disk.free - min(_HEADROOM, disk.total // 10):
             raise storage_full()
+
+    def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
+        self._require_room(chunks)
+        # What no row owns is the installation's own file, without which no node starts.
+        flushed = self._sync_writes or not is_id(owner_of(name))
         partial = f"{self._prefix}{new_id()}.partial"
         try:
             with io.BufferedWriter(io.FileIO(partial, "x"), _BUFFER) as file:
-                file.writelines(chunks)
+                if is_read_soon or not flushed or not write_past_cache(file.fileno(), chunks):
+                    file.writelines(chunks)
                 if flushed:
                     file.flush()
                     flush(file.fileno())
@@ -100,9 +111,9 @@ class Folder(Storage):
         if flushed:
             flush_folder(self._path)
 
-    def open(self, name: str) -> IO[bytes] | None:
-        with suppress(FileNotFoundError):
-            return io.FileIO(self._prefix + name)
+    def open(self, name: str) -> Content | None:
+        with suppress(FileNotFoundError), io.FileIO(self._prefix + name) as file:
+            return _mapped(file)
         return None
 
     def delete(self, name: str) -> None:
@@ -127,8 +138,8 @@ class Folder(Storage):
             self.delete(name)
 
 
-class JournalledFolder(Folder):
-    """Keeps a copy of each small file in SQLite, until the file itself has been flushed.
+class FolderBesideSqlite(Folder):
+    """Keeps the small files in SQLite.
 
     A small job then waits for one flush, of SQLite's log, and not also for those of its file and
     of the folder.
@@ -137,40 +148,25 @@ class JournalledFolder(Folder):
     def __init__(self, path: Path, sync_writes: bool, database: Database) -> None:
         super().__init__(path, sync_writes)
         self._database = database
-        self._backlog = 0
 
-    def write(self, name: str, chunks: Chunks) -> None:
-        size = sum(map(len, chunks))
-        has_room = size <= _LARGEST_JOURNALLED and self._backlog <= _MOST_JOURNALLED
-        if not (self._sync_writes and has_room and is_id(owner_of(name))):
-            super().write(name, chunks)
-            return
-        content = b"".join(chunks)
-        self._write(name, [content], flushed=False)
-        self._database.write(_JOURNAL, {"name": name, "content": content}, flushed=False)
-        self._backlog += size
+    def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
+        if sum(map(len, chunks)) > _LARGEST_SMALL_FILE or not is_id(owner_of(name)):
+            super().write(name, chunks, is_read_soon)
+        else:
+            self._require_room(chunks)
+            self._database.write(_WRITE, {"name": name, "content": b"".join(chunks)}, flushed=False)
 
-    def catch_up(self) -> None:
-        """Flush the files that have copies, writing again any that a power cut has harmed."""
-        super().catch_up()
-        batch = unflushed_files.select().order_by(unflushed_files.c.name).limit(_JOURNAL_BATCH)
-        while copies := self._database.read(batch):
-            for name, content in copies:
-                if not self._flushed(name, content) and self._database.known([owner_of(name)]):
-                    self._write(name, [content], flushed=True)
-            flush_folder(self._path)
-            done = unflushed_files.c.name.in_([copy.name for copy in copies])
-            self._database.write(unflushed_files.delete().where(done), flushed=False)
-            if len(copies) < _JOURNAL_BATCH:
-                break
-        self._backlog = 0
+    def open(self, name: str) -> Content | None:
+        found = self._database.read(_READ, {"name": name})
+        return bytearray(found[0].content) if found else super().open(name)
 
-    def _flushed(self, name: str, content: bytes) -> bool:
-        with suppress(FileNotFoundError):
-            if (self._path / name).read_bytes() == content:
-                flush_file(self._prefix + name)
-                return True
-        return False
+    def delete(self, name: str) -> None:
+        super().delete(name)  # First, since on a full disk the database may need the room.
+        self._database.write(_DELETE, {"name": name}, flushed=False)
+
+    def names(self) -> Iterator[str]:
+        yield from super().names()
+        yield from (row.name for row in self._database.read(sa.select(small_files.c.name)))
 
 
 class Bucket(Storage):
@@ -189,7 +185,7 @@ class Bucket(Storage):
         )
         self._scratch_dir = scratch_dir
 
-    def write(self, name: str, chunks: Chunks) -> None:
+    def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
         parts = (
             bytes(chunk[start : start + _PART])
             for chunk in chunks
@@ -200,16 +196,16 @@ class Bucket(Storage):
             name, parts, use_multipart=several, chunk_size=_PART, max_concurrency=_PARTS_AT_ONCE
         )
 
-    def open(self, name: str) -> IO[bytes] | None:
+    def open(self, name: str) -> Content | None:
         try:
             response = self._store.get(name)
         except FileNotFoundError:
             return None
         # A file with no name: the system frees it with its last mapping, even after a crash.
-        copy = tempfile.TemporaryFile(dir=self._scratch_dir)  # noqa: SIM115
-        copy.writelines(response.stream(_PART))
-        copy.flush()
-        return copy
+        with tempfile.TemporaryFile(dir=self._scratch_dir) as copy:
+            copy.writelines(response.stream(_PART))
+            copy.flush()
+            return _mapped(copy)
 
     def delete(self, name: str) -> None:
         self._store.delete(name)
