@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 from unittest import mock
 
 import numpy as np
@@ -128,6 +129,21 @@ def test_a_number_keeps_its_point_beside_text(repeats, beside):
     table = table_from_body({"data": [[cell, beside] for cell in [*cells, "NA"]]})
     np.testing.assert_array_equal(table.values("x0"), [*cells, np.nan])
     assert not table.notices
+
+
+def test_decimals_of_every_length_are_rounded_as_python_rounds_them():
+    rng = np.random.default_rng(0)
+    # Half-way between two floats is the hardest place, and next to a power of two.
+    floats = np.append(10 ** rng.uniform(-5, 14, 3000), 2.0 ** np.arange(-12, 46))
+    steps = (-0.5, -0.25, 0, 0.5)
+    exact = [Decimal(x) + Decimal(np.spacing(x) * step) for x in floats for step in steps]
+    cells = [
+        f"{sign * each:.{max(digits - each.adjusted() - 1, 0)}f}"
+        for each in exact
+        for digits, sign in zip((1, 7, 15, 16, 17, 18, 19, 20), (1, -1) * 4, strict=True)
+    ]
+    body = f'{{"data": [[{"],[".join(cells)}]]}}'.encode()
+    assert parse_body(body, LIMITS)["data"].ravel().tolist() == list(map(float, cells))
 
 
 def test_a_number_among_words_is_one_level_wherever_it_stands():

@@ -7,18 +7,22 @@ import pyarrow as pa
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from softmeans.tables.cells.digits import (
+    MOST_DIGITS,
+    OCTET,
+    ONE,
+    ZEROS,
+    Octets,
+    decimal,
+    non_digits,
+    octets_of,
+    value_of,
+)
 from softmeans.tables.text import UNSPELLED, WORD, Places
 from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, kernel
 
-MOST_DIGITS = 15
-"""A float holds this many exactly. A longer whole number is a key, and stays text."""
-
-_POWERS_OF_TEN = 10.0 ** np.arange(MOST_DIGITS + 1)
 _CR, _SPACE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _E = b"\r +,-.09e"
-# Unsigned positions spare every access a test for negative indices.
-_ONE, _TWO, _OCTET = np.uint64(1), np.uint64(2), np.uint64(8)
-_EACH_BYTE = np.uint64(0x0101010101010101)
 _BLANKS, _WORDS, _LONG, _PADDED = range(4)
 
 
@@ -48,13 +52,11 @@ def scan(spans: Spans, numbers: Floats, first_row: int) -> tuple[Places, list[li
     For each column, also counts the blanks; the words; the numbers that are too long for this, such
     as `1.5e-07`, which are marked UNSPELLED; and those that are padded.
     """
-    letters = spans.letters
-    octets = np.ndarray(max(len(letters) - 7, 0), np.uint64, letters, strides=(1,))
     places, counts = (
         np.empty((spans.width, spans.rows), np.int8),
         np.zeros((spans.width, 4), np.intp),
     )
-    _scan(spans, octets, numbers, first_row, places, counts)
+    _scan(spans, octets_of(spans.letters), numbers, first_row, places, counts)
     return places, counts.tolist()
 
 
@@ -68,18 +70,17 @@ def cells_at(spans: Spans, column: int, rows: Indices) -> pa.Array:
 @kernel
 def _scan(
     spans: Spans,
-    octets: NDArray[np.uint64],
+    octets: Octets,
     numbers: Floats,
     first_row: int,
     places: Places,
     counts: Indices,
 ) -> None:
-    """The values are exact, since an integer over a power of ten is rounded only once."""
     letters, cell = spans.letters, np.uint64(0)
     for row in range(np.uint64(places.shape[1])):
         for column in range(np.uint64(spans.width)):
             first, end = _trimmed(spans, cell)
-            cell += _ONE
+            cell += ONE
             value, spelling = np.nan, 0
             if first == end:
                 counts[column, _BLANKS] += 1
@@ -91,10 +92,8 @@ def _scan(
                     digits, mark, stop = _digits(letters, start, end)
                 spelling = _spelling(letters, start, mark, stop, end)
                 if spelling < UNSPELLED:
-                    value = (1.0 - 2.0 * negative) * (
-                        digits / _POWERS_OF_TEN[np.uint64(abs(spelling))]
-                    )
-                    ends_in_zero = (spelling > 0) & (letters[end - _ONE] == _ZERO)
+                    value = (1.0 - 2.0 * negative) * decimal(digits, np.uint64(abs(spelling)))
+                    ends_in_zero = (spelling > 0) & (letters[end - ONE] == _ZERO)
                     counts[column, _PADDED] += (spelling < 0) | ends_in_zero
                 else:
                     counts[column, _WORDS if spelling == WORD else _LONG] += 1
@@ -114,31 +113,28 @@ def _digits(
             mark = at
         else:
             break
-        at += _ONE
+        at += ONE
     return digits, mark, at
 
 
 @inlined
 def _short_digits(
-    octets: NDArray[np.uint64], start: np.uint64, end: np.uint64
+    octets: Octets, start: np.uint64, end: np.uint64
 ) -> tuple[int, np.uint64, np.uint64]:
-    """The same for up to eight letters, all at once: a loop's end would be mispredicted."""
-    if end < _OCTET or end - start - _ONE >= _OCTET:
-        return 0, end, end + _ONE
-    unused = _OCTET * (_OCTET - (end - start))
-    word = (octets[end - _OCTET] ^ _EACH_BYTE * np.uint64(_ZERO)) >> unused << unused
-    others = (word + _EACH_BYTE * np.uint64(0x76) | word) & _EACH_BYTE * np.uint64(0x80)
-    if others & (others - _ONE):
-        return 0, end, end + _ONE
+    """The same for up to eight letters, all at once."""
+    if end < OCTET or end - start - ONE >= OCTET:
+        return 0, end, end + ONE
+    unused = OCTET * (OCTET - (end - start))
+    word = (octets[end - OCTET] ^ ZEROS) >> unused << unused
+    others = non_digits(word)
+    if others & (others - ONE):
+        return 0, end, end + ONE
     mark = end
     if others:
-        mark = end - _OCTET + np.uint64(trailing_zeros(others)) // _OCTET
-        before = (others >> np.uint64(7)) - _ONE
-        word = (word & before) << _OCTET | word & ~(before << _OCTET | np.uint64(0xFF))
-    word = (word * np.uint64(10) + (word >> _OCTET)) & np.uint64(0x00FF00FF00FF00FF)
-    word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
-    word = (word * np.uint64(10_000) + (word >> np.uint64(32))) & np.uint64(0xFFFFFFFF)
-    return int(np.int64(word)), mark, end
+        mark = end - OCTET + np.uint64(trailing_zeros(others)) // OCTET
+        before = (others >> np.uint64(7)) - ONE
+        word = (word & before) << OCTET | word & ~(before << OCTET | np.uint64(0xFF))
+    return int(np.int64(value_of(word))), mark, end
 
 
 @inlined
@@ -164,12 +160,12 @@ def _spelling(
 @inlined
 def _is_exponent(letters: NDArray[np.uint8], at: np.uint64, end: np.uint64) -> bool:
     """With its sign, as programs write it. `1e5` may be a code."""
-    if at + _TWO >= end or letters[at] | _SPACE != _E:
+    if at + ONE + ONE >= end or letters[at] | _SPACE != _E:
         return False
-    for position in range(at + _TWO, end):
+    for position in range(at + ONE + ONE, end):
         if not _ZERO <= letters[position] <= _NINE:
             return False
-    return bool((letters[at + _ONE] == _PLUS) | (letters[at + _ONE] == _MINUS))
+    return bool((letters[at + ONE] == _PLUS) | (letters[at + ONE] == _MINUS))
 
 
 @kernel
@@ -188,9 +184,9 @@ def _copy(spans: Spans, cells: Indices) -> tuple[Indices, NDArray[np.uint8]]:
 @inlined
 def _trimmed(spans: Spans, cell: np.uint64) -> tuple[np.uint64, np.uint64]:
     letters = spans.letters
-    first, end = np.uint64(spans.edges[cell] + spans.gap), np.uint64(spans.edges[cell + _ONE])
+    first, end = np.uint64(spans.edges[cell] + spans.gap), np.uint64(spans.edges[cell + ONE])
     while first < end and letters[first] == _SPACE:
-        first += _ONE
-    while first < end and (letters[end - _ONE] == _SPACE or letters[end - _ONE] == _CR):
-        end -= _ONE
+        first += ONE
+    while first < end and (letters[end - ONE] == _SPACE or letters[end - ONE] == _CR):
+        end -= ONE
     return first, end

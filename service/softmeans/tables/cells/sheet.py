@@ -15,7 +15,8 @@ import polars as pl
 import pyarrow as pa
 
 from softmeans.schemas.columns import level_text
-from softmeans.tables.cells.scanning import MOST_DIGITS, Spans, cells_at, scan, spans_of
+from softmeans.tables.cells.digits import MOST_DIGITS
+from softmeans.tables.cells.scanning import Spans, cells_at, scan, spans_of
 from softmeans.tables.text import UNSPELLED, WORD, Places, as_text, scattered, spelled
 from softmeans_algorithms.core.arrays import Flags, Floats, Indices
 from softmeans_algorithms.core.results import Notice

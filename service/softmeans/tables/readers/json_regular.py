@@ -1,7 +1,7 @@
 """The fast way through JSON rows that are all laid out like the first, as libraries write them.
 
-Their cells are copied out for a library to decode in one call. Arrow decodes the numbers, without
-the GIL and without making an object of any.
+A kernel reads plain decimals. Other cells are copied out for a library to decode in one call:
+Arrow takes the longest numbers, without the GIL and without making an object of any.
 """
 
 import math
@@ -12,9 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 import pyarrow as pa
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from softmeans.tables.cells.digits import (
+    DIGITS_IN_64_BITS,
+    MOST_DIGITS,
+    NONE,
+    OCTET,
+    ONE,
+    Octets,
+    decimal,
+    digit_run,
+    long_decimal,
+    octets_of,
+)
 from softmeans.tables.cells.sheet import LONG_INTEGER
 from softmeans.tables.readers.json_syntax import STRING, Body, Bytes, end_of_items
 from softmeans_algorithms.core.arrays import Flags, Floats, Indices
@@ -32,13 +43,9 @@ _SCALARS = _NUMBERS_OR_NULL | {str, bool}
 _SLICE_BYTES = 1 << 18
 _MULTIPLY_ADDS_A_BYTE = 16
 _FEWEST_ROWS_OF_WORDS = 32  # In a slice, each of whose columns has a fixed cost.
-_OCTET = 8
-_NULL, _HUGE = (np.uint64(int.from_bytes(text, "little")) for text in (b"null", b"1e20"))
-_MINUS, _POINT, _ZERO, _NINE, _QUOTE, _BACKSLASH, _COMMA = b'-.09"\\,'
+_NULL = np.uint64(int.from_bytes(b"null", "little"))
+_MINUS, _POINT, _ZERO, _E, _SPACE, _QUOTE, _BACKSLASH, _COMMA = b'-.0e "\\,'
 _IS_IN_A_LITERAL = np.array([chr(byte).isalnum() or byte in b"+-." for byte in range(256)])
-_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
-# Unsigned positions spare every access a test for negative indices.
-_NONE, _ONE = np.uint64(0), np.uint64(1)
 
 
 class Pieces(NamedTuple):
@@ -65,9 +72,11 @@ class Block(NamedTuple):
     end: int
 
 
-class _Copies(NamedTuple):
-    digits: NDArray[np.uint64]  # The numbers' text, end to end, as octets.
-    ends: NDArray[np.int32]  # Where each number ends in it.
+class _Cells(NamedTuple):
+    numbers: Floats
+    long_text: Octets  # That of the long numbers, end to end.
+    long_ends: NDArray[np.int32]  # Where each ends in it.
+    long_places: NDArray[np.int32]  # Where each belongs in `numbers`.
     words: Bytes  # Each after a comma.
 
 
@@ -163,112 +172,102 @@ def matrix_of(blocks: list[Block], skeleton: Skeleton) -> Floats:
 def _read_block(body: Body, start: int, stop: int, pieces: Pieces) -> Block | None:
     """The rows from `start` for as long as they fit. None if they need the general path."""
     size = min(stop - start, 2 * _LONGEST_ROW)
-    text, digits, words = np.empty((3, size + _OCTET), np.uint8)
+    text, long_text, words = np.empty((3, size + 8), np.uint8)
     text[:size], text[size:] = np.frombuffer(body, np.uint8, size, start), 0
-    copies = _Copies(_octets(digits), np.empty(size // 2 + 2, np.int32), words)
-    rows, count, nulls, spelled, read = _copy_cells(text, _octets(text), pieces, copies)
+    ends, places = np.empty((2, size // 2 + 2), np.int32)
+    cells = _Cells(np.empty(len(ends)), octets_of(long_text), ends, places, words)
+    rows, count, long, spelled, read = map(int, _read_cells(text, octets_of(text), pieces, cells))
     if not rows:
         return None
-    try:
-        texts = pa.StringArray.from_buffers(count, pa.py_buffer(copies.ends), pa.py_buffer(digits))
-        decoded = texts.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    numbers = np.frombuffer(decoded.buffers()[1], np.float64, count)
-    # Any other huge number may be a long key, which only the general path keeps digit for digit.
-    if _blank_the_huge(numbers) != nulls:
-        return None
+    numbers = cells.numbers[:count].copy()
+    if long:
+        texts = pa.StringArray.from_buffers(long, pa.py_buffer(ends), pa.py_buffer(long_text))
+        try:
+            decoded = np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, long)
+        except pa.ArrowInvalid:
+            return None
+        # A huge number may be a long key, which only the general path keeps digit for digit.
+        if np.abs(decoded).max() >= LONG_INTEGER:
+            return None
+        numbers.put(places[:long], decoded)
     listed = b"[%b]" % words[1:spelled].tobytes()
     return Block(numbers.reshape(rows, -1), listed, start, start + read)
 
 
-def _octets(text: Bytes) -> NDArray[np.uint64]:
-    """The eight bytes that start at each position."""
-    return np.ndarray(len(text) - _OCTET + 1, np.uint64, text, strides=(1,))
-
-
 @kernel
-def _blank_the_huge(numbers: Floats) -> int:
-    count = 0
-    for i in range(len(numbers)):
-        is_exact = abs(numbers[i]) < LONG_INTEGER
-        numbers[i] = numbers[i] if is_exact else np.nan
-        count += not is_exact
-    return count
+def _read_cells(
+    text: Bytes, octets: Octets, pieces: Pieces, cells: _Cells
+) -> tuple[np.uint64, ...]:
+    """Read or copy the cells of the rows that fit.
 
-
-@kernel
-def _copy_cells(
-    text: Bytes, octets: NDArray[np.uint64], pieces: Pieces, copies: _Copies
-) -> tuple[int, int, int, int, int]:
-    """Copy the cells of the rows that fit, a null among numbers as 1e20.
-
-    Returns the count of those rows, of their numbers and of their nulls, the length of their words,
-    and where they end in `text`. `text` ends in an octet of zeros, which no piece matches.
+    Returns the count of those rows, of their numbers and of the long ones, the length of their
+    words, and where they end in `text`. `text` ends in an octet of zeros, which no piece matches.
     """
     between, edges, are_words = pieces
-    nulls, read, written, spelled, copied = 0, _NONE, _NONE, _NONE, _NONE
-    done: tuple[Any, ...] = (0, 0, 0, 0, 0)
-    copies.ends[0] = 0
+    read = count = long = spelled = NONE
+    done = NONE, NONE, NONE, NONE, NONE
+    cells.long_ends[0] = 0
     while True:
-        for piece in range(len(are_words) + 2):
-            index, next_piece = np.uint64(edges[piece]), np.uint64(edges[piece + 1])
+        for piece in range(np.uint64(len(are_words) + 2)):
+            index, next_piece = np.uint64(edges[piece]), np.uint64(edges[piece + ONE])
             while index < next_piece and text[read] == between[index]:
-                read, index = read + _ONE, index + _ONE
+                read, index = read + ONE, index + ONE
             if index < next_piece:
                 return done
-            if piece >= len(are_words):
-                if piece == len(are_words):
-                    done = done[0] + 1, np.int64(copied), nulls, np.int64(spelled), np.int64(read)
+            if piece >= np.uint64(len(are_words)):
+                if piece == np.uint64(len(are_words)):
+                    done = done[0] + ONE, count, long, spelled, read
                 continue
             if are_words[piece]:
-                length = _copy_word(text, read, copies.words, spelled)
-                spelled += length + _ONE
+                length = _copy_word(text, read, cells.words, spelled)
+                spelled += length + ONE
             else:
-                if octets[read] & np.uint64(0xFFFFFFFF) == _NULL:
-                    copies.digits[written], length, nulls = _HUGE, np.uint64(4), nulls + 1
-                else:
-                    stop = between[next_piece]
-                    length = _copy_number(text, octets, read, stop, copies.digits, written)
-                written, copied = written + length, copied + _ONE
-                copies.ends[copied] = written
+                cells.numbers[count], length, is_long = _number(text, octets, read)
+                if is_long:
+                    _copy_long_number(octets, read, length, cells, long)
+                    cells.long_places[long], long = count, long + ONE
+                count += ONE
             if not length:
                 return done
             read += length
 
 
 @inlined
-def _copy_number(
-    text: Bytes,
-    octets: NDArray[np.uint64],
-    start: np.uint64,
-    stop: np.uint8,
-    digits: NDArray[np.uint64],
-    written: np.uint64,
-) -> np.uint64:
-    """Copy an octet at a time until one holds `stop`. Returns the length, or 0 for no number."""
-    # Arrow would also take `.5`, `1.`, `inf` and the `007` that was meant as a code.
-    first = start + np.uint64(text[start] == _MINUS)
-    if not _is_digit(text[first]) or (text[first] == _ZERO and _is_digit(text[first + _ONE])):
-        return _NONE
-    while _is_digit(text[first]):
-        first += _ONE
-    if text[first] == _POINT and not _is_digit(text[first + _ONE]):
-        return _NONE
-    length, stops = _NONE, _LOW_BITS * np.uint64(stop)
-    while start + length < np.uint64(len(octets)):
-        digits[written + length] = octets[start + length]
-        differs = octets[start + length] ^ stops
-        found = (differs - _LOW_BITS) & ~differs & _HIGH_BITS
-        if found:
-            return length + np.uint64(trailing_zeros(found) >> np.uint64(3))
-        length += np.uint64(_OCTET)
-    return _NONE
+def _number(text: Bytes, octets: Octets, start: np.uint64) -> tuple[float, np.uint64, bool]:
+    """Its value, NaN for null; its length, 0 for no number; and whether it is too long to read."""
+    negative = text[start] == _MINUS
+    first, places = start + np.uint64(negative), NONE
+    digits, end = digit_run(octets, first, NONE)
+    whole = end - first
+    if not whole or (whole > ONE) & (text[first] == _ZERO):  # 007 was meant as a code.
+        return np.nan, np.uint64(4 * (octets[start] & np.uint64(0xFFFFFFFF) == _NULL)), False
+    if text[end] == _POINT:
+        digits, end = digit_run(octets, end + ONE, digits)
+        places = end - first - whole - ONE
+        if not places:
+            return np.nan, NONE, False
+    if whole <= np.uint64(MOST_DIGITS) and text[end] | _SPACE != _E:
+        value, count = np.nan, whole + places - np.uint64(text[first] == _ZERO)
+        if count <= np.uint64(MOST_DIGITS):
+            value = decimal(digits, places)
+        elif count <= np.uint64(DIGITS_IN_64_BITS):
+            value = long_decimal(digits, places)
+        if value >= 0:
+            return (1.0 - 2.0 * negative) * value, end - start, False
+    while _IS_IN_A_LITERAL[text[end]]:
+        end += ONE
+    return np.nan, end - start, True
 
 
 @inlined
-def _is_digit(byte: np.uint8) -> bool:
-    return bool(_ZERO <= byte <= _NINE)
+def _copy_long_number(
+    octets: Octets, start: np.uint64, length: np.uint64, cells: _Cells, number: np.uint64
+) -> None:
+    written, offset = np.uint64(cells.long_ends[number]), NONE
+    while offset < length:
+        cells.long_text[written + offset] = octets[start + offset]
+        offset += OCTET
+    cells.long_ends[number + ONE] = written + length
 
 
 @inlined
@@ -276,16 +275,16 @@ def _copy_word(text: Bytes, start: np.uint64, words: Bytes, spelled: np.uint64) 
     """Copy a comma, then a string or a bare literal. Returns its length, or 0 for neither."""
     end = start
     if text[start] == _QUOTE:
-        end += _ONE
+        end += ONE
         while text[end] != _QUOTE:
             if not text[end]:
-                return _NONE
-            end += _ONE + np.uint64(text[end] == _BACKSLASH)
-        end += _ONE
+                return NONE
+            end += ONE + np.uint64(text[end] == _BACKSLASH)
+        end += ONE
     else:
         while _IS_IN_A_LITERAL[text[end]]:
-            end += _ONE
+            end += ONE
     words[spelled] = _COMMA
     for offset in range(end - start):
-        words[spelled + _ONE + offset] = text[start + offset]
+        words[spelled + ONE + offset] = text[start + offset]
     return end - start
