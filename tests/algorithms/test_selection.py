@@ -12,10 +12,11 @@ from softmeans_algorithms.core.modality import CLEAR_DIP, deepest_dip
 from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.slivers import LeastShare
 from softmeans_algorithms.selection.geometry import ShapeSearch, agreement
 from softmeans_algorithms.selection.isosplit import border
 from softmeans_algorithms.selection.sample import Sample, principal_axes
-from softmeans_algorithms.selection.search import Search, automatic_counts
+from softmeans_algorithms.selection.search import Search
 from softmeans_algorithms.selection.structure import has_structure
 from tests.kinds import without_groups
 from tests.reference import selection as reference
@@ -33,7 +34,8 @@ def standardised(rows):
 
 
 def count(points, counts=None, **options):
-    return Search(points, Monitor(), **options).count(counts or automatic_counts(points.rows))
+    search = Search(points, Monitor(), **options)
+    return search.count(counts or search.automatic_counts)
 
 
 def categories(codes, levels):
@@ -129,7 +131,7 @@ def test_random_rows_have_no_structure_at_any_count_and_get_a_modest_one():
     for seed in range(60):
         rng = np.random.default_rng(seed)
         search = ShapeSearch(standardised(without_groups(rng)[:1000]), Monitor())
-        chosen = search.count(automatic_counts(search.points.rows))
+        chosen = search.count(search.automatic_counts)
         clear += [search.is_clear(chosen) or chosen > 6, search.is_clear(rng.integers(2, 7))]
     assert sum(clear) <= 2
 
@@ -164,7 +166,14 @@ def test_rows_of_no_weight_are_not_counted():
 def test_a_tiny_far_group_counts_only_if_it_is_allowed_to():
     rows, _ = three_groups(60_000)
     rows[:120:3] += 150
-    assert [count(Points.from_rows(rows), least_share=share) for share in (0.005, 0)] == [3, 4]
+    shares = (LeastShare(), LeastShare(0, is_strict=True))
+    assert [count(Points.from_rows(rows), least=share) for share in shares] == [3, 4]
+
+
+def test_wide_rows_may_have_hundreds_of_groups():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(220, 130))[np.arange(22_000) % 220] + rng.normal(size=(22_000, 130)) / 2
+    assert count(Points.from_rows(rows)) == 220
 
 
 def test_a_range_gives_each_counts_indices():

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
 from softmeans_algorithms.core.compiled import kernel, subroutine
 from softmeans_algorithms.core.points import BLANK_CODE, Points
+from softmeans_algorithms.core.sampling import stratified_rows
 
 FEWEST_ROWS = 10
 _MOST_ROWS = 4096
@@ -50,16 +51,8 @@ class Counts(NamedTuple):
     clusters: Indices  # The noise cluster is the last.
 
 
-@kernel
 def sampled_rows(rows: int, columns: int) -> Indices:
-    """One row from each of equal strata, placed at random so that no period aliases."""
-    size = min(rows, _MOST_ROWS, max(_ROWS_HOWEVER_WIDE, _MOST_CELLS // columns))
-    picked, state = np.empty(size, np.intp), 1
-    for i in range(size):
-        first, end = i * rows // size, (i + 1) * rows // size
-        state = state * 48_271 % 2_147_483_647
-        picked[i] = first + state % (end - first)
-    return picked
+    return stratified_rows(rows, min(_MOST_ROWS, max(_ROWS_HOWEVER_WIDE, _MOST_CELLS // columns)))
 
 
 @kernel

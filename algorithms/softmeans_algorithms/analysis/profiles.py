@@ -17,6 +17,7 @@ SMALLEST_EFFECT = 0.2
 """The least effect size worth reporting: Cohen's "small"."""
 
 EXAMPLE_ROWS = 3
+_ROWS_AT_A_TIME = 1024
 
 
 class Contrasts(NamedTuple):
@@ -57,11 +58,16 @@ def _contrast(
 ) -> None:
     """Fill in the given columns. The last line of `means` stands for all the clusters together."""
     dimensions = len(points.columns)
+    # Separate from the outputs, whose cache lines other threads are writing to.
+    masses, rows = np.zeros(len(means)), np.zeros(len(means) - 1, np.intp)
+    gaps = np.empty(_ROWS_AT_A_TIME)
     for j in range(first, last):
-        # Separate from the outputs, whose cache lines other threads are writing to.
-        masses, rows = np.zeros(len(means)), np.zeros(len(means) - 1, np.intp)
+        if j == first or j >= dimensions or points.has_blanks:
+            masses, rows = np.zeros(len(means)), np.zeros(len(means) - 1, np.intp)
+            if j < dimensions:
+                _count_filled(points, labels, j, rows, masses)
         if j < dimensions:
-            _contrast_number(points, labels, j, rows, masses, np.zeros(len(means)), means, effects)
+            _contrast_number(points, labels, j, masses, np.zeros(len(means)), gaps, means, effects)
         else:
             start, end = points.level_starts[j - dimensions : j - dimensions + 2]
             counts = np.zeros((len(means), end - start))
@@ -82,9 +88,9 @@ def _contrast_number(
     points: Points,
     labels: Codes,
     j: int,
-    rows: Indices,
     masses: Floats,
     sums: Floats,
+    gaps: Floats,
     means: Floats,
     effects: Floats,
 ) -> None:
@@ -95,16 +101,16 @@ def _contrast_number(
         if labels[row] >= 0 and not np.isnan(column[row]):
             origin = column[row]
             break
-    for row in range(len(labels)):
-        gap, label = (column[row] - origin) * factor, labels[row]
-        if label >= 0 and not np.isnan(gap):
-            weight = weights[row] if len(weights) else 1.0
-            rows[np.uintp(label)] += 1
-            masses[np.uintp(label)] += weight
-            sums[np.uintp(label)] += weight * gap
-            squares += weight * gap * gap
+    for start in range(0, len(labels), len(gaps)):
+        cells, own, given = column[start:], labels[start : start + len(gaps)], weights[start:]
+        for i in range(len(own)):  # Apart from the next loop, which cannot be vectorised.
+            gap = (cells[i] - origin) * factor
+            gap = gap if (own[i] >= 0) & (gap == gap) else 0.0
+            gaps[i] = given[i] * gap if len(weights) else gap
+            squares += gaps[i] * gap
+        for i in range(len(own)):
+            sums[np.uintp(max(own[i], 0))] += gaps[i]
     for k in range(len(sums) - 1):
-        masses[-1] += masses[k]
         sums[-1] += sums[k]
     overall = sums[-1] / masses[-1]
     variance = squares / masses[-1] - overall * overall
@@ -113,6 +119,17 @@ def _contrast_number(
         means[k, j] = mean + (origin - points.offset[j]) * factor
         known = masses[k] > 0 and variance > 0
         effects[k, j] = (mean - overall) / np.sqrt(variance) if known else 0.0
+
+
+@inlined
+def _count_filled(points: Points, labels: Codes, j: int, rows: Indices, masses: Floats) -> None:
+    column, weights = points.values[points.columns[j]], points.weights
+    for row in range(len(labels)):
+        if labels[row] >= 0 and not np.isnan(column[row]):
+            rows[np.uintp(labels[row])] += 1
+            masses[np.uintp(labels[row])] += weights[row] if len(weights) else 1.0
+    for k in range(len(rows)):
+        masses[-1] += masses[k]
 
 
 @inlined

@@ -16,6 +16,7 @@ from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, log2, po
 from softmeans_algorithms.core.linkage import Groups, axis_weights
 from softmeans_algorithms.core.points import Points, rows_by_weight
 from softmeans_algorithms.core.results import Assignment
+from softmeans_algorithms.core.sampling import stratified_rows
 from softmeans_algorithms.core.tiles import TILE_ROWS, Tile, load_tile, new_lines, new_tile
 from softmeans_algorithms.core.updates import add_to, gather_sums, mass_position, weighted_means
 
@@ -86,12 +87,11 @@ def _sample_size(points: Points, clusters: int) -> int:
 
 def _sample(points: Points, size: int) -> tuple[Indices, Floats]:
     """A row from each equal slice of the table's weight, and the weight that it stands for."""
-    rng = np.random.default_rng(0)
     if len(points.weights):
-        rows, total = rows_by_weight(points.weights, size, rng), points.weights.sum()
+        rows = rows_by_weight(points.weights, size, np.random.default_rng(0))
+        total = points.weights.sum()
     else:
-        marks = (np.arange(size) + rng.random(size)) / size
-        rows, total = (marks * points.rows).astype(np.intp), points.rows
+        rows, total = stratified_rows(points.rows, size), points.rows
     return rows, np.full(size, total / size)
 
 

@@ -18,6 +18,7 @@ from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import DEFAULT_TOLERANCE, FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import Notice, Partition
+from softmeans_algorithms.core.slivers import USUAL_SHARE
 from softmeans_algorithms.core.space import Pass, Space
 from softmeans_algorithms.core.starts import best_start, usual_restarts
 from softmeans_algorithms.core.sweep import SINGLE_REACH, pass_cost
@@ -44,7 +45,6 @@ _AT_START_FOR_NOISE, _IN_FIT_FOR_NOISE = 0.2, 0.1
 # of a few strays.
 _SWAMPED = 3
 _TRIES_TO_SPARE = 4
-_LEAST_SHARE = 0.005
 
 # Two centers have merged when their squared gap is under this share of the clusters' mean squared
 # radius, and under this share of the least gap at the start, which a user may have made small.
@@ -231,7 +231,7 @@ def converge(
         if not first_shares and found.mass:
             first_shares.extend(mass / found.mass for mass in masses)
         return any(
-            share >= _LEAST_SHARE and mass > _SWAMPED * share * found.mass
+            share >= USUAL_SHARE and mass > _SWAMPED * share * found.mass
             for share, mass in zip(first_shares, masses, strict=False)
         )
 

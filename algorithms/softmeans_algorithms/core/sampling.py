@@ -2,7 +2,20 @@
 
 import numpy as np
 
+from softmeans_algorithms.core.arrays import Indices
+from softmeans_algorithms.core.compiled import kernel
 from softmeans_algorithms.core.points import Points, rows_by_weight
+
+
+@kernel
+def stratified_rows(rows: int, size: int) -> Indices:
+    """One row from each of up to `size` equal strata, at random so that no period aliases."""
+    picked, state = np.empty(min(rows, size), np.intp), 1
+    for i in range(len(picked)):
+        first, end = i * rows // len(picked), (i + 1) * rows // len(picked)
+        state = state * 48_271 % 2_147_483_647
+        picked[i] = first + state % (end - first)
+    return picked
 
 
 def unweighted_sample(points: Points, size: int) -> Points:
@@ -11,14 +24,13 @@ def unweighted_sample(points: Points, size: int) -> Points:
     The draw is always the same, so that no choice made on it depends on a request's seed.
     """
     weights = points.weights
-    if not len(weights) and points.rows <= size:
-        return points.in_double()
-    rng = np.random.default_rng(0)
     if not len(weights):
-        return points.sample(size, rng)
+        is_small = points.rows <= size
+        return points.in_double() if is_small else points.take(stratified_rows(points.rows, size))
     total = weights.sum()
     if total > size or (weights % 1).any():
         # No more rows than the weights are worth, or repeats would pass for evidence.
         shares = weights / total
         total = min(size, 1 / (shares @ shares))
-    return points.take(rows_by_weight(weights, round(total), rng))._replace(weights=np.empty(0))
+    rows = rows_by_weight(weights, round(total), np.random.default_rng(0))
+    return points.take(rows)._replace(weights=np.empty(0))

@@ -36,6 +36,7 @@ from softmeans_algorithms.core.updates import HARD, OBJECTIVE
 
 SEEDING_TRIALS = 3
 LEAF_PASSES = 3
+_ROWS_A_LEAF, _SEEDING_BUDGET = 12, 5e7
 _SPARE_LEAVES = 4  # Beyond two for each cluster.
 # Three equal groups on a line give a ratio of 3 when either pair is joined, so it must be above 3.
 _SEPARATION_MARGIN = 4.0
@@ -107,6 +108,12 @@ def seed_leaves(
     """So many centers on rows, unless the distinct rows run out."""
     seeds = np.empty((min(count, points.rows), points.width))
     draws = rng.random((len(seeds), SEEDING_TRIALS))
+    affordable = int(_SEEDING_BUDGET * points.rows / pass_cost(points, count))
+    if (size := max(_ROWS_A_LEAF * count, affordable)) < points.rows:
+        # Seeding takes one thread, and a rough choice will do, since the passes refine it.
+        placed = kmeans_plusplus(points.sample(size, rng), constraints, draws, seeds)
+        if placed == len(seeds):
+            return seeds
     return seeds[: kmeans_plusplus(points, constraints, draws, seeds)]
 
 

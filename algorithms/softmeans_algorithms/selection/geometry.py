@@ -18,11 +18,12 @@ from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
 from softmeans_algorithms.core.results import FitError
+from softmeans_algorithms.core.slivers import SLIVERS_A_CLUSTER
 from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.fcm.mixture import FUZZIFIER, Gaussians, Mixture, assign
 from softmeans_algorithms.selection.isosplit import borders
 from softmeans_algorithms.selection.sample import group_means, nearest_center, renumbered
-from softmeans_algorithms.selection.search import SLIVERS_A_CLUSTER, Search
+from softmeans_algorithms.selection.search import Search
 from softmeans_algorithms.spectral import eigengap, eigenpairs, fitting, graphs
 from softmeans_algorithms.spectral.embedding import unit_rows
 from softmeans_algorithms.spectral.neighbors import OutOfTimeError
@@ -136,7 +137,7 @@ class ShapeSearch(Search):
         labels = found.labels.astype(np.intp)
         # A Gaussian that few rows clearly belong to is dwindling, or merging with another.
         cores = (found.memberships > _CORE).sum(axis=0)
-        fewest = min(self.least_share * len(labels), cores.mean() / SLIVERS_A_CLUSTER)
+        fewest = min(self.least.share * len(labels), cores.mean() / SLIVERS_A_CLUSTER)
         lost_one = cores.min() < max(fewest, 1)
         return _Trial(labels, np.inf if lost_one else self._deviance(mixture.gaussians))
 

@@ -6,7 +6,7 @@ best keeps neighbours together.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median_low
 from typing import ClassVar, NamedTuple
@@ -20,18 +20,17 @@ from softmeans_algorithms.core.fitting import Start, converge, solve
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.slivers import USUAL_SHARE, LeastShare
 from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.selection.isosplit import borders, groups_in_views
 from softmeans_algorithms.selection.sample import Sample, group_means, nearest_center, renumbered
 from softmeans_algorithms.selection.structure import has_structure
 
 MOST_AUTOMATIC_CLUSTERS = 128
-_ROWS_A_CLUSTER = 8
+_ROWS_A_CLUSTER, _ROWS_FOR_MORE = 8, 16
 _SMALL_TABLE_CLUSTERS = 8
 _MOST_WITHOUT_STRUCTURE = 6
 _CONTENDERS = 4
-_SMALL_GROUP = 0.005  # As a share of the rows.
-SLIVERS_A_CLUSTER = 5  # A cluster with a fifth of the average one's rows is no sliver.
 _ALTERNATIVES = 3
 
 # At an elbow this sharp the groups vouch for each other, so that shallower dips will do.
@@ -63,18 +62,13 @@ class Selection(NamedTuple):
     fuzzifier: float
 
 
-def automatic_counts(rows: int) -> range:
-    most = max(2, rows // _ROWS_A_CLUSTER, min(rows // 2, _SMALL_TABLE_CLUSTERS))
-    return range(2, min(most, MOST_AUTOMATIC_CLUSTERS) + 1)
-
-
 @dataclass
 class Search:
     """What can be learned of some points. Each finding is made when it is first asked for."""
 
     points: Points
     monitor: Monitor
-    least_share: float = _SMALL_GROUP  # Of the rows, for a group to count.
+    least: LeastShare = field(default_factory=LeastShare)  # For a group to count.
     most: int = 0  # The largest count that will be asked about, where that is above the usual.
 
     any_shape: ClassVar[bool] = False  # Whether the fit can follow long and slanted groups.
@@ -86,7 +80,7 @@ class Search:
     @cached_property
     def sample(self) -> Sample:
         points = self.points
-        if self.least_share < _SMALL_GROUP:
+        if self.least.share < USUAL_SHARE:
             # A coreset favours far rows, so it holds small groups that an even sample would miss.
             coreset = (
                 Space(points).sampled(MOST_AUTOMATIC_CLUSTERS // 2, np.random.default_rng(0)).points
@@ -94,10 +88,20 @@ class Search:
             points = points if coreset is points else coreset._replace(weights=np.empty(0))
         sample = Sample(points, _ROWS_A_CLUSTER * self.most, self.monitor)
         # One far row would drag the mean of any group that it was put in.
-        strays = sample.strays(int(self.least_share * len(sample)))
+        strays = sample.strays(int(self.least.share * len(sample)))
         if not strays.any():
             return sample
         return Sample(sample.points.take(np.flatnonzero(~strays)), len(sample), self.monitor)
+
+    @property
+    def automatic_counts(self) -> range:
+        return self._counts_for(self.points.rows)
+
+    def _counts_for(self, rows: int) -> range:
+        """Wide rows have a larger sample, and so may have more clusters."""
+        most = max(2, rows // _ROWS_A_CLUSTER, min(rows // 2, _SMALL_TABLE_CLUSTERS))
+        more = 0 if self.sample.basis is None else len(self.sample) // _ROWS_FOR_MORE
+        return range(2, min(most, max(MOST_AUTOMATIC_CLUSTERS, more)) + 1)
 
     def is_clear(self, clusters: int) -> bool:
         """Whether random rows would divide into that many clusters less well than these do."""
@@ -232,7 +236,8 @@ class Search:
     def _without_slivers(self, labels: Indices) -> Indices:
         """The rows of groups that are too small to count join the nearest of the others."""
         sizes = np.bincount(labels)
-        kept = np.flatnonzero(sizes >= min(self.least_share * len(labels), sizes.max()))
+        fewest = self.least.among(len(sizes)) * len(labels)
+        kept = np.flatnonzero(sizes >= min(fewest, sizes.max()))
         if len(kept) == len(sizes):
             return labels
         nearest = kept[
@@ -242,7 +247,7 @@ class Search:
 
     @property
     def _largest_count(self) -> int:
-        return max(self.most, automatic_counts(len(self.sample))[-1])
+        return max(self.most, self._counts_for(len(self.sample))[-1])
 
     @cached_property
     def _tree(self) -> Hierarchy:

@@ -166,7 +166,8 @@ def encode(table: Table, options: ColumnOptions, *, categories: bool, limits: Li
         owners = data.owners if data else slice(None)
         parts = np.array([pick.part is not None for pick in numeric], np.bool_)
         units = automatic.natural_units(points, statistics, vector[owners], parts[owners])
-        strays = automatic.stray_rows(points, statistics, units, options.least_share(points.rows))
+        share = options.least_share(points.rows).share
+        strays = automatic.stray_rows(points, statistics, units, share)
     names = [pick.column.name for pick in numeric]
     scaling = fit_scaling(options.scale, names, points, statistics, units, data)
     if options.scale not in ("none", "rows", "cosine") and any(pick.part for pick in numeric):

@@ -197,12 +197,13 @@ class Fitter(ABC, Generic[Request]):
         """Pick the number of clusters from `counts`, or from any that suit the data."""
         found, rows = self.search(monitor), self.encoded.points.rows
         each = isinstance(self.request.clusters, ClusterRange)
-        chosen = found.selection(counts or self.open_counts, options.fuzzifier, fit_all=each)
+        chosen = found.selection(
+            counts or self.open_counts(monitor), options.fuzzifier, fit_all=each
+        )
         return _count_of(chosen, found.is_clear(chosen.clusters), rows)
 
-    @property
-    def open_counts(self) -> range:
-        return search.automatic_counts(self.encoded.points.rows)[: self.max_clusters - 1]
+    def open_counts(self, monitor: Monitor) -> range:
+        return self.search(monitor).automatic_counts[: self.max_clusters - 1]
 
     @property
     def fixed_clusters(self) -> int:

@@ -128,8 +128,8 @@ def with_geometry(
         monitor.limit_time(request.time_limit / 2)
     search = fitter.search(monitor)
     assert isinstance(search, ShapeSearch)
-    among = range(counts, counts + 1) if isinstance(counts, int) else counts or fitter.open_counts
-    shape, clusters, why = search.geometry(among)
+    among = range(counts, counts + 1) if isinstance(counts, int) else counts
+    shape, clusters, why = search.geometry(among or fitter.open_counts(monitor))
     reason = f"{task.reason} {_GEOMETRIES[shape]}, because {why}."
     if shape != "graph":
         fitter.request = request.model_copy(update={"shape": shape})

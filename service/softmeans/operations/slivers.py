@@ -12,17 +12,13 @@ from softmeans_algorithms.core.kmeans import TooFewRowsError
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.results import NOISE_LABEL, FitError, Notice
-from softmeans_algorithms.selection.search import SLIVERS_A_CLUSTER
 
 _MOST_REFITS = 4
 
 
 def fit_without_slivers(fitter: Fitter[Any], options: FitOptions, monitor: Monitor) -> Fitted:
     """Set the rows of any sliver aside and fit again, unless the count leaves no choice."""
-    request = fitter.request
-    share = request.least_share(fitter.encoded.points.rows)
-    if request.min_share == "auto":
-        share = min(share, 1 / SLIVERS_A_CLUSTER / options.clusters)
+    share = fitter.request.least_share(fitter.encoded.points.rows).among(options.clusters)
     try:
         first = fitter.fit(options, monitor)
     except TooFewRowsError:

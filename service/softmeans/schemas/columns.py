@@ -4,6 +4,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
+from softmeans_algorithms.core.slivers import LeastShare
+
 ColumnType: TypeAlias = Literal[
     "number",
     "date",
@@ -96,9 +98,10 @@ class ColumnOptions(BaseModel):
         "it (its answers are null), or refuse the request.",
     )
 
-    def least_share(self, rows: int) -> float:
-        """By default 0.5%, and six rows in any table of sixty or more."""
-        return max(0.005, min(6, rows // 10) / rows) if self.min_share == "auto" else self.min_share
+    def least_share(self, rows: int) -> LeastShare:
+        if self.min_share == "auto":
+            return LeastShare.by_default(rows)
+        return LeastShare(self.min_share, is_strict=True)
 
 
 class ColumnReport(BaseModel):
