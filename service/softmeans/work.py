@@ -89,6 +89,11 @@ class Plan:
     run: Callable[[Monitor], Outcome]  # Raises SoftmeansError or StoppedError.
 
 
+def in_double(row_arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """As users get them. Memberships are stored in float32 if they were computed so."""
+    return {**row_arrays, "memberships": np.asarray(row_arrays["memberships"], np.float64)}
+
+
 def in_all_rows(array: np.ndarray, kept: Indices, rows: int) -> np.ndarray:
     """Put back the dropped rows, as blanks. Rows run along the only axis, or the last but one."""
     axis = max(array.ndim - 2, 0)

@@ -56,7 +56,7 @@ def validity(points: Points, centers: Floats, assignment: Assignment, fuzzifier:
     points = points.in_double()
     sums = np.zeros((len(centers), mass_position(points) + 1))
     tally = np.zeros((_MASSES + len(centers), LANES))
-    memberships, fuzzifier = np.ascontiguousarray(memberships), float(fuzzifier)
+    memberships, fuzzifier = np.ascontiguousarray(memberships, np.float64), float(fuzzifier)
     means = _tally(points, centers, fuzzifier, memberships, labels, sums, tally)
     totals = tally.sum(axis=1)
     weight, squares, entropy, objective, own_distance, silhouette, clarity = totals[

@@ -14,6 +14,7 @@ from softmeans_algorithms.core.lanes import (
     if_less,
     is_single,
     load,
+    prefetch,
     store,
 )
 from softmeans_algorithms.core.points import BLANK_CODE, Points
@@ -23,7 +24,7 @@ from softmeans_algorithms.core.products import (
     VECTOR_BYTES,
     multiply_block,
 )
-from softmeans_algorithms.core.tiles import Tile, prefetch_next_tile
+from softmeans_algorithms.core.tiles import Tile
 
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 FEW_DIMENSIONS = 4
@@ -78,13 +79,13 @@ def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: F
         strip = BLOCK_VECTORS * VECTOR_BYTES // (4 if is_single(tile.numbers) else 8)
         for start in range(0, tile.padded, strip):
             for k in range(0, len(targets.slopes), BLOCK_LINES):
-                multiply_block(targets.slopes, tile.numbers, distances, k, start)
+                multiply_block(targets.slopes, tile.numbers, distances, tile.ahead, k, start)
             for i in range(start, min(start + strip, tile.padded), LANES):
                 _add_norms(points, targets, tile, i, distances)
     else:
         for i in range(0, tile.padded, LANES):
-            for j in range(len(points.columns)):
-                prefetch_next_tile(points, tile, j, i)
+            for _ in range(2 * len(points.columns)):
+                prefetch(tile.ahead)
             for k in range(len(targets.centers)):
                 store(distances, k, i, _squared_gaps(points, targets.centers[k], tile, i))
     _add_level_costs(points, targets, tile, distances)
@@ -109,7 +110,6 @@ def _add_norms(points: Points, targets: Targets, tile: Tile, i: int, distances: 
     norms, nearest = fill(0.0), fill(np.inf)
     for j in range(len(points.columns)):
         norms += load(numbers, j, i) * load(numbers, j, i)
-        prefetch_next_tile(points, tile, j, i)
     for k in range(clusters):
         distance = load(distances, k, i) + (norms + targets.constants[k])
         nearest = if_less(distance, nearest, distance, nearest)

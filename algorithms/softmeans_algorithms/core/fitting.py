@@ -156,7 +156,7 @@ def build_partition(
 ) -> Partition:
     """Assign every row to `centers`: the solution's, in their final order."""
     monitor.report("assigning")
-    assignment, objective = space.assign(centers, solution.fuzzifier)
+    assignment, objective = space.in_single(len(centers)).assign(centers, solution.fuzzifier)
     return Partition(
         centers=centers,
         assignment=assignment,

@@ -93,17 +93,28 @@ def store(_: Any, matrix: Any, line: Any, start: Any, lanes: Any) -> Any:
     return (signature, emit) if is_matrix(matrix) else None
 
 
+def emit_prefetch(context: Any, builder: Any, addresses: ir.Value) -> None:
+    array = context.make_array(types.intp[::1])(context, builder, addresses)
+    left = builder.load(array.data)
+    builder.store(
+        builder.sub(left, builder.zext(cgutils.is_true(builder, left), left.type)), array.data
+    )
+    cell = builder.inttoptr(builder.load(builder.gep(array.data, [left])), cgutils.voidptr_t)
+    reading, second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), cell, reading, second_level, data)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, matrix: Any, line: Any, start: Any) -> Any:
-    """Start bringing `matrix[line, start]` into cache. Harmless past the end of the matrix."""
+def prefetch(_: Any, addresses: Any) -> Any:
+    """Pop a stack of addresses, whose first entry is its height, and ask memory for that one.
+
+    Any address is harmless, and so is an empty stack.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cell = address(context, builder, matrix, *arguments)
-        cell = builder.bitcast(cell, _DOUBLES.as_pointer())
-        reading, second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), cell, reading, second_level, data)
+        emit_prefetch(context, builder, *arguments)
 
-    return (types.none(matrix, types.intp, types.intp), emit) if is_matrix(matrix) else None
+    return types.none(types.intp[::1]), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,10 +1,10 @@
 """What a fit returns, and the error that it raises when it cannot."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from softmeans_algorithms.core.arrays import Codes, Floats
 
@@ -25,9 +25,14 @@ class Notice:
 class Assignment(NamedTuple):
     """Rows scored against a fitted model."""
 
-    memberships: Floats  # rows × clusters
+    memberships: Floats  # rows × clusters. A fit of float32 rows keeps them in float32.
     labels: Codes
     distances: NDArray[np.float32]  # How far, unsquared, each row lies from its cluster.
+
+    @classmethod
+    def empty(cls, rows: int, clusters: int, precision: DTypeLike = np.float64) -> Self:
+        memberships = np.empty((rows, clusters), precision)
+        return cls(memberships, np.empty(rows, np.int32), np.empty(rows, np.float32))
 
 
 @dataclass(frozen=True)

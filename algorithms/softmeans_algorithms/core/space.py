@@ -105,10 +105,9 @@ class Space:
 
     def assign(self, centers: Floats, fuzzifier: float) -> tuple[Assignment, float]:
         """Every row's memberships of these centers, and their objective."""
-        rows, clusters = self.points.rows, len(centers)
-        assignment = Assignment(
-            np.empty((rows, clusters)), np.empty(rows, np.int32), np.empty(rows, np.float32)
-        )
+        clusters = len(centers)
+        precision = self.points.values.dtype if self.single else np.float64
+        assignment = Assignment.empty(self.points.rows, clusters, precision)
         kernel, model = type(self).sweep_kernel, self.model(centers)
         single = self.points.is_single and kernel is euclidean_sweep
         _, tally = run_sweep(

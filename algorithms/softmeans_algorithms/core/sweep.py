@@ -27,7 +27,6 @@ from softmeans_algorithms.core.threads import run_split
 from softmeans_algorithms.core.tiles import (
     TILE_ROWS,
     Tile,
-    lines_like,
     load_tile,
     new_lines,
     tile_like,
@@ -37,7 +36,6 @@ from softmeans_algorithms.core.updates import (
     OBJECTIVE,
     ROW_WEIGHT,
     TALLY_LINES,
-    WORK_LINES,
     gather_sums,
     mass_position,
     update_memberships,
@@ -56,7 +54,7 @@ SINGLE_REACH = 100.0
 _SMALLEST_SINGLE = 1e-12
 
 _DOUBLE, _SINGLE = np.empty(0), cast(Floats, np.empty(0, np.float32))
-NO_ASSIGNMENT = Assignment(np.empty((0, 0)), np.empty(0, np.int32), np.empty(0, np.float32))
+NO_ASSIGNMENT = Assignment.empty(0, 0)
 
 
 class PassOutput(NamedTuple):
@@ -143,18 +141,24 @@ def sweep(
     blocks, clusters, _ = output.sums.shape
     tiles = -(-points.values.shape[1] // TILE_ROWS)
     gathering = len(output.assignment.labels) == 0
-    scratch, u = tile_like(output.precision, points), lines_like(output.precision, clusters)
-    distances, work = new_lines(clusters), new_lines(WORK_LINES)
+    scratch, distances, work = (
+        tile_like(output.precision, points),
+        new_lines(clusters),
+        new_lines(2),
+    )
+    u = distances.view(output.precision.dtype)
     for block in range(first_block, last_block):
         sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
         for index in block_range(tiles, block, blocks):
             tile = load_tile(points, index * TILE_ROWS, scratch)
             measure(points, model, tile, distances)
-            update_memberships(distances, tile, fuzzifier, gathering, work, u, tally)
+            if not gathering:
+                _write_labels(points, tile, distances, work, output.assignment)
+            update_memberships(distances, tile, fuzzifier, gathering, u, tally)
             if gathering:
                 gather(points, model, tile, u, sums)
             else:
-                _write_rows(points, tile, distances, u, output.assignment)
+                _write_memberships(tile, u, output.assignment.memberships[tile.start :])
         for line in range(TALLY_LINES):
             output.tallies[block, line] = tally[line].sum()
 
@@ -173,28 +177,30 @@ def means_and_mass(points: Points, sums: Floats, centers: Floats) -> tuple[Float
 
 
 @subroutine
-def _write_rows(
-    points: Points, tile: Tile, distances: Floats, u: Floats, assignment: Assignment
-) -> None:
-    memberships = assignment.memberships[tile.start :]
+def _write_memberships(tile: Tile, u: Floats, memberships: Floats) -> None:
     for i in range(tile.rows):
         for k in range(len(u)):
             memberships[i, k] = u[k, i]
-    # Neither array is needed again, so their first lines take the least distance and the label.
+
+
+@subroutine
+def _write_labels(
+    points: Points, tile: Tile, distances: Floats, work: Floats, assignment: Assignment
+) -> None:
     for i in range(0, tile.padded, LANES):
         nearest, label = load(distances, 0, i), fill(0.0)
         for k in range(1, len(distances)):
             distance = load(distances, k, i)
             label = if_less(distance, nearest, k, label)
             nearest = if_less(distance, nearest, distance, nearest)
-        store(distances, 0, i, nearest)
-        store(u, 0, i, label)
+        store(work, 0, i, nearest)
+        store(work, 1, i, label)
     if points.has_blanks or len(points.codes):
-        _rescale_partial_distances(points, tile, distances[0])
+        _rescale_partial_distances(points, tile, work[0])
     labels, row_distances = assignment.labels[tile.start :], assignment.distances[tile.start :]
     for i in range(tile.rows):
-        labels[i] = u[0, i]
-        row_distances[i] = np.sqrt(distances[0, i])
+        labels[i] = work[1, i]
+        row_distances[i] = np.sqrt(work[0, i])
 
 
 @inlined

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softmeans_algorithms.core.arrays import Floats
+from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, subroutine
-from softmeans_algorithms.core.lanes import LANES, is_single, prefetch
+from softmeans_algorithms.core.lanes import LANES, is_single, load, store
 from softmeans_algorithms.core.points import Points
 
 TILE_ROWS = 256
@@ -19,6 +19,8 @@ class Tile(NamedTuple):
     # A line a coordinate, 0 where blank. With blanks, as many lines again: 1 where observed.
     numbers: Floats
     weights: Floats  # One line.
+    # The next tile's cache lines, for `prefetch`. Asked for all at once, most would be dropped.
+    ahead: Indices
     start: int
     rows: int
     padded: int
@@ -48,25 +50,32 @@ def new_tile(points: Points) -> Tile:
 @subroutine
 def tile_like(precision: Floats, points: Points) -> Tile:
     lines = len(points.columns) * (2 if points.has_blanks else 1)
-    return Tile(lines_like(precision, lines), new_lines(1), 0, 0, 0)
+    ahead = np.empty(1 + len(points.columns) * TILE_ROWS * 8 // _CACHE_LINE, np.intp)
+    return Tile(lines_like(precision, lines), new_lines(1), ahead, 0, 0, 0)
 
 
 @subroutine
 def load_tile(points: Points, start: int, scratch: Tile) -> Tile:
     """The tile that begins at row `start`, in the memory of `scratch`."""
     rows = min(TILE_ROWS, points.values.shape[1] - start)
-    tile = Tile(scratch.numbers, scratch.weights, start, rows, -(-rows // LANES) * LANES)
+    padded = -(-rows // LANES) * LANES
+    tile = Tile(scratch.numbers, scratch.weights, scratch.ahead, start, rows, padded)
     _fill(points, tile)
+    _look_ahead(points, start + TILE_ROWS, tile.ahead)
     return tile
 
 
 @inlined
-def prefetch_next_tile(points: Points, tile: Tile, j: int, i: int) -> None:
-    """Ask memory for the next tile's lanes at this place, so that they are there when it loads."""
-    column, row = points.columns[j], tile.start + TILE_ROWS + i
-    prefetch(points.values, column, row)
-    if not is_single(points.values):
-        prefetch(points.values, column, row + LANES // 2)
+def _look_ahead(points: Points, start: int, ahead: Indices) -> None:
+    values, columns = points.values, points.columns
+    size = 4 if is_single(values) else 8
+    each = TILE_ROWS * size // _CACHE_LINE
+    ahead[0] = each * len(columns) if start < values.shape[1] else 0
+    for j in range(len(columns)):
+        first = np.intp(values.ctypes.data) + (columns[j] * values.shape[1] + start) * size
+        lines = ahead[1 + (len(columns) - 1 - j) * each :]
+        for line in range(each):
+            lines[line] = first + (each - 1 - line) * _CACHE_LINE
 
 
 @inlined
@@ -83,7 +92,15 @@ def _fill(points: Points, tile: Tile) -> None:
                 line[i] = 0.0 if np.isnan(value) else value
                 observed[i] = 0.0 if np.isnan(value) else 1.0
         else:
-            for i in range(rows):
+            whole = rows - rows % LANES
+            for i in range(0, whole, LANES):
+                store(
+                    numbers,
+                    j,
+                    i,
+                    (load(points.values, points.columns[j], start + i) - offset) * factor,
+                )
+            for i in range(whole, rows):
                 line[i] = (column[i] - offset) * factor
     if len(points.weights):
         given = points.weights[start:]

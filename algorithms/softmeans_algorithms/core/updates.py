@@ -34,9 +34,6 @@ HARD = 1.0
 # Lines of the tally, whose sums over all rows are these quantities.
 OBJECTIVE, SQUARED_MEMBERSHIPS, ROW_WEIGHT = range(3)
 TALLY_LINES = 3
-# Lines of working space: each row's least distance, and its sums of t and of t².
-_NEAREST, _TOTAL, _SQUARES = range(3)
-WORK_LINES = 3
 
 _SPARSE = 64  # Adding a row to one cluster costs about as much as adding it to so many by products.
 # Smaller fuzzy weights are dropped in single precision, where products with them would be slow.
@@ -54,57 +51,41 @@ def least_distance(distances: Floats, i: int) -> Lanes:
 
 @subroutine
 def update_memberships(
-    distances: Floats,
-    tile: Tile,
-    fuzzifier: float,
-    as_weights: bool,
-    work: Floats,
-    u: Floats,
-    tally: Floats,
+    distances: Floats, tile: Tile, fuzzifier: float, as_weights: bool, u: Floats, tally: Floats
 ) -> None:
-    """Fill `u` with the memberships, or with the fuzzy weights w·u^m.
+    """Fill `u`, which may lie over `distances`, with the memberships or the fuzzy weights w·u^m.
 
     With r = nearest / D, which lies in [0, 1] whatever m is, and t = r^(1/(m−1)): u = t / Σt and
     u^m = t·r / (Σt)^m, so one power for each distance serves both.
-
-    Running sums stay in `work`, since a power needs all the registers.
     """
-    if as_weights and fuzzifier == 2:  # Compiled apart, with its constants folded in.
-        _update(distances, tile, 2.0, True, work, u, tally)
+    if as_weights and fuzzifier == 2:  # Compiled apart, with their constants folded in.
+        _update(distances, tile, 2.0, True, u, tally)
+    elif as_weights and fuzzifier == HARD:
+        _update(distances, tile, HARD, True, u, tally)
     else:
-        _update(distances, tile, fuzzifier, as_weights, work, u, tally)
+        _update(distances, tile, fuzzifier, as_weights, u, tally)
 
 
 @inlined
 def _update(
-    distances: Floats,
-    tile: Tile,
-    fuzzifier: float,
-    as_weights: bool,
-    work: Floats,
-    u: Floats,
-    tally: Floats,
+    distances: Floats, tile: Tile, fuzzifier: float, as_weights: bool, u: Floats, tally: Floats
 ) -> None:
-    for i in range(0, tile.padded, LANES):
-        store(work, _NEAREST, i, least_distance(distances, i))
-        store(work, _TOTAL, i, fill(0.0))
-        store(work, _SQUARES, i, fill(0.0))
     exponent = 1 / (fuzzifier - 1)
-    for k in range(len(distances)):
-        for i in range(0, tile.padded, LANES):
-            nearest, distance = load(work, _NEAREST, i), load(distances, k, i)
+    for i in range(0, tile.padded, LANES):
+        nearest, total, squares = least_distance(distances, i), fill(0.0), fill(0.0)
+        for k in range(len(distances)):
+            distance = load(distances, k, i)
             if fuzzifier == HARD:
                 affinity = ratio = if_less(nearest, distance, 0.0, 1.0)
             else:
                 ratio = nearest / distance
                 ratio = if_less(ratio, 1.0, ratio, 1.0)  # Also turns the 0/0 on a center into 1.
                 affinity = ratio if fuzzifier == 2 else power(ratio, exponent)
-            store(work, _TOTAL, i, load(work, _TOTAL, i) + affinity)
-            store(work, _SQUARES, i, load(work, _SQUARES, i) + affinity * affinity)
+            total += affinity
+            squares += affinity * affinity
             kept = affinity * ratio if as_weights else affinity
             store(u, k, i, if_less(kept, _LEAST_SINGLE, 0.0, kept) if is_single(u) else kept)
-    for i in range(0, tile.padded, LANES):
-        weight, inverse = load(tile.weights, 0, i), 1.0 / load(work, _TOTAL, i)
+        weight, inverse = load(tile.weights, 0, i), 1.0 / total
         if fuzzifier == 1.5:  # The automatic fuzzifier's commonest choice.
             fuzzy_weight = weight * inverse * square_root(inverse)
         else:
@@ -112,8 +93,8 @@ def _update(
         scale = fuzzy_weight if as_weights else inverse
         for k in range(len(distances)):
             store(u, k, i, load(u, k, i) * scale)
-        add_to(tally, OBJECTIVE, load(work, _NEAREST, i) * load(work, _TOTAL, i) * fuzzy_weight)
-        add_to(tally, SQUARED_MEMBERSHIPS, weight * load(work, _SQUARES, i) * inverse * inverse)
+        add_to(tally, OBJECTIVE, nearest * total * fuzzy_weight)
+        add_to(tally, SQUARED_MEMBERSHIPS, weight * squares * inverse * inverse)
         add_to(tally, ROW_WEIGHT, weight)
 
 
@@ -128,16 +109,16 @@ def mass_position(points: Points) -> int:
 
 
 @inlined
-def add_products(left: Floats, right: Floats, rows: int, sums: Floats) -> None:
-    """sums[k, j] += left[k, :rows] · right[j, :rows], for every line of both. `rows` is padded."""
+def add_products(left: Floats, right: Floats, tile: Tile, sums: Floats) -> None:
+    """sums[k, j] += left[k] · right[j] over the tile's rows, for every line of both."""
     whole = len(right) - len(right) % BLOCK_VECTORS
     for j in range(0, whole, BLOCK_VECTORS):
         for k in range(0, len(left), BLOCK_LINES):
-            add_dot_block(left, right, sums, k, j, rows)
+            add_dot_block(left, right, sums, tile.ahead, k, j, tile.padded)
     for j in range(whole, len(right)):
         for k in range(len(left)):
             product = fill(0.0)
-            for i in range(0, rows, LANES):
+            for i in range(0, tile.padded, LANES):
                 product += load(left, k, i) * load(right, j, i)
             sums[k, j] += sum_of(product)
 
@@ -154,7 +135,7 @@ def _add_tile(points: Points, tile: Tile, fuzzy_weights: Floats, sums: Floats) -
     if _is_sparse(tile, fuzzy_weights):
         _add_rows(tile, fuzzy_weights, sums)
     else:
-        add_products(fuzzy_weights, tile.numbers, tile.padded, sums)
+        add_products(fuzzy_weights, tile.numbers, tile, sums)
     if len(points.codes):
         _add_levels(points, tile, fuzzy_weights, sums)
     position = mass_position(points)

@@ -82,7 +82,7 @@ def _gather(
         for j in range(side):
             for i in range(0, tile.padded, LANES):
                 store(weighted, j, i, load(gaps, j, i) * load(fuzzy_weights, k, i))
-        add_products(weighted, gaps, tile.padded, sums[k, -side * side :].reshape((side, side)))
+        add_products(weighted, gaps, tile, sums[k, -side * side :].reshape((side, side)))
 
 
 @subroutine

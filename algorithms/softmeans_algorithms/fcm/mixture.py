@@ -253,9 +253,7 @@ def assign(
         gaussians if basis is None else gaussians._replace(means=centers @ basis), fuzzifier
     )
     rows, clusters = points.rows, len(centers)
-    found = Assignment(
-        np.empty((rows, clusters)), np.empty(rows, np.int32), np.empty(rows, np.float32)
-    )
+    found = Assignment.empty(rows, clusters)
 
     def assign_block(block: slice) -> float:
         numbers = points._replace(values=points.values[:, block]).numbers()

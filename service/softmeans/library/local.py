@@ -31,7 +31,7 @@ from softmeans.schemas.validation import validated
 from softmeans.settings import Settings
 from softmeans.tables import NO_PRECEDENT, Precedent, load_file, table_from_frame
 from softmeans.tables.table import Table
-from softmeans.work import Outcome, Task
+from softmeans.work import Outcome, Task, in_double
 from softmeans_algorithms.core.code_cache import on_compiling
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.threads import thread_count, use_threads
@@ -124,7 +124,7 @@ class LocalFit:
         return result_document(self.outcome)
 
     def row_arrays(self) -> Mapping[str, Any]:
-        return self.outcome.row_arrays
+        return in_double(self.outcome.row_arrays)
 
     def download(self, options: DownloadOptions) -> Iterator[bytes]:
         return download(self.outcome, self.table, options).chunks

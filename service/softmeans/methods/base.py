@@ -25,6 +25,7 @@ from softmeans.tables.table import Table
 from softmeans.work import Task
 from softmeans_algorithms.analysis import validity
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.fitting import automatic_tolerance
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.outliers import outlier_limits
@@ -44,6 +45,7 @@ Model = TypeVar("Model", bound=ModelDocument)
 _SECONDS_A_MULTIPLY_ADD = 7e-11
 _SECONDS_AN_ITERATION = 5e-5
 _USUAL_ITERATIONS = 20
+_COARSE, _COARSE_ITERATIONS = 1e-3, 8  # A tolerance, and the passes that it usually takes.
 _USUAL_SEARCH_SIZE = 20
 _ROWS_FOR_STARTS = 4096
 _COPIES_OF_THE_CENTERS = 40
@@ -183,10 +185,13 @@ class Fitter(ABC, Generic[Request]):
         request = self.request
         restarts = USUAL_RESTARTS if request.restarts == "auto" else request.restarts
         iterations = request.max_iterations if request.tolerance == 0 else _USUAL_ITERATIONS
+        if request.tolerance == "auto" and automatic_tolerance(points, clusters) > _COARSE:
+            iterations = _COARSE_ITERATIONS
         passes = iterations + restarts * PASSES_A_START * min(1, _ROWS_FOR_STARTS / points.rows)
         floats = clusters * (points.rows + _COPIES_OF_THE_CENTERS * points.width)
         floats += points.dimensions * min(points.rows, 8 * _ROWS_FOR_STARTS)
         seconds = passes * pass_cost(points, clusters) * _SECONDS_A_MULTIPLY_ADD
+        seconds /= 2 if points.is_single else 1
         seconds += iterations * _SECONDS_AN_ITERATION
         floats += _COPIES_OF_THE_SAMPLE * min(
             _SAMPLE_CELLS, points.width * min(points.rows, _ROWS_FOR_STARTS)

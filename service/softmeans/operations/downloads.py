@@ -16,7 +16,7 @@ from softmeans.schemas.model import ModelDocument
 from softmeans.tables import writing
 from softmeans.tables.table import Table
 from softmeans.tables.text import as_text
-from softmeans.work import DROPPED_LABEL, Clustering
+from softmeans.work import DROPPED_LABEL, Clustering, in_double
 from softmeans_algorithms.core.arrays import Floats, Indices
 
 _BATCH_BYTES = 32 << 20
@@ -54,10 +54,12 @@ def download(
     summary, stored = clustering.summary, clustering.row_arrays
 
     def arrays(window: slice) -> dict[str, np.ndarray]:
-        return {
-            path: array[window] if array.ndim < 3 else array[:, window]
-            for path, array in stored.items()
-        }
+        return in_double(
+            {
+                path: array[window] if array.ndim < 3 else array[:, window]
+                for path, array in stored.items()
+            }
+        )
 
     levels = cast(list[float], summary.get("alpha_levels", []))
     id_column, names = summary["parameters"]["id_column"], cluster_names(summary["profiles"])
@@ -75,7 +77,7 @@ def download(
 
 def _core(memberships: Floats, threshold: float) -> Indices:
     """The rows that belong to some cluster at least this strongly."""
-    return np.flatnonzero(memberships.max(axis=1) >= threshold)
+    return np.flatnonzero(memberships.max(axis=1) >= np.float64(threshold))
 
 
 def file_of(

@@ -24,7 +24,7 @@ from softmeans.schemas.result import (
     WarningEntry,
 )
 from softmeans.schemas.viewpoints import ViewpointsFields
-from softmeans.work import Clustering, Outcome, Task, in_all_rows
+from softmeans.work import Clustering, Outcome, Task, in_all_rows, in_double
 from softmeans_algorithms.analysis import stability
 from softmeans_algorithms.analysis.validity import validity
 from softmeans_algorithms.core.arrays import Indices
@@ -138,7 +138,7 @@ def result_document(clustering: Clustering) -> Result:
     """A job's `result`. Arrays stand in for the per-row lists, since orjson writes both."""
     summary, arrays = clustering.summary, clustering.row_arrays
     if summary["parameters"]["include_rows"]:
-        return cast(Result, {**summary, **row_fields(arrays, summary["dropped_rows"])})
+        return cast(Result, {**summary, **row_fields(in_double(arrays), summary["dropped_rows"])})
     return cast(Result, {**summary, **{path.partition(".")[0]: None for path in arrays}})
 
 
@@ -146,7 +146,8 @@ def result_bytes(clustering: Clustering) -> int:
     """The memory that `result_document` takes."""
     summary, arrays = clustering.summary, clustering.row_arrays
     included = arrays if summary["parameters"]["include_rows"] else {}
-    return row_fields_bytes(included, summary["dropped_rows"])
+    widened = sum(2 * each.nbytes for each in included.values() if each.dtype == np.float32)
+    return widened + row_fields_bytes(included, summary["dropped_rows"])
 
 
 def row_arrays_of(assignment: Assignment, model: ModelDocument) -> dict[str, np.ndarray]:
