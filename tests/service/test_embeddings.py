@@ -52,5 +52,8 @@ def test_the_default_fit_finds_every_group_in_a_few_passes_and_repeats(fit, clie
 
     resolved = {name: parameters[name] for name in ("fuzzifier", "restarts", "tolerance")}
     assert fit(clusters=GROUPS, **resolved)["result"]["memberships"] == result["memberships"]
+    path = f"/v1/jobs/{job['id']}/memberships"
+    stored = np.load(io.BytesIO(client.get(path, params={"format": "npy"}).content))
+    assert_array_equal(stored, result["memberships"], strict=True)
     few = post_rows(client, "/v1/predict", vectors[:50], job=job["id"]).json()
     assert_allclose(few["memberships"], result["memberships"][:50], atol=1e-5)

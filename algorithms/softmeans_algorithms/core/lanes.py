@@ -95,11 +95,10 @@ def store(_: Any, matrix: Any, line: Any, start: Any, lanes: Any) -> Any:
 
 def emit_prefetch(context: Any, builder: Any, addresses: ir.Value) -> None:
     array = context.make_array(types.intp[::1])(context, builder, addresses)
-    left = builder.load(array.data)
-    builder.store(
-        builder.sub(left, builder.zext(cgutils.is_true(builder, left), left.type)), array.data
-    )
-    cell = builder.inttoptr(builder.load(builder.gep(array.data, [left])), cgutils.voidptr_t)
+    height = builder.load(array.data)
+    is_above_floor = builder.icmp_signed(">", height, height.type(1))
+    builder.store(builder.sub(height, builder.zext(is_above_floor, height.type)), array.data)
+    cell = builder.inttoptr(builder.load(builder.gep(array.data, [height])), cgutils.voidptr_t)
     reading, second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), cell, reading, second_level, data)
 
@@ -108,7 +107,7 @@ def emit_prefetch(context: Any, builder: Any, addresses: ir.Value) -> None:
 def prefetch(_: Any, addresses: Any) -> Any:
     """Pop a stack of addresses, whose first entry is its height, and ask memory for that one.
 
-    Any address is harmless, and so is an empty stack.
+    The bottom one stays, so it should be in cache. Any address is harmless.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -1,10 +1,12 @@
 """Draws the rows on which choices are made."""
 
+import functools
+
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Indices
 from softmeans_algorithms.core.compiled import kernel
-from softmeans_algorithms.core.points import Points, rows_by_weight
+from softmeans_algorithms.core.points import Points, rows_by_weight, sample_rows
 
 
 @kernel
@@ -18,6 +20,11 @@ def stratified_rows(rows: int, size: int) -> Indices:
     return picked
 
 
+@functools.lru_cache(8)  # A fit asks for the same ones several times.
+def _drawn(rows: int, size: int) -> Indices:
+    return sample_rows(rows, size, np.random.default_rng(0))
+
+
 def unweighted_sample(points: Points, size: int) -> Points:
     """Up to `size` rows in proportion to their weights. A few whole weights repeat rows exactly.
 
@@ -26,7 +33,7 @@ def unweighted_sample(points: Points, size: int) -> Points:
     weights = points.weights
     if not len(weights):
         is_small = points.rows <= size
-        return points.in_double() if is_small else points.take(stratified_rows(points.rows, size))
+        return points.in_double() if is_small else points.take(_drawn(points.rows, size))
     total = weights.sum()
     if total > size or (weights % 1).any():
         # No more rows than the weights are worth, or repeats would pass for evidence.

@@ -141,12 +141,8 @@ def sweep(
     blocks, clusters, _ = output.sums.shape
     tiles = -(-points.values.shape[1] // TILE_ROWS)
     gathering = len(output.assignment.labels) == 0
-    scratch, distances, work = (
-        tile_like(output.precision, points),
-        new_lines(clusters),
-        new_lines(2),
-    )
-    u = distances.view(output.precision.dtype)
+    scratch, distances = tile_like(output.precision, points), new_lines(clusters)
+    u, work = distances.view(output.precision.dtype), new_lines(2)
     for block in range(first_block, last_block):
         sums, tally = output.sums[block], np.zeros((TALLY_LINES, LANES))
         for index in block_range(tiles, block, blocks):

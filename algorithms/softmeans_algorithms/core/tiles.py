@@ -6,7 +6,7 @@ import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, subroutine
-from softmeans_algorithms.core.lanes import LANES, is_single, load, store
+from softmeans_algorithms.core.lanes import LANES, fill, is_single, load, store
 from softmeans_algorithms.core.points import Points
 
 TILE_ROWS = 256
@@ -50,7 +50,7 @@ def new_tile(points: Points) -> Tile:
 @subroutine
 def tile_like(precision: Floats, points: Points) -> Tile:
     lines = len(points.columns) * (2 if points.has_blanks else 1)
-    ahead = np.empty(1 + len(points.columns) * TILE_ROWS * 8 // _CACHE_LINE, np.intp)
+    ahead = np.empty(2 + len(points.columns) * TILE_ROWS * 8 // _CACHE_LINE, np.intp)
     return Tile(lines_like(precision, lines), new_lines(1), ahead, 0, 0, 0)
 
 
@@ -70,45 +70,42 @@ def _look_ahead(points: Points, start: int, ahead: Indices) -> None:
     values, columns = points.values, points.columns
     size = 4 if is_single(values) else 8
     each = TILE_ROWS * size // _CACHE_LINE
-    ahead[0] = each * len(columns) if start < values.shape[1] else 0
+    ahead[0] = 1 + (each * len(columns) if start < values.shape[1] else 0)
+    ahead[1] = ahead.ctypes.data
     for j in range(len(columns)):
         first = np.intp(values.ctypes.data) + (columns[j] * values.shape[1] + start) * size
-        lines = ahead[1 + (len(columns) - 1 - j) * each :]
+        lines = ahead[2 + (len(columns) - 1 - j) * each :]
         for line in range(each):
             lines[line] = first + (each - 1 - line) * _CACHE_LINE
 
 
 @inlined
+def _fill_column(points: Points, tile: Tile, j: int) -> None:
+    values, column, numbers = points.values, points.columns[j], tile.numbers
+    offset, factor, observed = points.offset[j], points.factor[j], len(points.columns) + j
+    whole = tile.rows - tile.rows % LANES
+    for i in range(0, whole, LANES):
+        store(numbers, j, i, (load(values, column, tile.start + i) - offset) * factor)
+    for i in range(whole, tile.rows):
+        numbers[j, i] = (values[column, tile.start + i] - offset) * factor
+    if points.has_blanks:
+        for i in range(tile.rows):
+            is_blank = np.isnan(numbers[j, i])
+            numbers[j, i], numbers[observed, i] = 0.0 if is_blank else numbers[j, i], not is_blank
+
+
+@inlined
 def _fill(points: Points, tile: Tile) -> None:
     numbers, weights, start, rows = tile.numbers, tile.weights[0], tile.start, tile.rows
-    dimensions = len(points.columns)
-    for j in range(dimensions):
-        column, line = points.values[points.columns[j], start:], numbers[j]
-        offset, factor = points.offset[j], points.factor[j]
-        if points.has_blanks:
-            observed = numbers[dimensions + j]
-            for i in range(rows):
-                value = (column[i] - offset) * factor
-                line[i] = 0.0 if np.isnan(value) else value
-                observed[i] = 0.0 if np.isnan(value) else 1.0
-        else:
-            whole = rows - rows % LANES
-            for i in range(0, whole, LANES):
-                store(
-                    numbers,
-                    j,
-                    i,
-                    (load(points.values, points.columns[j], start + i) - offset) * factor,
-                )
-            for i in range(whole, rows):
-                line[i] = (column[i] - offset) * factor
+    for j in range(len(points.columns)):
+        _fill_column(points, tile, j)
     if len(points.weights):
         given = points.weights[start:]
         for i in range(rows):
             weights[i] = given[i]
     else:
-        for i in range(rows):
-            weights[i] = 1.0
+        for i in range(0, rows, LANES):
+            store(tile.weights, 0, i, fill(1.0))
     for i in range(rows, tile.padded):
         weights[i] = 0.0
         for j in range(len(numbers)):
