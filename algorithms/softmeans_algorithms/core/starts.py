@@ -48,7 +48,7 @@ _NUDGE = 0.01
 USUAL_RESTARTS = 6
 _TRIAL_PASSES = 3  # Enough to rank starts; only the winner gets more.
 PASSES_A_START = 8
-_RESTART_BUDGET = 4e9  # Multiply-adds: about a tenth of a second.
+_RESTART_BUDGET = 1e9  # Multiply-adds: some tens of milliseconds.
 _COST_BETWEEN_REPORTS = 2e9
 
 
@@ -84,7 +84,7 @@ def best_start(
     best = _merged(points, seeds, clusters, monitor)
     if best.is_clear or monitor.out_of_time:
         return best.centers
-    least_gain, splits = _LEAST_SPLIT_GAIN / clusters, _MOST_SPLITS
+    least_gain, splits = max(_LEAST_SPLIT_GAIN / clusters, LEAST_LLOYD_GAIN), _MOST_SPLITS
     if restarts > 1:
         rival = _best_plain(points, constraints, clusters, restarts - 1, rng, monitor)
         if math.isclose(rival.objective, best.objective, rel_tol=least_gain):
