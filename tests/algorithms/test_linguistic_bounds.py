@@ -145,7 +145,14 @@ def test_crisp_data_from_inside_the_cuts_stays_inside_the_bounds(seed):
 
 @pytest.mark.parametrize(
     ("clusters", "columns", "fuzzifier", "slack"),
-    [(2, 1, 2, 1.01), (2, 6, 3.3, 1.1), (3, 3, 2, 1.25), (5, 12, 1.5, 1.25), (9, 4, 1.7, 1.6)],
+    [
+        (2, 1, 2, 1.01),
+        (2, 6, 3.3, 1.1),
+        (3, 3, 2, 1.25),
+        (5, 12, 1.5, 1.25),
+        (9, 4, 1.7, 1.6),
+        (20, 3, 1.5, 2),
+    ],
 )
 def test_narrowed_bounds_hold_all_that_a_search_reaches_and_little_more(
     clusters, columns, fuzzifier, slack
@@ -169,7 +176,7 @@ def test_narrowed_bounds_hold_all_that_a_search_reaches_and_little_more(
         assert np.median(upper - lower) <= slack * np.median(most - least) + 1e-11
 
 
-@pytest.mark.parametrize("clusters", [3, 10])
+@pytest.mark.parametrize("clusters", [3, 10, 20])
 @pytest.mark.parametrize("fuzzifier", [1.001, 2, 50])
 def test_narrowed_bounds_hold_where_boxes_and_centers_coincide(clusters, fuzzifier):
     rng = np.random.default_rng(0)

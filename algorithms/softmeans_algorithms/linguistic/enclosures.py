@@ -7,7 +7,7 @@ Dinkelbach's (1967) iteration, which narrows the bounds to little more than what
 Bounds take a line for each cluster's least value, then a line for each one's greatest.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,8 +18,11 @@ from softmeans_algorithms.core.lanes import LANES, Lanes, fill, if_less, load, p
 _DINKELBACH_STEPS = 3
 # Beyond this, three ratios for each cluster cost less than two for each pair.
 _MOST_CLUSTERS_IN_PAIRS = 8
+_MOST_TANGENTS = 16
 # A slope so steep that clipping lands on an end of the box, even if that is centered on a center.
 _STEEP, _TIE_BREAKER = 1e150, 1e-75
+
+_Tangent: TypeAlias = tuple[Lanes, Lanes, Lanes]
 
 
 class Boxes(NamedTuple):
@@ -41,6 +44,8 @@ class Scratch(NamedTuple):
     box: Floats
     point: Floats
     center: Floats
+    mean: Floats
+    ranks: Floats
 
 
 @subroutine
@@ -52,6 +57,8 @@ def new_scratch(clusters: int, columns: int) -> Scratch:
         np.empty((3 * columns, LANES)),
         np.empty((columns, LANES)),
         np.empty((columns, LANES)),
+        np.empty((columns, LANES)),
+        np.empty((clusters, LANES)),
     )
 
 
@@ -100,9 +107,7 @@ def narrow(boxes: Boxes, distances: Floats, i: int, scratch: Scratch, u: Floats)
         _enclose_by_pairs(boxes, i, scratch)
     else:
         _enclose_by_nearest(boxes, distances, i, scratch)
-        for k in range(clusters):
-            most = _most_by_tangent(boxes, k, i, scratch)
-            store(found, clusters + k, 0, _least(most, load(found, clusters + k, 0)))
+        _lower_by_tangents(boxes, i, scratch, u)
     for k in range(clusters):
         most = _least(load(found, clusters + k, 0), load(u, clusters + k, i))
         store(u, k, i, _least(_greatest(load(found, k, 0), load(u, k, i)), most))
@@ -132,14 +137,9 @@ def _enclose_by_pairs(boxes: Boxes, i: int, scratch: Scratch) -> None:
 def _enclose_by_nearest(boxes: Boxes, distances: Floats, i: int, scratch: Scratch) -> None:
     """The paper's bounds, on each distance as a multiple of that to the row's nearest center."""
     centers, center, clusters = boxes.centers, scratch.center, len(boxes.centers)
-    least, nearest, fixed = fill(np.inf), fill(0.0), fill(0.0)
     for k in range(clusters):
-        distance = load(distances, k, i) + load(distances, clusters + k, i)
-        for j in range(len(center)):
-            store(center, j, 0, if_less(least, distance, load(center, j, 0), centers[k, j]))
-        nearest = if_less(least, distance, nearest, k)
-        fixed = if_less(least, distance, fixed, load(boxes.fixed, k, i))
-        least = _least(distance, least)
+        store(scratch.ranks, k, 0, load(distances, k, i) + load(distances, clusters + k, i))
+    nearest, fixed = _pick(boxes, i, scratch)
     for k in range(clusters):
         own, is_other = load(boxes.fixed, k, i), (nearest - k) * (nearest - k)
         highest, inverse = _greatest_ratios(boxes, i, centers[k], own, center, fixed, scratch)
@@ -149,21 +149,75 @@ def _enclose_by_nearest(boxes: Boxes, distances: Floats, i: int, scratch: Scratc
 
 
 @inlined
-def _most_by_tangent(boxes: Boxes, k: int, i: int, scratch: Scratch) -> Lanes:
-    """An upper bound on membership k that treats all its rivals as one.
+def _pick(boxes: Boxes, i: int, scratch: Scratch) -> tuple[Lanes, Lanes]:
+    """Each row's cluster of least rank, and its categories' distance. Also sets the center."""
+    least, picked, fixed = fill(np.inf), fill(0.0), load(boxes.fixed, 0, i)
+    for k in range(len(boxes.centers)):
+        rank = load(scratch.ranks, k, 0)
+        picked = if_less(rank, least, k, picked)
+        fixed = if_less(rank, least, load(boxes.fixed, k, i), fixed)
+        least = _least(rank, least)
+    store(scratch.point, 0, 0, picked)
+    for lane in range(LANES):
+        k = int(scratch.point[0, lane])
+        for j in range(len(scratch.center)):
+            scratch.center[j, lane] = boxes.centers[k, j]
+    return picked, fixed
 
-    (Σ D_l^−p)^(−1/p) is concave in the distances, so it lies under its tangent at the box's nearest
-    point to center k. The tangent is a weighted mean of the distances: the distance to the
-    rivals' weighted mean, plus a constant.
+
+@inlined
+def _lower_by_tangents(boxes: Boxes, i: int, scratch: Scratch, u: Floats) -> None:
+    """A tangent reads every center, so only a row's highest upper bounds get one of their own.
+
+    The rest share that of all the clusters at the box's middle.
     """
-    centers, point, mean, weights = boxes.centers, scratch.point, scratch.center, scratch.relative
+    centers, found, ranks, point = boxes.centers, scratch.found, scratch.ranks, scratch.point
+    clusters, columns = len(centers), len(point)
+    if clusters > _MOST_TANGENTS:
+        for j in range(columns):
+            store(point, j, 0, (load(boxes.ends, columns + j, i) - load(boxes.ends, j, i)) / 2)
+        tangent = _tangent(boxes, fill(-1.0), i, scratch)
+        for k in range(clusters):
+            odds = _least_odds(boxes, i, tangent, centers[k], load(boxes.fixed, k, i), scratch)
+            store(found, clusters + k, 0, _least(1.0 / odds, load(found, clusters + k, 0)))
+    for k in range(clusters):
+        store(ranks, k, 0, 0.0 - _least(load(found, clusters + k, 0), load(u, clusters + k, i)))
+    for _ in range(min(clusters, _MOST_TANGENTS)):
+        picked, fixed = _pick(boxes, i, scratch)
+        for j in range(columns):
+            lower, upper = 0.0 - load(boxes.ends, j, i), load(boxes.ends, columns + j, i)
+            store(point, j, 0, _clipped(load(scratch.center, j, 0), lower, upper))
+        tangent = _tangent(boxes, picked, i, scratch)
+        most = 1.0 / (1.0 + _least_odds(boxes, i, tangent, scratch.center, fixed, scratch))
+        for k in range(clusters):
+            is_other, bound = (picked - k) * (picked - k), load(found, clusters + k, 0)
+            store(found, clusters + k, 0, if_less(0.0, is_other, bound, _least(most, bound)))
+            store(ranks, k, 0, if_less(0.0, is_other, load(ranks, k, 0), np.inf))
+
+
+@inlined
+def _least_odds(
+    boxes: Boxes, i: int, tangent: _Tangent, center: Floats, fixed: Lanes, scratch: Scratch
+) -> Lanes:
+    """A lower bound on Σ (D / D_l)^p over the tangent's clusters, D being to this center."""
+    affinities, scale, constant = tangent
+    ratio, _ = _greatest_ratios(boxes, i, scratch.mean, constant, center, fixed, scratch)
+    return _greatest(affinities * _raised(scale / ratio, boxes.exponent), fill(0.0))
+
+
+@inlined
+def _tangent(boxes: Boxes, k: Lanes, i: int, scratch: Scratch) -> _Tangent:
+    """Treats all the clusters but k as one, whose center it leaves in `scratch.mean`.
+
+    (Σ D_l^−p)^(−1/p) is concave in the distances, so it lies under its tangent at `scratch.point`.
+    The tangent is a weighted mean of the distances: the distance to the centers' weighted mean,
+    plus a constant.
+    """
+    centers, point, mean, weights = boxes.centers, scratch.point, scratch.mean, scratch.relative
     columns, nearest = len(point), fill(np.inf)
-    for j in range(columns):
-        lower, upper = 0.0 - load(boxes.ends, j, i), load(boxes.ends, columns + j, i)
-        store(point, j, 0, _clipped(fill(centers[k, j]), lower, upper))
     for rival in range(len(centers)):
         distance = load(boxes.fixed, rival, i) + _squared_gap(point, centers[rival])
-        store(weights, rival, 0, fill(np.inf) if rival == k else distance)
+        store(weights, rival, 0, if_less(0.0, (k - rival) * (k - rival), distance, np.inf))
         nearest = _least(load(weights, rival, 0), nearest)
     affinities, total = fill(0.0), fill(0.0)
     for rival in range(len(centers)):
@@ -178,10 +232,7 @@ def _most_by_tangent(boxes: Boxes, k: int, i: int, scratch: Scratch) -> Lanes:
             weighted += load(weights, rival, 0) * centers[rival, j]
         store(mean, j, 0, weighted * share)
     constant = _greatest(nearest * affinities * share - _squared_gap(point, mean), fill(0.0))
-    own = load(boxes.fixed, k, i)
-    ratio, _ = _greatest_ratios(boxes, i, mean, constant, centers[k], own, scratch)
-    most = 1.0 / (1.0 + affinities * _raised(affinities * share / ratio, boxes.exponent))
-    return if_less(0.0, nearest, most, 1.0)
+    return if_less(0.0, nearest, affinities, 0.0), affinities * share, constant
 
 
 @inlined
