@@ -186,7 +186,8 @@ def crispness(partition_coefficient: float, clusters: int) -> float:
 def candidate_fuzzifiers(space: Space, start: Floats, options: FitOptions) -> tuple[float, ...]:
     """The fuzzifiers to try, down from the largest that is crisp enough at the start."""
     least = _AT_START_FOR_NOISE if options.structureless else LEAST_CRISPNESS_AT_START
-    if (space := space.in_single(len(start))).single:  # Wide rows take many tries, so use fewer.
+    space = space.in_single(len(start))
+    if space.single or pass_cost(space.points, len(start)) >= _LONG_PASS:
         space = replace(space, points=space.points.sample(_ROWS_TO_TRY, np.random.default_rng(0)))
 
     def is_crisp(fuzzifier: float) -> bool:

@@ -23,6 +23,7 @@ _GLANCE_ROWS, _ROWS, _ROWS_A_CLUSTER = 96, 1024, 4
 _STARTS, _SEEDING_TRIALS, _PASSES = 3, 3, 8
 # k-means has many more local optima on categories, and a lucky start would pass for structure.
 _STARTS_ON_CATEGORIES, _LUCK_ON_CATEGORIES = 12, 0.1
+_CLUSTERS_FOR_ALL_STARTS = 16  # Among more, a start's luck averages out.
 _MOST_DRAWS = 4
 # By chance alone, data beats random data by up to _LUCK + _SAMPLING_ERROR / √(rows × columns): the
 # first for the local optima of k-means. Both were set by simulating uniform and Gaussian tables.
@@ -45,6 +46,7 @@ def has_structure(points: Points, clusters: int, monitor: Monitor) -> bool:
             return True
     sample = unweighted_sample(points, max(_ROWS, 2 * few))
     starts = _STARTS_ON_CATEGORIES if len(points.codes) else _STARTS
+    starts = min(starts, math.ceil(starts * _CLUSTERS_FOR_ALL_STARTS / clusters))
     return _GapTest(sample, clusters, starts, monitor).leads_by(1, _MOST_DRAWS)
 
 
