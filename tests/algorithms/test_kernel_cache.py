@@ -115,3 +115,18 @@ def test_a_kernel_keeps_no_array_that_it_was_given_or_made():
     before, made = sys.getrefcount(values), reversed_copy(values)
     assert made.tolist() == [2, 1, 0]
     assert (sys.getrefcount(values), made.base.refcount) == (before, 1)
+
+
+def test_the_stand_ins_answer_as_numpy_and_python_do():
+    @kernel
+    def use(like, size):
+        made = np.zeros((size, 2), np.int32), np.empty(size, like.dtype), np.zeros(size)
+        return made, (min(size, 2.5), max(1, size, 2), min(np.nan, 1.0), max(1.0, np.nan))
+
+    (whole, single, double), extremes = use(np.empty(0, np.float32), 3)
+    np.testing.assert_array_equal(whole, np.zeros((3, 2), np.int32), strict=True)
+    np.testing.assert_array_equal(double, np.zeros(3), strict=True)
+    assert (single.shape, single.dtype) == ((3,), np.float32)
+    np.testing.assert_array_equal(extremes, [2.5, 3, np.nan, 1.0])
+    with pytest.raises(ValueError, match="negative dimensions"):
+        use(single, -1)

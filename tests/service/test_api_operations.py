@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -24,15 +25,25 @@ def samples(client):
     }
 
 
-def test_a_first_start_says_that_it_is_compiling(start_server, monkeypatch, tmp_path):
+def test_a_first_start_says_so_and_its_processes_share_helpers(start_server, monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
-    server = start_server(ready=False)
-    eventually(lambda: "compiling" in server.stderr)
+    server = start_server(ready=False, command=("serve", "--processes", "2"), threads=2)
+    eventually(lambda: server.stderr.count("compiling") == 2)
     response = server.client.get("/readyz")
     problem(response, 503, "compiling")
     assert response.headers["retry-after"]
     assert server.client.get("/healthz").status_code == 200
+    started = psutil.Process(server.process.pid).children(recursive=True)
+    helpers = [each for each in started if "softmeans.operations.warm_up" in each.cmdline()]
+    assert len(helpers) == 2
     server.stop()
+    eventually(lambda: not any(map(_is_alive, helpers)), seconds=10)
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_the_warm_up_goes_through(server):

@@ -1,6 +1,8 @@
 """Large, wide tables of float32: how they are kept, and their default fit."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -57,3 +59,17 @@ def test_the_default_fit_finds_every_group_in_a_few_passes_and_repeats(fit, clie
     assert_array_equal(stored, result["memberships"], strict=True)
     few = post_rows(client, "/v1/predict", vectors[:50], job=job["id"]).json()
     assert_allclose(few["memberships"], result["memberships"][:50], atol=1e-5)
+
+
+def test_no_kind_of_fit_compiles_after_the_warm_up(tmp_path, vectors):
+    np.save(tmp_path / "v.npy", vectors.reshape(-1, 32))
+    script = """
+import numpy, softmeans, sys
+from softmeans.operations.warm_up import warm_up
+from softmeans_algorithms.core import compiled
+warm_up()
+compiled.load = None
+for options in {"noise": True}, {"scale": "robust"}, {"algorithm": "mixed"}:
+    softmeans.cluster(numpy.load(sys.argv[1]), 3, max_iterations=2, **options)
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "v.npy"], check=True)

@@ -18,13 +18,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba.misc.appdirs import user_cache_dir
-
 Value = TypeVar("Value")
 
 _OWN_IMPORT = re.compile(rb"^from (softmeans[\w.]*) import", re.MULTILINE)
-_POLL_SECONDS = 0.01
-_CLAIM_SECONDS = 10  # After this, whoever made a claim is taken to have stopped.
+_POLL_SECONDS = 0.025
+_CLAIM_SECONDS = 5  # Whoever has not touched a claim for this long is taken to have stopped.
 
 _listeners: list[Callable[[], object]] = []
 
@@ -35,7 +33,7 @@ def cached(name: str, make: Callable[[], Value]) -> Value:
     if (value := _read(path)) is None:
         for tell in tuple(_listeners):
             tell()
-        with _claimed(path):
+        with claimed(path.with_suffix(".claim")):
             if (value := _read(path)) is None:
                 _write(path, value := make())
     return value  # type: ignore[no-any-return]
@@ -51,14 +49,40 @@ def on_compiling(tell: Callable[[], object]) -> Iterator[None]:
         _listeners.remove(tell)
 
 
+@contextmanager
+def claimed(claim: Path) -> Iterator[bool]:
+    """Wait for any process that holds this file, and yield whether one did and let it go.
+
+    It is no lock, which a paused process could hold for ever. At worst some work is done twice.
+    """
+    waited = False
+    while True:
+        try:
+            claim.touch(exist_ok=False)
+            break
+        except OSError as error:
+            if not isinstance(error, FileExistsError) or _is_stale(claim):
+                waited = False
+                break
+        waited = True
+        time.sleep(_POLL_SECONDS)
+    try:
+        yield waited
+    finally:
+        with suppress(OSError):
+            claim.unlink()
+
+
 def cache_folder() -> Path:
     """The one that was asked for, or else the first that is writable, or else the package's."""
     installed = Path(__file__).with_name("__pycache__")
+    # Unlike `Path.home`, this does not raise for a user with no home.
+    personal = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     with suppress(OSError):
         if asked := os.environ.get("NUMBA_CACHE_DIR"):  # It may be read-only, in a container.
             Path(asked, "softmeans").mkdir(parents=True, exist_ok=True)
             return Path(asked, "softmeans")
-    for folder in (installed, Path(user_cache_dir("numba", appauthor=False), "softmeans")):
+    for folder in (installed, Path(personal, "numba", "softmeans")):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
@@ -72,6 +96,12 @@ def sources_of(file: str) -> frozenset[bytes]:
     source = Path(file).read_bytes()
     imported = (inspect.getfile(sys.modules[name.decode()]) for name in _OWN_IMPORT.findall(source))
     return frozenset([hashlib.sha256(source).digest()]).union(*map(sources_of, imported))
+
+
+def _is_stale(claim: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return abs(time.time() - claim.stat().st_mtime) > _CLAIM_SECONDS
+    return False
 
 
 def _checksum(path: Path, pickled: bytes) -> bytes:
@@ -95,24 +125,3 @@ def _write(path: Path, value: object) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _claimed(path: Path) -> Iterator[None]:
-    """Wait while another process compiles this. A lock could be held for ever, by a paused one."""
-    claim = path.with_suffix(".claim")
-    with suppress(OSError):
-        while not _created(claim) and abs(time.time() - claim.stat().st_mtime) < _CLAIM_SECONDS:
-            time.sleep(_POLL_SECONDS)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            claim.unlink()
-
-
-def _created(path: Path) -> bool:
-    with suppress(FileExistsError):
-        path.touch(exist_ok=False)
-        return True
-    return False

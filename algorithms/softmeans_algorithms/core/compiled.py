@@ -4,10 +4,12 @@ Compiled code passes its arguments by position, and has no closures or comprehen
 """
 
 import functools
+import gc
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import llvmlite
@@ -88,6 +90,18 @@ def _spelled(kind: Any) -> object:
     return [*map(_spelled, kind)] if isinstance(kind, types.BaseTuple) else kind.name
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching the compiler's millions of objects for garbage would take a sixth of the time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
     """numba's dispatcher, which finds the code for a call's types, with our code in it."""
 
@@ -99,7 +113,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         self._numba_type_ = self._routine.type
 
     def compile(self, arguments: tuple[Any, ...]) -> Any:
-        with global_compiler_lock:
+        with global_compiler_lock, _collector_paused():
             if arguments not in self.overloads:
                 code = self._routine.code(arguments)
                 signature = code.descriptor.restype(*arguments)

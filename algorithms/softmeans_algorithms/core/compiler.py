@@ -18,6 +18,8 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.targetconfig import ConfigStack
 
+from softmeans_algorithms.core.stand_ins import with_stand_ins
+
 # Only the fast-math flags that leave NaN and infinity alone. Reordering lets sums vectorise; the
 # order is fixed at compile time, so results still repeat to the bit.
 OPTIONS = {"nopython": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
@@ -113,7 +115,7 @@ def load(kernel: Code) -> Callable[..., Any]:
 def _typed(function: Callable[..., Any], arguments: tuple[Any, ...], flags: Any) -> Any:
     typing = cpu_target.typing_context
     state = compiler.CompilerBase(typing, _context, None, arguments, None, flags, {}).state
-    state.func_id = FunctionIdentity.from_function(function)
+    state.func_id = FunctionIdentity.from_function(with_stand_ins(function))
     state.bc = ByteCode(state.func_id)
     passes = compiler.PassManager("typing")
     for stage in _PASSES:
@@ -137,10 +139,21 @@ def _makes_arrays(state: Any) -> bool:
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
+    """Leaves out what LLVM would spend long removing: counting arguments, and clearing numbers."""
+
+    def lower_assign(self, kind: Any, step: Any) -> Any:
+        if self._is_borrowed(step.target.name):
+            given = self.fndesc.argtypes[step.value.index]
+            return self.context.cast(self.builder, self.fnargs[step.value.index], given, kind)
+        return super().lower_assign(kind, step)
+
     def delvar(self, name: str) -> None:
-        # numba clears every variable after its last use, though only counted ones need it.
-        if self.context.enable_nrt and _is_counted(self.typeof(name)):
+        is_counted = self.context.enable_nrt and _is_counted(self.typeof(name))
+        if is_counted and not self._is_borrowed(name):
             super().delvar(name)
+
+    def _is_borrowed(self, name: str) -> bool:
+        return [*map(type, self.func_ir._definitions[name])] == [ir.Arg]
 
 
 class _Unit:
@@ -176,6 +189,7 @@ class _Unit:
         passes.add_global_dead_code_eliminate_pass()
         passes.add_sroa_pass()
         passes.add_instruction_combine_pass()
+        passes.add_jump_threading_pass()  # Or the next hides the counters of `for` loops.
         passes.add_simplify_cfg_pass()
         passes.add_refprune_pass()
         passes.run(module, _pass_builder())

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from softmeans_algorithms.core.arrays import Floats, Indices
-from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
+from softmeans_algorithms.core.compiled import kernel, subroutine
 from softmeans_algorithms.core.points import Points
 
 _TINY = 1e-300
@@ -130,7 +130,7 @@ def _ward_linkage(means: Floats, masses: Floats, owners: Indices, costs: Floats)
                 partners[a] = _cheapest_partner(pair_costs[a], after, a)
 
 
-@inlined
+@subroutine
 def _cheapest_partner(costs: Floats, owners: Indices, cluster: int) -> int:
     best = cluster
     for other in range(len(owners)):

@@ -166,7 +166,7 @@ def _modes(ordered: Floats) -> Indices:
     return edges
 
 
-@inlined
+@subroutine
 def _has_few_values(ordered: Floats) -> bool:
     distinct = 1
     for i in range(1, len(ordered)):
@@ -188,7 +188,7 @@ def _least_step(ordered: Floats) -> float:
     return step
 
 
-@inlined
+@subroutine
 def _within(ordered: Floats, edges: Indices) -> float:
     """The deviation about each mode's own mean."""
     scatter = 0.0
@@ -197,7 +197,7 @@ def _within(ordered: Floats, edges: Indices) -> float:
     return float(np.sqrt(scatter / len(ordered)))
 
 
-@inlined
+@subroutine
 def _scatter(values: Floats) -> float:
     mean, scatter = _mean(values), 0.0
     for i in range(len(values)):
@@ -205,7 +205,7 @@ def _scatter(values: Floats) -> float:
     return scatter
 
 
-@inlined
+@subroutine
 def _mean(values: Floats) -> float:
     total = 0.0
     for i in range(len(values)):

@@ -20,7 +20,7 @@ from softmeans_algorithms.core.arrays import Floats
 from softmeans_algorithms.core.blocks import block_count, block_range
 from softmeans_algorithms.core.compiled import inlined, kernel, subroutine
 from softmeans_algorithms.core.distances import measure_euclidean, targets_like
-from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, store
+from softmeans_algorithms.core.lanes import LANES, fill, if_less, load, store, sum_of
 from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.results import Assignment
 from softmeans_algorithms.core.threads import run_split
@@ -156,7 +156,7 @@ def sweep(
             else:
                 _write_memberships(tile, u, output.assignment.memberships[tile.start :])
         for line in range(TALLY_LINES):
-            output.tallies[block, line] = tally[line].sum()
+            output.tallies[block, line] = sum_of(load(tally, line, 0))
 
 
 @kernel
@@ -169,7 +169,10 @@ def euclidean_sweep(
 
 @kernel
 def means_and_mass(points: Points, sums: Floats, centers: Floats) -> tuple[Floats, float]:
-    return weighted_means(points, sums, centers), sums[:, mass_position(points)].sum()
+    mass = 0.0
+    for k in range(len(sums)):
+        mass += sums[k, mass_position(points)]
+    return weighted_means(points, sums, centers), mass
 
 
 @subroutine

@@ -72,11 +72,14 @@ def worker(
 def _listen(
     settings: "Settings", host: str, port: int, processes: int = 1, probes_only: bool = False
 ) -> None:
-    from softmeans import server
+    from softmeans.compile_helpers import start_helpers_if_nothing_is_compiled
     from softmeans.logs import configure_logs
 
     configure_logs(settings.log_level)
     listener = _listener(host, port)
+    start_helpers_if_nothing_is_compiled(settings.threads)
+    from softmeans import server
+
     exposed = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
     with _explaining_a_failed_start():
         if exposed and not settings.owners() and not settings.allow_anonymous:

@@ -1,22 +1,18 @@
-"""Compiling or loading every kernel before a request needs it.
-
-numba compiles on one core in a process, so helper processes that run this module fill its cache.
-They have a low priority: a request that arrives meanwhile compiles what it needs ahead of them.
-"""
+"""Compiling or loading every kernel before a request needs it. Helper processes run this module."""
 
 import gc
 import os
-import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 
+from softmeans.compile_helpers import compile_in_helpers
 from softmeans.json_text import json_bytes
 from softmeans.limits import Limits
 from softmeans.methods.registry import METHODS
@@ -32,15 +28,16 @@ from softmeans.tables.cells.sheet import Matrix
 from softmeans.tables.readers import json_body as body
 from softmeans.tables.table import Table
 from softmeans.work import Task
-from softmeans_algorithms.core.code_cache import cache_folder, on_compiling
+from softmeans_algorithms.core.code_cache import on_compiling
 from softmeans_algorithms.core.monitor import Monitor
-from softmeans_algorithms.core.points import as_columns
+from softmeans_algorithms.core.points import Points, as_columns
+from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.core.threads import thread_count
 
 _LIMITS = Limits()
-_MOST_HELPERS = 4
-_NICENESS = (5, 19)  # Of the first helper, and of the others.
-_POLL_SECONDS = 0.05
+_SINGLE_POINTS = numba.typeof(
+    Points.from_columns(np.eye(1), has_blanks=False)._replace(values=np.eye(1, dtype=np.float32))
+)
 
 
 class _NotCached(BaseException):
@@ -62,28 +59,36 @@ def warm_up(announce: Callable[[], object] = lambda: None) -> bool:
         _take(_steps())
         return False
     announce()
-    if thread_count() > 1 and os.access(cache_folder(), os.W_OK):
-        with suppress(OSError):
-            _compile_in_helpers(min(thread_count(), _MOST_HELPERS))
+    compile_in_helpers(thread_count())
     _take(_steps())
     return True
 
 
 def _steps() -> list[Callable[[], None]]:
-    # A first request begins by compiling the choice of scales and weights. The first step skips
-    # those, so that what the request needs next is compiled meanwhile.
-    plain = METHODS["mixed"].example | {"scale": "standard", "feature_weights": "equal"}
+    # A first request compiles the choice of scales and starts. The first step skips those, so that
+    # the other half of what the request needs is compiled meanwhile.
+    plain = {"data": [[0], [1], [8], [9]], "initial_centers": [[0], [9]], "scale": "standard"}
     fits = [
         partial(_fit_body, method.name, fields)
-        for method in METHODS.values()
+        for method in reversed(METHODS.values())  # So that helpers meet among fcm's short steps.
         for fields in (method.example, *method.warm_ups)
     ]
-    return [partial(_fit_body, "mixed", plain), body.warm_up, *fits, _fit_embeddings]
+    return [partial(_fit_body, "fcm", plain), body.warm_up, *fits, _fit_embeddings]
 
 
 def _take(steps: list[Callable[[], None]]) -> None:
     for step in steps:
         step()
+        _sweep_singles(Space)
+
+
+def _sweep_singles(space: type[Space]) -> None:
+    """Have each pass that is compiled so far take float32 too. Examples would have to be large."""
+    sweep: Any = space.sweep_kernel
+    for _, *others in sweep.signatures:
+        sweep.compile((_SINGLE_POINTS, *others))
+    for subclass in space.__subclasses__():
+        _sweep_singles(subclass)
 
 
 def _fit_body(algorithm: str, fields: dict[str, Any]) -> None:
@@ -107,34 +112,18 @@ def _fit(algorithm: str, request: FitRequest, table: Table) -> None:
     Scoring(outcome.model, table, ScoreOptions(distances=True)).answer()
 
 
-def _compile_in_helpers(count: int) -> None:
-    """Each takes every step, from its own end or place, so the first to finish has seen all."""
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with ExitStack() as stack:  # Leaving closes their input, which ends them.
-        commands = (
-            [sys.executable, "-P", "-m", __name__, str(n), str(count)] for n in range(count)
-        )
-        helpers = [
-            stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, **quiet))
-            for command in commands
-        ]
-        while all(helper.poll() is None for helper in helpers):
-            time.sleep(_POLL_SECONDS)
-
-
 def _help(number: int, count: int) -> None:
     def end_with_the_caller() -> None:
         os.read(0, 1)
         os._exit(0)
 
     threading.Thread(target=end_with_the_caller, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS[number > 0])
     gc.disable()  # Compiling makes millions of objects, and the process is short-lived.
     steps = _steps()
     first = len(steps) * (number - number % 2) // count
     steps = steps[first:] + steps[:first]
     _take(steps[::-1] if number % 2 else steps)
+    os._exit(0)  # Or Python would spend a second on them now.
 
 
 if __name__ == "__main__":
