@@ -50,8 +50,8 @@ def test_the_neighbours_are_the_true_nearest(columns, blank_share):
     np.testing.assert_allclose(found.squared, np.sort(squared)[:, :6])
 
 
-@pytest.mark.parametrize("count", [1, 5, 15, 16, 17])
-@pytest.mark.parametrize("size", [17, 32, 300])
+@pytest.mark.parametrize("count", [1, 8, 9, 31, 63, 64, 65])
+@pytest.mark.parametrize("size", [65, 128, 300])
 def test_ties_lose_no_neighbour(count, size):
     nodes, rows = np.random.default_rng(size).integers(2, size=(2, size, 8)).astype(float)
     squared = ((rows[:, None] - nodes) ** 2).sum(axis=2)

@@ -1,6 +1,5 @@
 """Exact k-nearest-neighbour (kNN) search: a k-d tree in few dimensions, products in many."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,20 @@ from softmeans_algorithms.core.blocks import map_blocks
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.lanes import LANES, any_less, fill, if_less, load, store
 from softmeans_algorithms.core.monitor import Monitor
+from softmeans_algorithms.core.products import (
+    BLOCK_LINES,
+    BLOCK_VECTORS,
+    VECTOR_BYTES,
+    multiply_block,
+)
 
 # Above this a tree visits most of its leaves, and a matrix product is faster.
 _TREE_DIMENSIONS = 6
 _FEWEST_NODES_FOR_A_TREE = 64
-# Scores held at once by a scan: few enough to stay in the processor's cache.
-_SCORES_AT_ONCE = 1 << 18
-_FEWEST_ROWS_A_SCAN = 64
-_COST_OF_A_SCORE = 16  # In multiply-adds.
+_STRIP = BLOCK_VECTORS * VECTOR_BYTES // 8
+# Nodes are dealt into sets of lanes, each lane's nearest being one sure candidate.
+_MOST_SETS, _NEIGHBORS_A_SET = 4, 8
+_STEP = _MOST_SETS * LANES
 
 
 class OutOfTimeError(Exception):
@@ -42,16 +47,28 @@ class NeighborIndex:
 
             self._tree = KDTree(nodes)
         self.mean = nodes.mean(axis=0)
-        self._centered = nodes - self.mean
-        self._half_norms = np.einsum("ij,ij->i", self._centered, self._centered) / 2
+        self._made: dict[bool, Floats] = {}
 
-    @cached_property
-    def _half_squares(self) -> Floats:
-        return np.asarray(self._centered**2 / 2)
+    def _lines(self, blanks: bool) -> Floats:
+        """A line for each column about the mean, and a last of minus half the squared norms.
+
+        For blanks, more lines between them take a column out of the norms again.
+        """
+        if blanks not in self._made:
+            centered = (self.nodes - self.mean).T
+            parts = [centered, centered**2 / 2] if blanks else [centered]
+            # An odd number of steps keeps the lines from competing for the same few cache sets.
+            steps = -(-len(self.nodes) // _STEP) | 1
+            lines = _aligned(len(parts) * len(centered) + 1, steps * _STEP)
+            lines[-1] = -np.inf
+            halves = np.einsum("ij,ij->j", centered, centered)[None] / -2
+            np.concatenate([*parts, halves], out=lines[:, : len(self.nodes)])
+            self._made[blanks] = lines
+        return self._made[blanks]
 
     @property
     def cost_of_a_row(self) -> int:
-        return self.nodes.size + _COST_OF_A_SCORE * len(self.nodes)
+        return self.nodes.size // 2 + 8 * len(self.nodes)
 
     def nearest_to_all(
         self, rows: Floats, count: int, monitor: Monitor, *, give_up: bool = False
@@ -84,59 +101,84 @@ class NeighborIndex:
 
     def _scan(self, rows: Floats, count: int, *, blanks: bool) -> Neighbors:
         found = Neighbors(np.zeros((len(rows), count), np.intp), np.empty((len(rows), count)))
-        height = max(_FEWEST_ROWS_A_SCAN, _SCORES_AT_ONCE // len(self.nodes))
-        for first in range(0, len(rows), height):
-            tile = slice(first, first + height)
-            centered = rows[tile] - self.mean
-            if blanks:
-                known = ~np.isnan(centered)
-                products = np.where(known, centered, 0) @ self._centered.T
-                products += ~known @ self._half_squares.T
-            else:
-                products = centered @ self._centered.T
-            _keep_nearest(products, self._half_norms[None], found.nodes[tile])
-        # The products cancel near a node, so they only shortlist.
-        _measure(rows, self.nodes, found.nodes, found.squared)
-        order = np.argsort(found.squared, axis=1, kind="stable")
-        each = np.arange(len(rows))[:, None]
-        return Neighbors(found.nodes[each, order], found.squared[each, order])
+        rows, lines = np.ascontiguousarray(rows), self._lines(blanks)
+        centered = rows - self.mean
+        parts = [np.nan_to_num(centered), np.isnan(rows)] if blanks else [centered]
+        factors = np.hstack([*parts, np.ones((len(rows), 1))])
+        # Wide nodes leave the cache, so more rows share each reading of them.
+        products = _aligned(BLOCK_LINES * min(1 + len(lines) // 12, 32), lines.shape[1])
+        _keep_nearest(factors, lines, products, rows, self.nodes, found)
+        return found
+
+
+def _aligned(lines: int, length: int) -> Floats:
+    """Zeros, of which no vector straddles two cache lines."""
+    memory = np.zeros(lines * length + VECTOR_BYTES)
+    skipped = -memory.ctypes.data % VECTOR_BYTES // 8
+    return memory[skipped : skipped + lines * length].reshape(lines, length)
 
 
 @kernel
-def _keep_nearest(products: Floats, half_norms: Floats, nearest: Indices) -> None:
-    """`half_norms` is one line, with an entry for each node."""
-    nodes, best, lows = products.shape[1], np.empty(nearest.shape[1]), np.empty((1, LANES))
-    for row in range(len(products)):
-        bound = _bound(products, half_norms, row, len(best), lows)
-        for place in range(len(best)):
-            best[place] = bound
-        for first in range(0, nodes, LANES):
-            # Most runs of nodes hold none that is nearer, which one comparison shows.
-            if first + LANES <= nodes:
-                scores = load(half_norms, 0, first) - load(products, row, first)
-                if not any_less(scores, fill(best[-1])):
-                    continue
-            for node in range(first, min(first + LANES, nodes)):
-                _offer(node, half_norms[0, node] - products[row, node], best, nearest[row])
+def _keep_nearest(
+    factors: Floats, lines: Floats, products: Floats, rows: Floats, nodes: Floats, found: Neighbors
+) -> None:
+    """The greatest products are those of the nearest. They cancel there, so they only shortlist."""
+    count, height, highs = found.nodes.shape[1], len(products), np.empty((_MOST_SETS + 1, LANES))
+    best, shortlist = np.empty(count), np.zeros(count, np.intp)
+    places, no_prefetch = np.empty((2, lines.shape[1]), np.intp), np.ones(2, np.intp)
+    no_prefetch[1] = no_prefetch.ctypes.data
+    for first in range(0, len(rows), height):
+        tile = factors[first : first + height]
+        for start in range(0, lines.shape[1], _STRIP):
+            for line in range(0, len(tile), BLOCK_LINES):
+                multiply_block(tile, lines, products, no_prefetch, line, start)
+        for line in range(len(tile)):
+            row, floor = first + line, _floor(products, line, count, highs)
+            for place in range(count):
+                best[place] = found.squared[row, place] = np.inf
+            for place in range(_above(floor, products, line, places)):
+                node = places[1, place]
+                _offer(node, -products[line, node], best, shortlist)
+            for place in range(count):
+                node, total = shortlist[place], 0.0
+                for column in range(rows.shape[1]):
+                    gap = rows[row, column] - nodes[node, column]
+                    total += 0.0 if np.isnan(gap) else gap * gap
+                _offer(node, total, found.squared[row], found.nodes[row])
 
 
 @inlined
-def _bound(products: Floats, half_norms: Floats, row: int, count: int, lows: Floats) -> float:
-    """A score that at least `count` nodes beat, from each lane's lowest, which takes no branch."""
-    if count > LANES:
-        return np.inf
-    low = fill(np.inf)
-    for first in range(0, products.shape[1] - LANES + 1, LANES):
-        scores = load(half_norms, 0, first) - load(products, row, first)
-        low = if_less(scores, low, scores, low)
-    store(lows, 0, 0, low)
-    bound = np.inf
-    for lane in range(LANES):
-        beaten_by = 0
-        for other in range(LANES):
-            beaten_by += lows[0, other] < lows[0, lane]
-        bound = min(bound, lows[0, lane] if beaten_by >= count else np.inf)
-    return bound
+def _floor(products: Floats, line: int, count: int, highs: Floats) -> float:
+    """A product that at least `count` nodes beat, from each lane's highest."""
+    sets = 1 if count <= _NEIGHBORS_A_SET else _MOST_SETS
+    for each in range(sets):
+        high = fill(-np.inf)
+        for start in range(each * LANES, products.shape[1], sets * LANES):
+            high = if_less(high, load(products, line, start), load(products, line, start), high)
+        store(highs, each, 0, high)
+    floor = -np.inf
+    for each in range(sets):
+        high, beaten_by = load(highs, each, 0), fill(0.0)
+        for other in range(sets * LANES):
+            beaten_by += if_less(high, highs[other // LANES, other % LANES], 1.0, 0.0)
+        store(highs, _MOST_SETS, 0, if_less(beaten_by, count, -np.inf, high))
+        for lane in range(LANES):
+            floor = max(floor, highs[_MOST_SETS, lane])
+    return floor
+
+
+@inlined
+def _above(floor: float, products: Floats, line: int, places: Indices) -> int:
+    """List the runs that hold a product above the floor, then those nodes, without a branch."""
+    runs = nodes = 0
+    for start in range(0, products.shape[1], LANES):
+        places[0, runs] = start
+        runs += any_less(fill(floor), load(products, line, start))
+    for run in range(runs):
+        for node in range(places[0, run], places[0, run] + LANES):
+            places[1, nodes] = node
+            nodes += products[line, node] > floor
+    return nodes
 
 
 @inlined
@@ -147,18 +189,6 @@ def _offer(node: int, score: float, best: Floats, nearest: Indices) -> None:
             best[place], nearest[place] = best[place - 1], nearest[place - 1]
             place -= 1
         best[place], nearest[place] = score, node
-
-
-@kernel
-def _measure(rows: Floats, nodes: Floats, nearest: Indices, squared: Floats) -> None:
-    for row in range(len(rows)):
-        for place in range(nearest.shape[1]):
-            node = nearest[row, place]
-            total = 0.0
-            for column in range(rows.shape[1]):
-                gap = rows[row, column] - nodes[node, column]
-                total += 0.0 if np.isnan(gap) else gap * gap
-            squared[row, place] = total
 
 
 @kernel
