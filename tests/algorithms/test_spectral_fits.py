@@ -109,6 +109,18 @@ def test_the_thread_count_changes_no_bit(variant):
     np.testing.assert_array_equal(found[0].assignment.memberships, found[1].assignment.memberships)
 
 
+def test_the_thread_count_changes_no_bit_of_many_filtered_eigenvectors(monkeypatch):
+    monkeypatch.setattr(eigenpairs, "MOST_FACTOR_COST", 0)
+    rows, before, found = rng().normal(size=(1500, 8)), threads.thread_count(), []
+    try:
+        for count in (1, 3):
+            threads.use_threads(count)
+            found.append(fitted(rows, 60, options={"max_iterations": 1}, neighbors=20).embedding)
+    finally:
+        threads.use_threads(before)
+    np.testing.assert_array_equal(found[0].vectors, found[1].vectors)
+
+
 def test_the_order_of_the_rows_changes_nothing():
     (rows, _), order = GALLERY["noisy moons"], rng().permutation(1000)
     plain, shuffled = (fitted(x, 2).partition.assignment.memberships for x in (rows, rows[order]))

@@ -82,10 +82,10 @@ def test_the_eigenpairs_match_a_dense_solver(rows, columns, count, filtered, apa
     assert found.component_count == (2 if apart else 1)
     scaling = sparse.diags_array(graph.sum(axis=1) ** -0.5)
     moved = found.vectors - scaling @ graph @ scaling @ found.vectors
-    np.testing.assert_allclose(moved, found.vectors * found.values, atol=5e-3 if filtered else 1e-6)
+    np.testing.assert_allclose(moved, found.vectors * found.values, atol=1e-2 if filtered else 1e-6)
     np.testing.assert_allclose(found.vectors.T @ found.vectors, np.eye(count), atol=1e-8)
     values, _ = reference.spectrum(graph.toarray(), count)
-    np.testing.assert_allclose(found.values, values, rtol=2e-3 * filtered, atol=1e-8)
+    np.testing.assert_allclose(found.values, values, rtol=5e-3 * filtered, atol=1e-8)
 
 
 def test_a_row_is_solved_to_the_same_bits_whatever_rows_come_with_it():

@@ -1,8 +1,8 @@
 """Finds the lowest eigenpairs of a graph's normalised Laplacian.
 
 Thin shapes have tiny eigenvalues, which inversion best tells apart, and narrow bands, which make it
-cheap. Other graphs, and any of which many vectors are wanted, go by Chebyshev-filtered subspace
-iteration (Zhou, Saad, Tiago and Chelikowsky, 2006).
+cheap. Other graphs go by Chebyshev-filtered subspace iteration (Zhou, Saad, Tiago and Chelikowsky,
+2006), in which many vectors cost matrix products.
 """
 
 import math
@@ -23,18 +23,18 @@ from softmeans_algorithms.spectral.neighbors import OutOfTimeError
 _MOST_DENSE_NODES = 120
 _LEAST_NODES_A_VECTOR = 3
 
-MOST_FACTOR_COST = 1e9  # In multiply-adds.
-_MOST_LANCZOS_VECTORS = 100  # Each of its steps reads every vector so far.
+MOST_FACTOR_COST = 4e9  # Multiply-adds in one call that cannot be stopped: about 0.2 s.
+_FILTER_COST_A_VECTOR = 1e8  # What a factor must beat, as measured in its own multiply-adds.
 _SHIFT = 1e-7
-_INVERTED_TOLERANCE = 1e-6
-MOST_RESTARTS = 400
+_TOLERANCE = 1e-6
+_MOST_RESTARTS = 400
 
 _SPARE_VECTORS, _SPARE_SHARE = 8, 0.2
 _PANEL = 32  # Vectors filtered together, which stay in the processor's cache.
 # A filter raises the lowest eigenvector e^this times over the unwanted: singles can hold no more.
 _LOG_GAIN = 8
-_MOST_DEGREE, _MOST_FILTERS = 300, 12
-_ERROR = 4e-4  # Roughly, of each eigenvalue, as a share of it.
+_MOST_DEGREE, _MOST_FILTERS = 300, 8
+_ERROR = 5e-3  # About the most, of each eigenvalue, as a share of it.
 _SINGLE_ROUNDING = 2e-6
 
 
@@ -88,7 +88,7 @@ def _sparse_eigenpairs(
     """Lanczos iteration on the inverse, where its banded Cholesky factor is cheap."""
     size, depths = len(known), walk.row - walk.col
     band, below = int(depths.max()), depths >= 0
-    if size * band**2 <= MOST_FACTOR_COST and wanted <= _MOST_LANCZOS_VECTORS:
+    if size * band**2 <= min(MOST_FACTOR_COST, _FILTER_COST_A_VECTOR * (wanted + _SPARE_VECTORS)):
         bands = np.zeros((band + 1, size), order="F")
         bands[depths[below], walk.col[below]] = -walk.data[below]
         bands[0] += 1 + _SHIFT
@@ -102,7 +102,7 @@ def _sparse_eigenpairs(
         inverse = LinearOperator((size, size), solve, dtype=np.float64)
         with suppress(ArpackError):
             values, vectors = eigsh(
-                inverse, wanted, which="LA", maxiter=MOST_RESTARTS, tol=_INVERTED_TOLERANCE, rng=rng
+                inverse, wanted, which="LA", tol=_TOLERANCE, maxiter=_MOST_RESTARTS, rng=rng
             )
             return 1 / values[::-1] - _SHIFT, vectors[:, ::-1]
     return _by_filtering(sparse.eye_array(size, format="csr") - walk, known, wanted, rng, monitor)
@@ -115,7 +115,7 @@ def _by_filtering(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> tuple[Floats, Floats]:
-    """Damp all that lies above a block of vectors' Ritz values, until the wanted ones are exact.
+    """Damp all that lies above a block of vectors' Ritz values, until the wanted ones settle.
 
     Eigenvalues too small for the last filter to part are as good as 0, and any mix of them serves.
     """
@@ -145,9 +145,12 @@ def _by_filtering(
             size * width**2,
         )
         values, mixes = linalg.eigh(energies, gram)
-        cutoff = float(np.clip(values[-1], _SHIFT, 1.5))
+        damped, cutoff = cutoff, float(np.clip(values[-1], _SHIFT, 1.5))
+        if values[wanted - 1] > damped:
+            continue  # The first cutoff, a guess, may have cost a wanted vector: start again.
         squared_residuals = (mixes * (squares @ mixes)).sum(axis=0) - values**2
-        if (squared_residuals <= _ERROR * values * cutoff + _SINGLE_ROUNDING**2)[:wanted].all():
+        allowed = _ERROR * values * (cutoff - values) + _SINGLE_ROUNDING**2
+        if (squared_residuals <= allowed)[:wanted].all():
             break
         vectors = basis.astype(np.float32) @ mixes.astype(np.float32)
     return values[:wanted], basis @ mixes[:, :wanted]
