@@ -84,7 +84,9 @@ def _set_free(
         return []
     centers, fuzzifier = fitted.centers.lower, fitted.partition.fuzzifier
     sample = Space(points).sampled(len(centers), np.random.default_rng(options.seed)).points
-    rough = replace(options, tolerance=_TOLERANCE, max_iterations=_ITERATIONS)
+    rough = replace(
+        options, tolerance=max(_TOLERANCE, options.tolerance), max_iterations=_ITERATIONS
+    )
 
     def refit(kept: Pins) -> tuple[float, Floats]:
         space = pinned_space(sample, kept, fitted.noise, upper=False)

@@ -63,7 +63,7 @@ class SpectralFitter(Fitter[SpectralRequest]):
         if self._options.embedding is not None:
             clusters = self._options.embedding.shape[1]
         nodes = min(rows, self._options.landmarks or most_nodes(clusters))
-        seconds = (nodes * 4e-5 + rows * 3e-6) * (1 + clusters / 10 + columns / 20)
+        seconds = (nodes * 1.5e-5 + rows * 1e-6) * (1 + clusters / 10 + columns / 20)
         floats = rows * (3 * columns + 4 * clusters + 8) + 10 * nodes * clusters
         numbers_a_node = columns + (self._options.neighbors or 0)
         graph = nodes * (_BYTES_A_NODE + _BYTES_A_NUMBER * numbers_a_node)
