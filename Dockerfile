@@ -5,7 +5,7 @@ RUN python -m venv /opt/softmeans
 COPY . /source
 RUN /opt/softmeans/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 RUN NUMBA_CACHE_DIR=/opt/kernels /opt/softmeans/bin/python -c \
-    "from softmeans.operations.warm_up import warm_up; warm_up()" && chmod -R a+rX /opt/kernels
+    "from softmeans.operations.warm_up import *; warm_up(); warm_rare_passes()" && chmod -R a+rX /opt/kernels
 
 FROM $BASE
 COPY --from=build /opt /opt

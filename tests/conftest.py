@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from softmeans.operations.warm_up import warm_up
+from softmeans.operations.warm_up import warm_rare_passes, warm_up
 from tests.servers import KEYS, Process, Server
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -17,6 +17,7 @@ def pytest_sessionstart(session):
     """Compile the kernels once, before the workers and their servers all start to."""
     if not hasattr(session.config, "workerinput"):
         warm_up()
+        warm_rare_passes()
 
 
 @pytest.fixture(scope="session")

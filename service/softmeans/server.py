@@ -61,6 +61,7 @@ def prepare_process(settings: Settings) -> None:
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     # The event loop waits this long for a busy thread, several times in each request.
     sys.setswitchinterval(0.001)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its others would spin, and never be used.
     # With one heap, what any thread or library frees can be used by the next, or given back.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):

@@ -65,9 +65,10 @@ def test_no_kind_of_fit_compiles_after_the_warm_up(tmp_path, vectors):
     np.save(tmp_path / "v.npy", vectors.reshape(-1, 32))
     script = """
 import numpy, softmeans, sys
-from softmeans.operations.warm_up import warm_up
+from softmeans.operations.warm_up import warm_rare_passes, warm_up
 from softmeans_algorithms.core import compiled
 warm_up()
+warm_rare_passes()
 compiled.load = None
 for options in {"noise": True}, {"scale": "robust"}, {"algorithm": "mixed"}:
     softmeans.cluster(numpy.load(sys.argv[1]), 3, max_iterations=2, **options)

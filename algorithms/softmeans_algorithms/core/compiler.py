@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 from numba import _dynfunc
-from numba.core import compiler, ir, lowering, typed_passes, untyped_passes
+from numba.core import compiler, typed_passes, untyped_passes
 from numba.core.bytecode import ByteCode, FunctionIdentity
 from numba.core.funcdesc import PythonFunctionDescriptor
 from numba.core.itanium_mangler import mangle
@@ -18,7 +18,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.targetconfig import ConfigStack
 
-from softmeans_algorithms.core.stand_ins import with_stand_ins
+from softmeans_algorithms.core.lowering import LeanLower, makes_arrays, with_stand_ins
 
 # Only the fast-math flags that leave NaN and infinity alone. Reordering lets sums vectorise; the
 # order is fixed at compile time, so results still repeat to the bit.
@@ -77,10 +77,10 @@ def build(function: Callable[..., Any], arguments: tuple[Any, ...], form: Form, 
             noalias=False,
             abi_tags=(),
         )
-        counts = form is not Form.INLINED and _makes_arrays(state)
+        counts = form is not Form.INLINED and makes_arrays(state)
         context = state.targetctx.subtarget(enable_nrt=counts)
         with context.push_code_library(unit):
-            lower = _Lower(context, unit, descriptor, state.func_ir, metadata={})
+            lower = LeanLower(context, unit, descriptor, state.func_ir, metadata={})
             lower.lower()
             module, name = unit.take(descriptor.mangled_name), descriptor.mangled_name
             descriptor.typemap = descriptor.calltypes = None
@@ -123,37 +123,6 @@ def _typed(function: Callable[..., Any], arguments: tuple[Any, ...], flags: Any)
     passes.finalize()
     passes.run(state)
     return state
-
-
-def _is_counted(kind: Any) -> bool:
-    return bool(_context.data_model_manager[kind].contains_nrt_meminfo())
-
-
-def _makes_arrays(state: Any) -> bool:
-    """If not, all that it touches is its caller's to keep alive, so it need count no references."""
-    return _is_counted(state.return_type) or any(
-        _is_counted(call.return_type)
-        for step, call in state.calltypes.items()
-        if call and isinstance(step, ir.Expr) and step.op in ("call", "binop", "unary")
-    )
-
-
-class _Lower(lowering.Lower):  # type: ignore[misc]
-    """Leaves out what LLVM would spend long removing: counting arguments, and clearing numbers."""
-
-    def lower_assign(self, kind: Any, step: Any) -> Any:
-        if self._is_borrowed(step.target.name):
-            given = self.fndesc.argtypes[step.value.index]
-            return self.context.cast(self.builder, self.fnargs[step.value.index], given, kind)
-        return super().lower_assign(kind, step)
-
-    def delvar(self, name: str) -> None:
-        is_counted = self.context.enable_nrt and _is_counted(self.typeof(name))
-        if is_counted and not self._is_borrowed(name):
-            super().delvar(name)
-
-    def _is_borrowed(self, name: str) -> bool:
-        return [*map(type, self.func_ir._definitions[name])] == [ir.Arg]
 
 
 class _Unit:

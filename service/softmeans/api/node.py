@@ -19,7 +19,7 @@ from softmeans.jobs.engine import Engine
 from softmeans.jobs.ledger import JobRecord
 from softmeans.jobs.memory import Tally
 from softmeans.operations.fit import prepare_stored
-from softmeans.operations.warm_up import warm_up
+from softmeans.operations.warm_up import warm_rare_passes, warm_up
 from softmeans.settings import Settings
 from softmeans.tables import load_readers
 
@@ -69,6 +69,7 @@ class Node:
         if self._group:
             self._group.mark_ready()
         load_readers()  # Only imports, so readiness need not wait for it.
+        warm_rare_passes()
 
 
 class Pacer:
@@ -114,13 +115,18 @@ def open_engine(
 def warm_kernels() -> None:
     """Load every kernel from the cache, or compile it and say so."""
     began = time.perf_counter()
-    notice = "compiling the kernels for this machine; later starts will skip this"
+
+    def announce() -> None:
+        _log.warning("compiling the kernels for this machine; later starts will skip this")
+        gc.disable()  # A first request need not wait while the compiler's garbage is collected.
+
     gc.freeze()  # A full collection would walk all that the libraries have loaded, and stall.
     try:
-        if warm_up(partial(_log.warning, notice)):
+        if warm_up(announce):
             gc.collect()  # The compiler leaves much behind.
     except Exception:
         # Whatever still works should be served, rather than never being ready.
         _log.exception("warm-up failed")
     gc.freeze()
+    gc.enable()
     _log.info("ready", extra={"seconds": round(time.perf_counter() - began, 2)})

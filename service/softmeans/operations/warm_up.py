@@ -64,31 +64,31 @@ def warm_up(announce: Callable[[], object] = lambda: None) -> bool:
     return True
 
 
+def warm_rare_passes(space: type[Space] = Space) -> None:
+    """After `warm_up`, have every method's pass take float32 too, as few requests will ask."""
+    sweep: Any = space.sweep_kernel
+    for _, *others in sweep.signatures:
+        sweep.compile((_SINGLE_POINTS, *others))
+    for subclass in space.__subclasses__():
+        warm_rare_passes(subclass)
+
+
 def _steps() -> list[Callable[[], None]]:
-    # A first request compiles the choice of scales and starts. The first step skips those, so that
-    # the other half of what the request needs is compiled meanwhile.
-    plain = {"data": [[0], [1], [8], [9]], "initial_centers": [[0], [9]], "scale": "standard"}
+    # A first request compiles the choice of scales and starts, and the test for structure. The
+    # first step skips those, so that the other half of what it needs is compiled meanwhile.
+    plain: dict[str, Any] = {"data": [[row] for row in range(10)], "initial_centers": [[0], [9]]}
+    plain |= {"scale": "standard", "feature_weights": "equal", "time_limit": 1e-9}
     fits = [
         partial(_fit_body, method.name, fields)
         for method in reversed(METHODS.values())  # So that helpers meet among fcm's short steps.
         for fields in (method.example, *method.warm_ups)
     ]
-    return [partial(_fit_body, "fcm", plain), body.warm_up, *fits, _fit_embeddings]
+    return [partial(_fit_body, "mixed", plain), body.warm_up, *fits, _fit_embeddings]
 
 
 def _take(steps: list[Callable[[], None]]) -> None:
     for step in steps:
         step()
-        _sweep_singles(Space)
-
-
-def _sweep_singles(space: type[Space]) -> None:
-    """Have each pass that is compiled so far take float32 too. Examples would have to be large."""
-    sweep: Any = space.sweep_kernel
-    for _, *others in sweep.signatures:
-        sweep.compile((_SINGLE_POINTS, *others))
-    for subclass in space.__subclasses__():
-        _sweep_singles(subclass)
 
 
 def _fit_body(algorithm: str, fields: dict[str, Any]) -> None:

@@ -49,12 +49,13 @@ def _summarise(
         column = values[columns[position]]
         filled, fractions, low, high, rough_mean = 0, 0, math.inf, -math.inf, 0.0
         for row in range(len(column)):
+            counts = (column[row] == column[row]) & (not weighted or weights[row] > 0)
+            filled += counts
+            fractions += counts & (column[row] != np.floor(column[row]))
+        for row in range(len(column)):  # Apart, since it would keep the counts from vectorising.
             value = column[row]
-            if value == value and (not weighted or weights[row] > 0):
-                filled += 1
-                fractions += value != np.floor(value)
-                low = min(low, value)
-                high = max(high, value)
+            if (value < low or value > high) and (not weighted or weights[row] > 0):
+                low, high = min(low, value), max(high, value)
 
         # Deviations are taken from the middle of the range and in units of it, so that neither
         # an offset of 1e9 nor values of 1e200 or 1e-200 cost any digits.

@@ -1,4 +1,4 @@
-"""The cache of machine code saves time, and can never make a kernel fail."""
+"""Compiled code means what its source says, and its cache can never make it fail."""
 
 import os
 import subprocess
@@ -130,3 +130,16 @@ def test_the_stand_ins_answer_as_numpy_and_python_do():
     np.testing.assert_array_equal(extremes, [2.5, 3, np.nan, 1.0])
     with pytest.raises(ValueError, match="negative dimensions"):
         use(single, -1)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_cells_are_indexed_as_numpy_does(order):
+    def shuffle(cells, small):
+        cells[-1, small, np.uint64(3)] = cells[0, -2, -1] + 0.75
+        cells[1, 0][-3] = cells[1][small][0]
+
+    expected = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
+    found = expected.copy(order)
+    shuffle(expected, np.int8(-1))
+    kernel(shuffle)(found, np.int8(-1))
+    np.testing.assert_array_equal(found, expected)
