@@ -16,6 +16,7 @@ from softmeans.jobs.failures import storage_errors
 from softmeans.jobs.files import model_key, parsed, parsed_bytes
 from softmeans.jobs.ledger import Idempotency, JobRecord
 from softmeans.jobs.memory import Reservation, table_bytes
+from softmeans.jobs.runner import HandOver
 from softmeans.limits import Limits
 from softmeans.methods.base import Method
 from softmeans.methods.registry import load_model
@@ -173,7 +174,7 @@ class Caller:
         return render_report(clustering, model, table)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Submission:
     """One caller's fit. A small job comes back finished, and any other queued."""
 
@@ -182,6 +183,12 @@ class Submission:
     idempotency_key: str | None
     monitor: Monitor = field(default_factory=Monitor)  # Stops a fit that is not stored.
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    _hand_over: HandOver | None = None
+
+    def hand_over(self) -> JobRecord | None:
+        """From another thread: if the fit is running, let it carry on as a job."""
+        hand_over = self._hand_over
+        return hand_over(self.caller.memory.size) if hand_over else None
 
     def of_json(self, body: Body, method: Method[Any, Any] | None = None) -> JobRecord:
         """Without a method, one is chosen as it is for a file."""
@@ -233,7 +240,21 @@ class Submission:
         engine, owner = self.caller.engine, self.caller.owner
         if not plan.task.request.store:
             return engine.run_unstored(plan, self.monitor, self.caller.memory)
-        return engine.submit(plan, owner, wait=self.wait, dataset=dataset, idempotency=idempotency)
+
+        def on_start(hand_over: HandOver | None) -> None:
+            self._hand_over = hand_over
+
+        try:
+            return engine.submit(
+                plan,
+                owner,
+                wait=self.wait,
+                dataset=dataset,
+                idempotency=idempotency,
+                on_start=on_start,
+            )
+        finally:
+            on_start(None)  # It holds the table.
 
 
 def _form_options(sent: dict[str, str], limits: Limits) -> tuple[ReadOptions, dict[str, Any]]:

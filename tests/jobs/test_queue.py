@@ -8,6 +8,8 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 
 import pytest
 
@@ -22,6 +24,13 @@ from tests.servers import eventually
 
 def queue(engine, **options):
     return engine.submit(plan(**options), "ann", wait=0).id
+
+
+def handed_over(engine, table=None, **options):
+    started = SimpleQueue()
+    keywords = {"wait": 30, "on_start": started.put}
+    Thread(target=engine.submit, args=(plan(table, **options), "ann"), kwargs=keywords).start()
+    return started.get(timeout=30)(0)
 
 
 def status(engine, job):
@@ -61,10 +70,11 @@ class TestOneNode:
         error = ending(running, queue(running, ending="refusal")).error
         assert (error.status, error.code, error.errors[0].field) == (422, "too_few_rows", "data")
 
+    @pytest.mark.parametrize("rows", [10, 100_000])
     @pytest.mark.parametrize(("end", "final"), [(None, "succeeded"), ("refusal", "failed")])
-    def test_a_slow_inline_fit_carries_on_as_the_job(self, running, end, final):
-        name = f"slow {end}"
-        job = running.submit(plan(gate=name, ending=end), "ann", wait=0.02)
+    def test_a_slow_inline_fit_carries_on_as_the_job(self, running, end, final, rows):
+        name = f"slow {end} {rows}"
+        job = handed_over(running, table_of(rows), gate=name, ending=end)
         assert job.status == status(running, job.id) == "running"
         gates[name].set()
         assert ending(running, job.id).status == final
@@ -107,11 +117,11 @@ class TestOneNode:
         assert first.finished_at <= second.started_at
 
 
-@pytest.mark.parametrize("wait", [0, 0.02], ids=["queued", "inline"])
-def test_a_stopped_node_hands_its_jobs_back_without_blame(open_engine, wait):
+@pytest.mark.parametrize("inline", [False, True])
+def test_a_stopped_node_hands_its_jobs_back_without_blame(open_engine, inline):
     first = open_engine(max_attempts=1)
     first.start()
-    job = first.submit(plan(gate="restarted"), "ann", wait=wait).id
+    job = handed_over(first, gate="restarted").id if inline else queue(first, gate="restarted")
     eventually(lambda: status(first, job) == "running")
     first.stop()
     second = open_engine(max_attempts=1)

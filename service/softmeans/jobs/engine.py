@@ -17,7 +17,7 @@ from softmeans.jobs.files import Files, result_file
 from softmeans.jobs.ledger import Idempotency, JobRecord, Ledger
 from softmeans.jobs.memory import MemoryBudget, Reservation, Reserve, Tally
 from softmeans.jobs.queue import Queue
-from softmeans.jobs.runner import Runner, queue_for
+from softmeans.jobs.runner import HandOver, Runner, queue_for
 from softmeans.jobs.storage import open_storage
 from softmeans.jobs.upkeep import Nodes, PeriodicTasks, Sweeper
 from softmeans.schemas.job import Status
@@ -121,12 +121,13 @@ class Engine:
         wait: float,
         dataset: str | None = None,
         idempotency: Idempotency | None = None,
+        on_start: Callable[[HandOver], object] = lambda _: None,
     ) -> JobRecord:
-        """A small job comes back finished if `wait` allows, or else running. Any other is queued.
+        """A small job runs on this thread, if `wait` allows. Any other comes back queued.
 
-        If a small job fails, its error is raised and nothing is kept.
+        If a small job fails before it is handed over, its error is raised and nothing is kept.
         """
-        job = self._runner.submit(plan, owner, wait, dataset, idempotency)
+        job = self._runner.submit(plan, owner, wait, dataset, idempotency, on_start)
         if job.status is Status.QUEUED:
             self._queue.offer(job.id, queue_for(plan))
         return job

@@ -4,13 +4,13 @@ A job is accepted only when its caller is answered. By then its files and its ro
 that order, so a crash can leave a file without a row, which is swept up, but never the reverse.
 """
 
-import contextvars
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from softmeans.errors import OverloadedError, SoftmeansError, StorageFullError
 from softmeans.jobs.database import new_id
@@ -42,15 +42,19 @@ from softmeans_algorithms.core.monitor import Monitor, StoppedError
 # By their estimated times: a tiny fit needs no slot, and one that is not small is queued.
 _TINY_SECONDS = 0.05
 _SMALL_SECONDS = 1.0
-# An inline fit that takes longer than this is recorded, so that it can be cancelled or recovered.
-_UNRECORDED_SECONDS = 3.0
 _UNSTORED_SLOTS = 16
-_INLINE_THREADS = 64
+_WRITING_THREADS = 16
 # From this size, a table is written while its fit runs rather than with the result.
 _WRITE_ALONGSIDE_BYTES = 1 << 20
 # Long enough for short retries to follow one another, and no longer, since it holds a worker.
 _RETRY_WAIT_SECONDS = 0.25
 _OUTAGE_PAUSE_SECONDS = 1.0
+
+HandOver = Callable[[int], JobRecord | None]
+"""Records a fit that is running within its request, so that the request can be answered without it.
+
+The job takes over so many of the request's bytes. The result is None if it has ended meanwhile.
+"""
 
 
 @dataclass
@@ -62,8 +66,13 @@ class _Run:
     monitor: Monitor = field(default_factory=Monitor)
     recorded: bool = False  # Whether the ledger has it as running here.
     ended: bool = False
-    # Held while the job's input or row is written, so that it is recorded once.
+    is_in_doubt: bool = False  # After an outage, its row may have been added all the same.
+    with_input: Future[JobRecord] | None = None  # The job, once its table has been written.
+    # Held while the job's row is written, so that it is recorded once.
     recording: threading.Lock = field(default_factory=threading.Lock)
+
+    def job_so_far(self) -> JobRecord:
+        return self.with_input.result() if self.with_input and not self.recorded else self.job
 
 
 class Runner:
@@ -85,10 +94,10 @@ class Runner:
         self._prepare = prepare
         self._on_end = on_end
         self.active: dict[str, _Run] = {}
-        self._threads = ThreadPoolExecutor(_INLINE_THREADS, thread_name_prefix="inline-fit")
+        self._writers = ThreadPoolExecutor(_WRITING_THREADS, thread_name_prefix="input")
         self._inline_slots = threading.Semaphore(settings.workers)
         self._unstored_slots = threading.Semaphore(_UNSTORED_SLOTS)
-        self._overrunning: set[Future[JobRecord]] = set()
+        self._overrunning: set[str] = set()
         self._admission = threading.Lock()
         self._retrying = threading.Lock()
         self._up_since = time.monotonic()
@@ -101,8 +110,9 @@ class Runner:
         wait: float,
         dataset: str | None,
         idempotency: Idempotency | None,
+        on_start: Callable[[HandOver], object],
     ) -> JobRecord:
-        """Run a small fit for up to `wait` seconds, or record the job as queued."""
+        """Run a fit on this thread if it should take less than `wait`, or else queue it."""
         self._memory.require_possible(plan.memory)
         job = JobRecord(new_id(), owner, plan.task.algorithm, Status.QUEUED, time.time())
         if dataset is not None:
@@ -113,8 +123,7 @@ class Runner:
         with ExitStack() as held:
             memory = held.enter_context(Reservation(self._memory))
             if is_small and has_room and _admitted(plan, self._inline_slots, memory, held):
-                seconds = min(wait, _UNRECORDED_SECONDS)
-                return self._run_inline(run, plan, memory, held.pop_all(), seconds)
+                return self._run_inline(run, plan, memory, on_start)
         return self._enqueue(run, plan)
 
     def run_unstored(self, plan: Plan, monitor: Monitor, memory: Reservation) -> JobRecord:
@@ -192,7 +201,7 @@ class Runner:
             run.monitor.report("storing")
             if run.recorded and not self._report(run):
                 raise StoppedError
-            job, arrays = run.job, outcome_arrays(outcome)
+            job, arrays = run.job_so_far(), outcome_arrays(outcome)
             if not job.table_file:
                 job = replace(job, table_file=result_file(job.id))
                 arrays = {**arrays, **table_arrays(plan.task.table)}
@@ -234,40 +243,39 @@ class Runner:
             self.active.pop(job_id, None)
 
     def _run_inline(
-        self, run: _Run, plan: Plan, memory: Reservation, held: ExitStack, seconds: float
+        self, run: _Run, plan: Plan, memory: Reservation, on_start: Callable[[HandOver], object]
     ) -> JobRecord:
-        """A fit that is not done in time carries on, as a running job."""
-
-        def fit() -> JobRecord:
-            with held, self._ending(run, in_request=True):
-                return self._fit_and_store(run, plan)
-            return run.job
-
-        table, deadline = plan.task.table, time.monotonic() + seconds
+        if not run.job.table_file and plan.task.table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES:
+            run.with_input = self._writers.submit(self._write_input, run.job, plan.task)
+        on_start(partial(self._hand_over, run, plan, memory))
         try:
-            with run.recording:
-                fitting = self._threads.submit(contextvars.copy_context().run, fit)
-                if not run.job.table_file and table.numbers.nbytes >= _WRITE_ALONGSIDE_BYTES:
-                    with _stopping_on_error(run):
-                        run.job = self._write_input(run.job, plan.task)
-            with suppress(TimeoutError):
-                return fitting.result(deadline - time.monotonic())
-            with run.recording, _stopping_on_error(run):
-                if not run.ended:
-                    # The table has been counted as the request's, which is about to end.
-                    memory.keep(memory.size + table_bytes(table))
-                    self._overrunning.add(fitting)
-                    fitting.add_done_callback(self._overrunning.discard)
-                    return self._record_running(run, plan)
-            return fitting.result()
+            with self._ending(run, in_request=True):
+                job = self._fit_and_store(run, plan)
         except Exception as error:
-            # After an outage the row may have been added all the same, so the sweep must judge.
-            if not isinstance(error, OverloadedError):
+            if run.with_input:
+                run.with_input.exception()  # Waits, or the file would appear after its deletion.
+            if not (run.is_in_doubt or isinstance(error, OverloadedError)):  # Or the sweep judges.
                 self._files.delete_job(run.job.id)
             raise
+        finally:
+            self._overrunning.discard(run.job.id)
+        return run.job if run.recorded else job
+
+    def _hand_over(self, run: _Run, plan: Plan, memory: Reservation, size: int) -> JobRecord | None:
+        with run.recording:
+            if run.ended:
+                return None
+            memory.keep(memory.size + size)
+            self._overrunning.add(run.job.id)
+            try:
+                return self._record_running(run, plan)
+            except BaseException as error:
+                run.is_in_doubt = isinstance(error, OverloadedError)
+                run.monitor.stop()
+                raise
 
     def _record_running(self, run: _Run, plan: Plan) -> JobRecord:
-        job = run.job
+        job = run.job_so_far()
         if job.table_file != input_file(job.id):
             job = self._write_input(job, plan.task)
         job = replace(job, status=Status.RUNNING, started_at=job.created_at)
@@ -402,15 +410,6 @@ def _succeeded(job: JobRecord, outcome: Outcome, monitor: Monitor) -> JobRecord:
         timings=monitor.timings,
         outcome=outcome,
     )
-
-
-@contextmanager
-def _stopping_on_error(run: _Run) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        run.monitor.stop()
-        raise
 
 
 def _as_told(error: Exception, job_id: str) -> SoftmeansError:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -32,6 +32,9 @@ Body = TypeVar("Body")
 Value = TypeVar("Value")
 
 _KEY_HEADER = "Idempotency-Key"
+# A fit that outlasts this in its request is recorded, so that it can be cancelled or recovered.
+_UNRECORDED_SECONDS = 3.0
+_CHECK_SECONDS = 0.05
 
 router = APIRouter(
     prefix="/v1/cluster",
@@ -80,7 +83,7 @@ class FitCall:
     async def _begin(
         self, submit: Callable[[Submission, Body], JobRecord], body: Body
     ) -> Response | JobRecord:
-        """A small fit is parsed, awaited and serialised in this one hop off the event loop."""
+        """A small fit is parsed, run and serialised in this one hop off the event loop."""
 
         def work() -> Response | JobRecord:
             job = submit(self._submission, body)
@@ -92,14 +95,20 @@ class FitCall:
         except StoppedError:
             raise ClientDisconnect from None
 
-    async def _watched(self, running: Awaitable[Value]) -> Value:
-        """Stop the fit if its caller hangs up."""
+    async def _watched(self, running: "asyncio.Future[Value]") -> Value | JobRecord:
+        """A slow fit carries on as a job. One that is not stored stops if its caller hangs up."""
         gone = asyncio.ensure_future(departure(self._call.request.receive))
         gone.add_done_callback(lambda _: self._submission.monitor.stop())
         try:
-            return await running
+            patience = min(self._submission.wait, _UNRECORDED_SECONDS)
+            while not (await asyncio.wait([running], timeout=max(patience, _CHECK_SECONDS)))[0]:
+                if job := await asyncio.to_thread(self._submission.hand_over):
+                    return job
+                patience = 0
+            return running.result()
         finally:
             gone.cancel()
+            running.cancel()  # Its thread goes on, and nobody waits for what it returns.
 
     def _response(self, job: JobRecord) -> Response:
         return fit_response(self._call, job, self._submission.stopwatch)
