@@ -62,7 +62,12 @@ def test_every_algorithm_tells_its_own_rows_from_shifted_ones(client, algorithm)
     [
         ("money", lambda cells: cells / 100, "values", "'money' is below"),
         ("age", lambda cells: cells + cells.std(), "values", "'age' is above"),
-        ("joined", lambda cells: cells + 180, "values", "'joined' is after 2024-0"),
+        (
+            "joined",
+            lambda cells: cells + np.timedelta64(180, "D"),
+            "values",
+            "'joined' is after 2024-0",
+        ),
         ("age", lambda cells: cells * np.nan, "blanks", "'age' is blank in 100% of the rows"),
         ("channel", lambda cells: np.char.replace(cells, "app", "fax"), "blanks", "a new level"),
         ("channel", lambda cells: np.char.replace(cells, "app", "web"), "level", "'channel' is '"),

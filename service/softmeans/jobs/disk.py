@@ -127,7 +127,7 @@ class FileLock:
 
     def __init__(self, path: Path, wait: float = 0) -> None:
         """Raises sqlite3.OperationalError if the lock is still held after `wait` seconds."""
-        self._connection = sqlite3.connect(path, wait, check_same_thread=False)
+        self._connection = sqlite3.connect(path, timeout=wait, check_same_thread=False)
         try:
             self._connection.execute("PRAGMA journal_mode = OFF")
             self._connection.execute("BEGIN EXCLUSIVE")
