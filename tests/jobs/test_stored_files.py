@@ -1,14 +1,17 @@
 """The layout of files, and the refusal to misread one."""
 
+import errno
+import fcntl
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from softmeans.errors import SoftmeansError
+from softmeans.errors import SoftmeansError, StorageFullError
 from softmeans.jobs import disk
 from softmeans.jobs.engine import Engine
 from softmeans.jobs.files import CheckedArrays, lay_out
@@ -108,6 +111,51 @@ def test_a_file_of_any_size_is_written_whole(tmp_path, size):
     chunks = [content[:7], b"", memoryview(content)[7:70_000], content[70_000:]]
     Folder(tmp_path, sync_writes=True).write("file", chunks, is_read_soon=False)
     assert (tmp_path / "file").read_bytes() == content
+
+
+@pytest.mark.skipif(not hasattr(os, "O_DIRECT"), reason="only Linux writes past the cache")
+def test_a_file_system_that_refuses_direct_writes_gets_ordinary_ones(tmp_path, monkeypatch):
+    def refusing(descriptor, content, write=os.write):
+        if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_DIRECT:
+            raise OSError(errno.EINVAL, "Invalid argument")
+        return write(descriptor, content)
+
+    monkeypatch.setattr(os, "write", refusing)
+    Folder(tmp_path, sync_writes=True).write("file", [CONTENT], is_read_soon=False)
+    assert (tmp_path / "file").read_bytes() == CONTENT
+
+
+def test_small_files_stay_readable_once_a_storage_url_is_set(engine, open_engine, tmp_path):
+    old = engine.submit(plan(), "ann", wait=30)
+    moved = open_engine(storage_url=(tmp_path / "files").as_uri())
+    assert moved.outcome(moved.get("ann", old.id)).summary == old.outcome.summary
+    new = moved.submit(plan(), "ann", wait=30)
+    assert (tmp_path / "files" / f"{new.id}.result").exists()
+
+
+def test_a_database_that_there_is_no_room_to_rewrite_still_opens(tmp_path, files_limited_to):
+    settings = Settings(data_dir=tmp_path, threads=thread_count())
+    first = Engine(settings, prepare)
+    jobs = [first.submit(plan(table_of(5000)), "ann", wait=30).id for _ in range(12)]
+    first.stop()
+    with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as database:
+        database.executescript("PRAGMA auto_vacuum = NONE; VACUUM")  # As format 1 had it.
+    with files_limited_to((tmp_path / "jobs.sqlite").stat().st_size // 2):
+        second = Engine(settings, prepare)
+    assert second.table(second.get("ann", jobs[0])).rows == 5000
+    second.stop()
+
+
+def test_deleting_a_job_makes_room_on_a_full_disk(engine, tmp_path, files_limited_to):
+    dataset = engine.datasets.add("ann", table_of(50_000), "a.csv").id
+    job = engine.submit(plan(engine.datasets.open("ann", dataset)), "ann", wait=0, dataset=dataset)
+    engine.start()
+    eventually(lambda: engine.get("ann", job.id).status == "succeeded")
+    result = tmp_path / "files" / f"{job.id}.result"
+    assert result.exists()
+    with files_limited_to(0), suppress(StorageFullError):  # This limit, unlike a disk, stays.
+        engine.delete("ann", job.id)
+    assert not result.exists()
 
 
 def test_a_deleted_small_job_leaves_no_trace_and_takes_no_room(tmp_path):

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -88,7 +88,7 @@ nodes = sa.Table(
     sa.Column("seen_at", sa.Double, nullable=False),
 )
 
-# Used in SQLite alone: see `FolderBesideSqlite`.
+# Used in SQLite alone: see `BesideSqlite`.
 small_files = sa.Table(
     "small_files",
     metadata,
@@ -294,7 +294,8 @@ class Database:
             if self.is_sqlite and not connection.exec_driver_sql("PRAGMA auto_vacuum").scalar():
                 # So that a deleted small file gives its room back to the disk.
                 connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
-                connection.exec_driver_sql("VACUUM")
+                with suppress(sa.exc.OperationalError):  # Without room for it, a later start will.
+                    connection.exec_driver_sql("VACUUM")
         return str(identity)
 
 

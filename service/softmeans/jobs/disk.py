@@ -1,5 +1,6 @@
 """Writing, flushing and locking files, in ways that work on every system."""
 
+import errno
 import os
 import sqlite3
 import sys
@@ -32,8 +33,17 @@ def write_past_cache(descriptor: int, chunks: Chunks) -> bool:
         return False
     try:
         fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_DIRECT)
-    except OSError:
+        _write_whole_blocks(descriptor, chunks)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some refuse the flag, and others the first write.
+            raise
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, 0)
+        os.lseek(descriptor, 0, os.SEEK_SET)
         return False
+    return True
+
+
+def _write_whole_blocks(descriptor: int, chunks: Chunks) -> None:
     size = sum(map(len, chunks))
     memory = np.empty(min(size, _MOST_BYTES_A_WRITE) // _BLOCK * _BLOCK + 2 * _BLOCK, np.uint8)
     buffer, held = memory[-memory.ctypes.data % _BLOCK :][: len(memory) - _BLOCK], 0
@@ -52,7 +62,6 @@ def write_past_cache(descriptor: int, chunks: Chunks) -> bool:
     buffer[held : held + _BLOCK] = 0  # Or a crash could leave another user's bytes at the end.
     write(buffer[: held + -held % _BLOCK])
     os.ftruncate(descriptor, size)
-    return True
 
 
 def flush(descriptor: int) -> None:

@@ -197,7 +197,8 @@ class Engine:
         try:
             self._ledger.remove(job_id)
         except StorageFullError:  # Even removing a row takes room, which the files will make.
-            self._files.delete_job(job_id)
+            with suppress(StorageFullError):
+                self._files.delete_job(job_id)
             self._ledger.remove(job_id)
         self._files.delete_job(job_id)
 

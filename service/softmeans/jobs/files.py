@@ -8,7 +8,7 @@ import math
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -273,10 +273,15 @@ class Files:
             return self._storage.version(name) != file.version
 
     def delete(self, *names: str) -> None:
-        for name in names:
-            self._cache.drop(name)
-            with self._breaker.guard():
-                self._storage.delete(name)
+        """Tries them all: on a full disk, deleting one may need the room that another makes."""
+        with ExitStack() as deletions:
+            for name in names:
+                deletions.callback(self._delete, name)
+
+    def _delete(self, name: str) -> None:
+        self._cache.drop(name)
+        with self._breaker.guard():
+            self._storage.delete(name)
 
     @contextmanager
     def deleted_if_refused(self, *names: str) -> Iterator[None]:

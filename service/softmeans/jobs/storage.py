@@ -43,6 +43,9 @@ class Storage(Protocol):
     def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
         """It lasts through a power cut once the row that owns it has been written."""
 
+    def require_room(self, chunks: Chunks) -> None:
+        return
+
     def open(self, name: str) -> Content | None:
         """None if there is no such file."""
 
@@ -62,12 +65,13 @@ class Storage(Protocol):
 
 def open_storage(settings: Settings, database: Database, scratch_dir: Path) -> Storage:
     url = settings.storage_url
+    store: Storage
     if url is not None and url.startswith("s3:"):
-        return Bucket(url, scratch_dir, settings.storage_timeout)
-    path = Path(url2pathname(urlsplit(url).path)) if url else settings.data_dir / "files"
-    if database.is_sqlite and url is None:
-        return FolderBesideSqlite(path, settings.sync_writes, database)
-    return Folder(path, settings.sync_writes)
+        store = Bucket(url, scratch_dir, settings.storage_timeout)
+    else:
+        path = Path(url2pathname(urlsplit(url).path)) if url else settings.data_dir / "files"
+        store = Folder(path, settings.sync_writes)
+    return BesideSqlite(store, database, takes_files=url is None) if database.is_sqlite else store
 
 
 def _mapped(file: IO[bytes]) -> Content:
@@ -87,13 +91,13 @@ class Folder(Storage):
         self._sync_writes = sync_writes
         self._undeleted: set[str] = set()
 
-    def _require_room(self, chunks: Chunks) -> None:
+    def require_room(self, chunks: Chunks) -> None:
         disk = shutil.disk_usage(self._prefix)
         if sum(map(len, chunks)) > disk.free - min(_HEADROOM, disk.total // 10):
             raise storage_full()
 
     def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
-        self._require_room(chunks)
+        self.require_room(chunks)
         # What no row owns is the installation's own file, without which no node starts.
         flushed = self._sync_writes or not is_id(owner_of(name))
         partial = f"{self._prefix}{new_id()}.partial"
@@ -138,35 +142,47 @@ class Folder(Storage):
             self.delete(name)
 
 
-class FolderBesideSqlite(Folder):
-    """Keeps the small files in SQLite.
+class BesideSqlite(Storage):
+    """Keeps a store's small files in SQLite. Unless it `takes_files`, only those it has already.
 
     A small job then waits for one flush, of SQLite's log, and not also for those of its file and
     of the folder.
     """
 
-    def __init__(self, path: Path, sync_writes: bool, database: Database) -> None:
-        super().__init__(path, sync_writes)
+    def __init__(self, store: Storage, database: Database, takes_files: bool) -> None:
+        self._store = store
         self._database = database
+        self._takes_files = takes_files
 
     def write(self, name: str, chunks: Chunks, is_read_soon: bool) -> None:
-        if sum(map(len, chunks)) > _LARGEST_SMALL_FILE or not is_id(owner_of(name)):
-            super().write(name, chunks, is_read_soon)
-        else:
-            self._require_room(chunks)
+        is_small = sum(map(len, chunks)) <= _LARGEST_SMALL_FILE
+        if self._takes_files and is_small and is_id(owner_of(name)):
+            self._store.require_room(chunks)
             self._database.write(_WRITE, {"name": name, "content": b"".join(chunks)}, flushed=False)
+        else:
+            self._store.write(name, chunks, is_read_soon)
+            self._forget(name)  # A small file of that name would hide this one.
 
     def open(self, name: str) -> Content | None:
         found = self._database.read(_READ, {"name": name})
-        return bytearray(found[0].content) if found else super().open(name)
+        return bytearray(found[0].content) if found else self._store.open(name)
 
     def delete(self, name: str) -> None:
-        super().delete(name)  # First, since on a full disk the database may need the room.
+        self._store.delete(name)  # First, since on a full disk the database may need the room.
+        self._forget(name)
+
+    def _forget(self, name: str) -> None:
         self._database.write(_DELETE, {"name": name}, flushed=False)
 
     def names(self) -> Iterator[str]:
-        yield from super().names()
+        yield from self._store.names()
         yield from (row.name for row in self._database.read(sa.select(small_files.c.name)))
+
+    def version(self, name: str) -> object:
+        return self._store.version(name)
+
+    def catch_up(self) -> None:
+        self._store.catch_up()
 
 
 class Bucket(Storage):
