@@ -85,7 +85,7 @@ class Plan:
 
     task: Task
     seconds: float  # A rough guess at the running time.
-    memory: int  # An upper estimate of the bytes needed beyond the table.
+    memory: int  # An upper estimate of the bytes needed beyond the table, for a usual count.
     run: Callable[[Monitor], Outcome]  # Raises SoftmeansError or StoppedError.
 
 

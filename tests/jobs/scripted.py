@@ -39,6 +39,7 @@ def prepare(stored, table):
 
     def run(monitor):
         calls[options.get("gate"), "run"] += 1
+        monitor.reserve(options.get("more", 0))
         until = time.monotonic() + options.get("lasts", 0)
         while time.monotonic() < until or (
             "gate" in options and not gates[options["gate"]].is_set()

@@ -19,6 +19,7 @@ from softmeans.jobs.memory import Reservation
 from softmeans.settings import ANONYMOUS, key_digest
 from softmeans_algorithms.core.monitor import Monitor, StoppedError
 from tests.jobs.scripted import plan, table_of
+from tests.servers import eventually
 
 LARGE = 100_000
 
@@ -127,12 +128,16 @@ def test_jobs_share_a_datasets_file_until_the_last_of_them_goes(engine, stored_f
     assert not stored_files()
 
 
-def test_a_dataset_deleted_during_a_fit_does_not_break_it(engine, stored_files):
-    dataset = engine.datasets.add("ann", table_of(), "a.csv").id
+@pytest.mark.parametrize("rows", [10, LARGE])
+@pytest.mark.parametrize("wait", [0, 30])
+def test_a_dataset_deleted_during_a_fit_does_not_break_it(engine, stored_files, rows, wait):
+    dataset = engine.datasets.add("ann", table_of(rows), "a.csv").id
     table = engine.datasets.open("ann", dataset)
     engine.datasets.delete("ann", dataset)
     assert not stored_files()
-    job = engine.submit(plan(table), "ann", wait=30, dataset=dataset)
+    job = engine.submit(plan(table), "ann", wait=wait, dataset=dataset)
+    engine.start()
+    eventually(lambda: engine.get("ann", job.id).status == "succeeded")
     assert np.array_equal(engine.table(engine.get("ann", job.id)).numbers, table.numbers)
 
 
@@ -179,6 +184,15 @@ def test_memory_decides_what_runs_now_what_waits_and_what_is_refused(open_engine
         with pytest.raises(OverloadedError):
             unstored(engine, plan(memory=5_000), Monitor())
     assert engine.submit(plan(memory=80_000), "ann", wait=30).status == "succeeded"
+
+
+def test_a_fit_that_outgrows_its_estimate_is_held_to_the_budget(open_engine):
+    engine = open_engine(job_memory=100_000)
+    assert engine.submit(plan(memory=50_000, more=30_000), "ann", wait=30).status == "succeeded"
+    with pytest.raises(TooLargeError):
+        engine.submit(plan(memory=50_000, more=45_000), "ann", wait=30)
+    with pytest.raises(TooLargeError):
+        unstored(engine, plan(memory=50_000, more=45_000), Monitor())
 
 
 def test_a_name_adopts_the_work_of_its_keys_and_of_the_keyless(open_engine):

@@ -1,5 +1,6 @@
-"""A task that has been through the queue's JSON is the same task."""
+"""Plans: a task that has been through the queue is the same task, and its memory is counted."""
 
+import numpy as np
 import orjson
 import pytest
 
@@ -29,3 +30,14 @@ def test_a_stored_task_keeps_its_options_and_models_but_not_its_rows(method):
         for plan in (prepared, prepare_stored(stored, table, limits))
     )
     assert queued == direct
+
+
+def test_a_chosen_count_beyond_the_plans_asks_for_its_memberships():
+    rng = np.random.default_rng(0)
+    rows = np.repeat(30 * rng.normal(size=(40, 6)), 100, axis=0) + rng.normal(size=(4000, 6))
+    task = Task("fcm", METHODS["fcm"].request_type(), {}, table_from_rows(rows, None, Limits()))
+    monitor, asked = Monitor(), []
+    monitor.reserve = asked.append
+    memberships = prepare(task, Limits()).run(monitor).row_arrays["memberships"]
+    assert memberships.shape == (4000, 40)
+    assert sum(asked) >= memberships.nbytes / 2  # The plan allowed for 20 clusters.

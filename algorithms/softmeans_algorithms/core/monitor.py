@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ class Monitor:
     def __init__(self) -> None:
         self.progress = Progress("preparing")
         self.timings: dict[str, float] = {}
+        # Is told of bytes that the fit needs beyond its estimate, and may raise to refuse them.
+        self.reserve: Callable[[int], object] = lambda _: None
         self._stopped = False
         self._deadline = math.inf
 

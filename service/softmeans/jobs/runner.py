@@ -137,6 +137,7 @@ class Runner:
                     "There is no room for this fit now, and with `store: false` it cannot wait in "
                     "the queue. Try again shortly, or leave `store` out.",
                 )
+            monitor.reserve = memory.add
             job = _succeeded(job, plan.run(monitor), monitor)
         self._on_end(job)
         return job
@@ -159,7 +160,7 @@ class Runner:
                 memory.wait_for(entry.memory, lambda: self._still_queued(job_id))
                 run.recorded = self._ledger.claim(job_id)
                 if run.recorded:
-                    self._fit_and_store(run, self._plan_of(job, memory))
+                    self._fit_and_store(run, self._plan_of(job, memory), memory)
         return not self._stopping
 
     def interrupt(self, job_id: str) -> None:
@@ -184,8 +185,9 @@ class Runner:
         for job_id in list(self.active):
             self._ledger.hand_back(job_id)
 
-    def _fit_and_store(self, run: _Run, plan: Plan) -> JobRecord:
+    def _fit_and_store(self, run: _Run, plan: Plan, memory: Reservation) -> JobRecord:
         """The one place where a stored job runs, whether in its request or from the queue."""
+        run.monitor.reserve = memory.add
         outcome = plan.run(run.monitor)
         while True:
             try:
@@ -250,7 +252,7 @@ class Runner:
         on_start(partial(self._hand_over, run, plan, memory))
         try:
             with self._ending(run, in_request=True):
-                job = self._fit_and_store(run, plan)
+                job = self._fit_and_store(run, plan, memory)
         except Exception as error:
             if run.with_input:
                 run.with_input.exception()  # Waits, or the file would appear after its deletion.

@@ -96,6 +96,10 @@ def _run(
             if isinstance(counts, int)
             else fitter.choose_count(counts, options, monitor)
         )
+        if count.clusters > options.clusters:  # More than the plan allowed for.
+            monitor.reserve(
+                fitter.cost(count.clusters).memory - fitter.cost(options.clusters).memory
+            )
         clear = fitter.search(monitor).is_clear(count.clusters)
         tested = not monitor.out_of_time
         monitor.limit_time(deadline - time.monotonic())

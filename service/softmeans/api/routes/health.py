@@ -33,7 +33,7 @@ async def check_health() -> Response:
 
 @router.get("/readyz", response_model=Health, responses=problems(503), openapi_extra=_NO_KEY_NEEDED)
 async def check_readiness(call: CurrentCall) -> Response:
-    """200 once no request would wait for compilation, as long as the database answers."""
+    """200 once the usual requests need no compiling, as long as the database answers."""
     if not call.node.is_warm:
         raise OverloadedError(
             "compiling", "The kernels are being loaded or, on the first start, compiled."
