@@ -41,22 +41,29 @@ def test_a_pass_matches_the_formulas(count, columns, clusters, fuzzifier, blanks
     assert_array_equal(assignment.labels, squared.argmin(axis=1))
 
 
-def test_categories_count_as_half_their_one_hot_distance():
+@pytest.mark.parametrize("levels", [3, 40], ids=["indicators", "look-ups"])
+@pytest.mark.parametrize("columns", [1, 6])
+@pytest.mark.parametrize("blanks", [False, True])
+def test_categories_count_as_half_their_one_hot_distance(levels, columns, blanks):
     rng = np.random.default_rng(0)
-    numbers, codes = rng.normal(size=(1, 400)), rng.integers(-1, 3, (2, 400))
-    one_hot = np.vstack([np.eye(3), np.full(3, np.nan)])
+    numbers, codes = rng.normal(size=(columns, 700)), rng.integers(-1, levels, (2, 700))
+    one_hot = np.vstack([np.eye(levels), np.full(levels, np.nan)])
+    shares = rng.dirichlet(np.ones(levels), (2, 4))
+    centers = np.hstack([rng.normal(size=(4, columns)), *shares])
+    numbers[:, 0] = centers[0, :columns]  # Its numbers' distance is 0, and its levels' is not.
+    numbers[0, 1::9] = np.nan if blanks else 0
     rows = np.hstack([numbers.T, one_hot[codes[0]], one_hot[codes[1]]])
-    centers = np.hstack([rng.normal(size=(4, 1)), *rng.dirichlet(np.ones(3), (2, 4))])
-    stretch = np.sqrt(np.repeat([1, 3 / 2, 1 / 2], [1, 3, 3]))
+    centers[1] = np.nan_to_num(rows[(codes >= 0).all(axis=0)][2])  # And here both are.
+    stretch = np.sqrt(np.repeat([1, 3 / 2, 1 / 2], [columns, levels, levels]))
     squared = reference.distances(rows * stretch, centers * stretch)
     following, objective = reference.step(rows, squared, 1.5)
 
     points = Points.from_columns(
-        numbers, has_blanks=False, codes=codes, level_counts=[3, 3], code_weights=[3, 1]
+        numbers, has_blanks=blanks, codes=codes, level_counts=[levels] * 2, code_weights=[3, 1]
     )
     found = Space(points).step(centers, 1.5)
 
-    assert_allclose(found.following, following)
+    assert_allclose(found.following, following, atol=1e-12)
     assert found.objective == pytest.approx(objective)
 
 

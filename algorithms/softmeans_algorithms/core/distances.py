@@ -24,7 +24,7 @@ from softmeans_algorithms.core.products import (
     VECTOR_BYTES,
     multiply_block,
 )
-from softmeans_algorithms.core.tiles import Tile
+from softmeans_algorithms.core.tiles import Tile, indicator_count
 
 # Up to this many coordinates, squaring differences beats expanding ‖x − v‖² into a product.
 FEW_DIMENSIONS = 4
@@ -52,8 +52,8 @@ def targets_at(points: Points, centers: Floats) -> Targets:
 def targets_like(precision: Floats, points: Points, centers: Floats) -> Targets:
     dimensions, starts = len(points.columns), points.level_starts
     lines = dimensions * (2 if points.has_blanks else 1)
-    slopes, constants = np.empty((len(centers), lines), precision.dtype), np.zeros(len(centers))
-    costs = np.empty((len(centers), starts[-1]))
+    slopes = np.empty((len(centers), lines + indicator_count(points)), precision.dtype)
+    constants, costs = np.zeros(len(centers)), np.empty((len(centers), starts[-1]))
     for k in range(len(centers)):
         for j in range(dimensions):
             slopes[k, j] = -2 * centers[k, j]
@@ -69,17 +69,19 @@ def targets_like(precision: Floats, points: Points, centers: Floats) -> Targets:
                 norm += shares[level] * shares[level]
             for level in range(starts[j], starts[j + 1]):
                 costs[k, level] = points.code_weights[j] * max(norm / 2 - shares[level], 0.0)
+        for level in range(indicator_count(points)):
+            slopes[k, lines + level] = costs[k, level]
     return Targets(centers, slopes, constants, costs)
 
 
 @subroutine
 def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: Floats) -> None:
     """Fill a line of `distances` for each center. A row on a center is at exactly 0."""
-    if len(points.columns) > FEW_DIMENSIONS:
+    if len(points.columns) > FEW_DIMENSIONS or indicator_count(points):
         strip = BLOCK_VECTORS * VECTOR_BYTES // (4 if is_single(tile.numbers) else 8)
         for start in range(0, tile.padded, strip):
             for k in range(0, len(targets.slopes), BLOCK_LINES):
-                multiply_block(targets.slopes, tile.numbers, distances, tile.ahead, k, start)
+                multiply_block(targets.slopes, tile.lines, distances, tile.ahead, k, start)
             for i in range(start, min(start + strip, tile.padded), LANES):
                 _add_norms(points, targets, tile, i, distances)
     else:
@@ -88,7 +90,8 @@ def measure_euclidean(points: Points, targets: Targets, tile: Tile, distances: F
                 prefetch(tile.ahead)
             for k in range(len(targets.centers)):
                 store(distances, k, i, _squared_gaps(points, targets.centers[k], tile, i))
-    _add_level_costs(points, targets, tile, distances)
+    if not indicator_count(points):
+        _add_level_costs(points, targets, tile, distances)
 
 
 @inlined
@@ -120,6 +123,8 @@ def _add_norms(points: Points, targets: Targets, tile: Tile, i: int, distances: 
             rough = load(distances, k, i)
             if any_less(rough, floor):
                 exact = _squared_gaps(points, targets.centers[k], tile, i)
+                for line in range(len(numbers), len(tile.lines)):
+                    exact += load(tile.lines, line, i) * np.float64(targets.slopes[k, line])
                 store(distances, k, i, if_less(rough, floor, exact, rough))
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from softmeans_algorithms.core.arrays import Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, subroutine
 from softmeans_algorithms.core.lanes import LANES, fill, is_single, load, store
-from softmeans_algorithms.core.points import Points
+from softmeans_algorithms.core.points import BLANK_CODE, Points
 
 TILE_ROWS = 256
 _CACHE_LINE = 64  # In bytes. Lines start on one, so that lanes touch as few as they can.
+# With up to this many levels a category on average, products on their indicators beat look-ups.
+_FEW_LEVELS = 10
 
 
 class Tile(NamedTuple):
@@ -18,6 +20,7 @@ class Tile(NamedTuple):
 
     # A line a coordinate, 0 where blank. With blanks, as many lines again: 1 where observed.
     numbers: Floats
+    lines: Floats  # Those, and then any indicators: a line a level, 1 on the rows that have it.
     weights: Floats  # One line.
     # The next tile's cache lines, for `prefetch`. Asked for all at once, most would be dropped.
     ahead: Indices
@@ -47,11 +50,19 @@ def new_tile(points: Points) -> Tile:
     return tile_like(np.empty(0), points)
 
 
+@inlined
+def indicator_count(points: Points) -> int:
+    """One for every level, or none."""
+    levels = int(points.level_starts[-1])
+    return levels if levels <= _FEW_LEVELS * len(points.codes) else 0
+
+
 @subroutine
 def tile_like(precision: Floats, points: Points) -> Tile:
-    lines = len(points.columns) * (2 if points.has_blanks else 1)
+    numbers = len(points.columns) * (2 if points.has_blanks else 1)
+    lines = lines_like(precision, numbers + indicator_count(points))
     ahead = np.empty(2 + len(points.columns) * TILE_ROWS * 8 // _CACHE_LINE, np.intp)
-    return Tile(lines_like(precision, lines), new_lines(1), ahead, 0, 0, 0)
+    return Tile(lines[:numbers], lines, new_lines(1), ahead, 0, 0, 0)
 
 
 @subroutine
@@ -59,7 +70,7 @@ def load_tile(points: Points, start: int, scratch: Tile) -> Tile:
     """The tile that begins at row `start`, in the memory of `scratch`."""
     rows = min(TILE_ROWS, points.values.shape[1] - start)
     padded = -(-rows // LANES) * LANES
-    tile = Tile(scratch.numbers, scratch.weights, scratch.ahead, start, rows, padded)
+    tile = Tile(scratch.numbers, scratch.lines, scratch.weights, scratch.ahead, start, rows, padded)
     _fill(points, tile)
     _look_ahead(points, start + TILE_ROWS, tile.ahead)
     return tile
@@ -95,10 +106,23 @@ def _fill_column(points: Points, tile: Tile, j: int) -> None:
 
 
 @inlined
+def _fill_indicators(points: Points, tile: Tile, j: int) -> None:
+    first, codes = len(tile.numbers) + points.level_starts[j], points.codes[j, tile.start :]
+    for line in range(first, len(tile.numbers) + points.level_starts[j + 1]):
+        for i in range(0, tile.padded, LANES):
+            store(tile.lines, line, i, fill(0.0))
+    for i in range(tile.rows):
+        if codes[i] > BLANK_CODE:
+            tile.lines[np.uintp(first + codes[i]), i] = 1.0
+
+
+@inlined
 def _fill(points: Points, tile: Tile) -> None:
     numbers, weights, start, rows = tile.numbers, tile.weights[0], tile.start, tile.rows
     for j in range(len(points.columns)):
         _fill_column(points, tile, j)
+    for j in range(len(points.codes) if indicator_count(points) else 0):
+        _fill_indicators(points, tile, j)
     if len(points.weights):
         given = points.weights[start:]
         for i in range(rows):

@@ -26,7 +26,7 @@ from softmeans_algorithms.core.lanes import (
 )
 from softmeans_algorithms.core.points import BLANK_CODE, Points
 from softmeans_algorithms.core.products import BLOCK_LINES, BLOCK_VECTORS, add_dot_block
-from softmeans_algorithms.core.tiles import Tile
+from softmeans_algorithms.core.tiles import Tile, indicator_count
 
 HARD = 1.0
 """The fuzzifier at which a row belongs to its nearest center alone: k-means."""
@@ -135,8 +135,8 @@ def _add_tile(points: Points, tile: Tile, fuzzy_weights: Floats, sums: Floats) -
     if _is_sparse(tile, fuzzy_weights):
         _add_rows(tile, fuzzy_weights, sums)
     else:
-        add_products(fuzzy_weights, tile.numbers, tile, sums)
-    if len(points.codes):
+        add_products(fuzzy_weights, tile.lines, tile, sums)
+    if len(points.codes) and not indicator_count(points):
         _add_levels(points, tile, fuzzy_weights, sums)
     position = mass_position(points)
     for k in range(len(fuzzy_weights)):
@@ -149,7 +149,7 @@ def _add_tile(points: Points, tile: Tile, fuzzy_weights: Floats, sums: Floats) -
 @inlined
 def _is_sparse(tile: Tile, fuzzy_weights: Floats) -> bool:
     """Whether so few weights are above 0, as in k-means, that the rest are best skipped."""
-    if len(fuzzy_weights) < _SPARSE or len(tile.numbers) < _SPARSE:
+    if len(fuzzy_weights) < _SPARSE or len(tile.lines) < _SPARSE:
         return False
     counts = fill(0.0)
     for k in range(len(fuzzy_weights)):
@@ -165,8 +165,8 @@ def _add_rows(tile: Tile, fuzzy_weights: Floats, sums: Floats) -> None:
                 for i in range(first, first + LANES):
                     weight = np.float64(fuzzy_weights[k, i])
                     if weight > 0:
-                        for j in range(len(tile.numbers)):
-                            sums[k, j] += weight * tile.numbers[j, np.uintp(i)]
+                        for j in range(len(tile.lines)):
+                            sums[k, j] += weight * tile.lines[j, np.uintp(i)]
 
 
 @inlined
