@@ -25,7 +25,8 @@ _BLOCKS_AT_ONCE = 32
 
 
 def block_count(items: int, least_a_block: int, most: int = MOST_BLOCKS) -> int:
-    return max(1, min(most, MOST_BLOCKS, items // least_a_block))
+    """One, or an even number, which shares out better."""
+    return min(most, MOST_BLOCKS, items // least_a_block) // 2 * 2 or 1
 
 
 @inlined

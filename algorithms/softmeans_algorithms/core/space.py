@@ -26,7 +26,7 @@ from softmeans_algorithms.core.updates import (
     SQUARED_MEMBERSHIPS,
 )
 
-_ROWS_FOR_A_ROUGH_MEAN = 512
+_ROWS_FOR_A_ROUGH_MEAN = 128
 
 _LEAST_ROWS = 1024
 _MOST_ROWS = 16_384
@@ -84,8 +84,10 @@ class Space:
         return center_shift(self.points, before, after)
 
     def constraints(self) -> StartConstraints:
-        none = np.empty((0, self.points.width))
-        return StartConstraints(none, none, mean_center(self.points)[0])
+        points, none = self.points, np.empty((0, self.points.width))
+        may_be_blank = points.has_blanks or len(points.codes)
+        mean = mean_center(points)[0] if may_be_blank else np.zeros(points.width)
+        return StartConstraints(none, none, mean)
 
     def step(self, centers: Floats, fuzzifier: float) -> Pass:
         points, model = self.points, self.model(centers)

@@ -102,7 +102,7 @@ class PinnedSpace(Space):
     def constraints(self) -> StartConstraints:
         centers = self.constrain(np.vstack([*map(self._nearest_mean, range(len(self.pins)))]))
         pinned = np.where(self.pins.pinned, centers, np.nan)
-        return StartConstraints(centers, pinned, mean_center(self.points)[0])
+        return super().constraints()._replace(centers=centers, pins=pinned)
 
     def _nearest_mean(self, viewpoint: int) -> Floats:
         counted = np.flatnonzero(self.points.row_weights())
