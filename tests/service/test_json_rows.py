@@ -11,6 +11,7 @@ from softmeans.errors import InvalidInputError, TooLargeError
 from softmeans.limits import Limits
 from softmeans.schemas.rows import RowBatches
 from softmeans.tables import table_from_rows
+from softmeans.tables.readers import json_body
 from softmeans.tables.readers.json_body import parse_body
 from tests.service.tabulating import LIMITS, refusal, table_from_body
 
@@ -63,6 +64,22 @@ def test_regular_rows_with_words_give_the_table_that_plain_rows_give(layout, as_
     assert found.columns == expected.columns
     np.testing.assert_array_equal(found.numbers, expected.numbers)
     np.testing.assert_array_equal(found.codes, expected.codes)
+
+
+@pytest.mark.parametrize("blocks_a_batch", [1, 16])
+def test_words_of_every_kind_are_read_alike_wherever_the_batches_are_cut(blocks_a_batch):
+    rows = [
+        [at / 4, f"id {at}", "red" if at < 9 else None, None, ("x", 7, 2.5)[at % 3], "7"]
+        for at in range(30_000)
+    ]
+    rows[-1][2:] = ["blue", None, None, 10**17]
+    with mock.patch.object(json_body, "_BLOCKS_A_BATCH", blocks_a_batch):
+        document = parse_body(json.dumps({"data": rows}).encode(), LIMITS)
+    assert len(document["data"].loaders) > 1 or blocks_a_batch > 1
+    found, expected = (table_from_rows(each, None, LIMITS) for each in (document["data"], rows))
+    assert found.columns == expected.columns
+    for name in found.names:
+        assert found.text(name).equals(expected.text(name))
 
 
 @pytest.mark.parametrize("cell", ['"\\x"', "tru", '"a\tb"', "1e"])

@@ -81,20 +81,27 @@ def scattered(cells: pl.Series, rows: Indices, length: int) -> pl.Series:
 
 def sample_of(cells: pl.Series, count: int = _SAMPLED) -> list[str]:
     """Filled cells from all along a column."""
-    filled = cells.count()
+    if len(cells) > QUICKER_IN_PYTHON:
+        return _sampled(cells, count).to_list()
+    present = [cell for cell in cells.to_list() if cell is not None]
+    return [present[row] for row in _spread_rows(len(present), count).tolist()]
+
+
+def _sampled(cells: pl.Series, count: int) -> pl.Series:
+    filled = cells.drop_nulls() if cells.has_nulls() else cells
+    return filled[_spread_rows(len(filled), count)]
+
+
+def _spread_rows(rows: int, count: int) -> Indices:
     # Unlike even steps, the golden ratio's multiples fall in with no cycle that the rows may have.
-    rows = np.arange(filled) if filled <= count else np.arange(count) * _GOLDEN % 1 * filled
-    if len(cells) <= QUICKER_IN_PYTHON:
-        present = [cell for cell in cells.to_list() if cell is not None]
-        return [present[row] for row in rows.astype(int).tolist()]
-    return (cells.drop_nulls() if cells.has_nulls() else cells).gather(rows.astype(int)).to_list()
+    return np.arange(rows) if rows <= count else (np.arange(count) * _GOLDEN % 1 * rows).astype(int)
 
 
 def count_levels(cells: pl.Series, *, however_many: bool = False) -> Counter[str] | None:
     """None for a long column with many levels, which would take long to list."""
     if len(cells) <= QUICKER_IN_PYTHON:
         counts = Counter(cells.to_list())
-    elif however_many or 10 * len(set(sample_of(cells, QUICKER_IN_PYTHON))) < QUICKER_IN_PYTHON:
+    elif however_many or 10 * _sampled(cells, QUICKER_IN_PYTHON).n_unique() < QUICKER_IN_PYTHON:
         counts = Counter(dict(cells.alias("level").value_counts().iter_rows()))
     else:
         return None
@@ -122,7 +129,8 @@ def codes_of(cells: pl.Series, levels: Sequence[str]) -> Codes:
         known = dict(zip(levels, range(len(levels)), strict=True))
         return np.fromiter(map(known.get, cells.to_list(), repeat(BLANK_CODE)), np.int32)
     positions = cells.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)
-    codes: Codes = positions.fill_null(BLANK_CODE).to_numpy(writable=True)
+    filled = positions.fill_null(BLANK_CODE) if positions.has_nulls() else positions
+    codes: Codes = filled.to_numpy(writable=True)
     return codes
 
 

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import orjson
+import polars as pl
 
 from softmeans.errors import InvalidInputError
 from softmeans.limits import Limits
@@ -27,6 +29,7 @@ from softmeans.tables.readers.json_syntax import KEY, Body, end_of_items, skip_s
 # Below this, finding the rows' layout costs more than it saves.
 _SMALL_BYTES = 16 << 10
 _SLICE_BYTES = 256 << 10
+_BLOCKS_A_BATCH, _FEWEST_BATCH_ROWS = 16, 64  # Each column of each batch has a fixed cost.
 # Under this table, an integer beyond 64 bits is a space and twenty zeros.
 _DIGITS = bytes(48 if byte in b"-0123456789" else 46 if byte == 46 else 32 for byte in range(256))
 _HUGE_INTEGER = b" " + b"0" * 20
@@ -106,19 +109,38 @@ def _regular_rows(body: Body, blocks: list[Block], skeleton: Skeleton) -> Rows:
     if not skeleton.pieces.are_words.any():
         return matrix_of(blocks, skeleton)
 
-    def load(block: Block) -> list[Any]:
-        """An array for each column of numbers, and a list for each other."""
+    step = max(_BLOCKS_A_BATCH, _FEWEST_BATCH_ROWS // len(blocks[0].numbers))
+    batches = (blocks[first : first + step] for first in range(0, len(blocks), step))
+    loaders = [partial(_columns_of, body, batch, skeleton) for batch in batches]
+    return RowBatches(loaders, lists_columns=True)
+
+
+def _columns_of(body: Body, blocks: list[Block], skeleton: Skeleton) -> list[Any]:
+    """An array for each column of numbers, a series for each of strings, a list for any other."""
+    words: list[Any] = []
+    places = []
+    for block in blocks:
+        places.append(block.codes + len(words))
         try:
-            words = _loads(block.words)
+            words += _loads(block.words)
         except orjson.JSONDecodeError:
             _decode(body, block.start, block.end, as_items=True)  # Says where the fault is.
             raise
-        are_words = skeleton.pieces.are_words.tolist()
-        count = sum(are_words)
-        numbers, lists = iter(block.numbers.T), (words[first::count] for first in range(count))
-        return [next(lists if is_word else numbers) for is_word in are_words]
+    strings = [word if type(word) is str else None for word in words]
+    series, cells = pl.Series("", strings, pl.String), np.array(words, object)
+    is_string = series.is_not_null().to_numpy()
+    is_other = ~is_string
+    is_other[is_other] = [word is not None for word in cells[is_other]]
 
-    return RowBatches([partial(load, block) for block in blocks], lists_columns=True)
+    codes = np.concatenate(places).T.copy()
+    are_text = is_string[codes].any(axis=1) & ~is_other[codes].any(axis=1)
+    texts, rows = series.gather(codes.reshape(-1)), codes.shape[1]
+    others = (
+        texts.slice(at * rows, rows) if is_text else cells[codes[at]].tolist()
+        for at, is_text in enumerate(are_text.flat)
+    )
+    numbers = iter(np.concatenate([block.numbers for block in blocks]).T)
+    return [next(others if is_word else numbers) for is_word in skeleton.pieces.are_words.tolist()]
 
 
 def _slice_array(body: Body, position: int, limits: Limits) -> tuple[RowBatches, int]:

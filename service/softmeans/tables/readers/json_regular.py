@@ -1,7 +1,8 @@
 """The fast way through JSON rows that are all laid out like the first, as libraries write them.
 
 A kernel reads plain decimals. Other cells are copied out for a library to decode in one call:
-Arrow takes the longest numbers, without the GIL and without making an object of any.
+Arrow takes the longest numbers and finds the distinct words, without the GIL and without making an
+object of any.
 """
 
 import math
@@ -28,7 +29,7 @@ from softmeans.tables.cells.digits import (
 )
 from softmeans.tables.cells.sheet import LONG_INTEGER
 from softmeans.tables.readers.json_syntax import STRING, Body, Bytes, end_of_items
-from softmeans_algorithms.core.arrays import Flags, Floats, Indices
+from softmeans_algorithms.core.arrays import Codes, Flags, Floats, Indices
 from softmeans_algorithms.core.compiled import inlined, kernel
 from softmeans_algorithms.core.points import place_rows
 from softmeans_algorithms.core.threads import run_split
@@ -42,7 +43,6 @@ _SCALARS = _NUMBERS_OR_NULL | {str, bool}
 # A slice stays in the processor's cache.
 _SLICE_BYTES = 1 << 18
 _MULTIPLY_ADDS_A_BYTE = 16
-_FEWEST_ROWS_OF_WORDS = 32  # In a slice, each of whose columns has a fixed cost.
 _NULL = np.uint64(int.from_bytes(b"null", "little"))
 _MINUS, _POINT, _ZERO, _E, _SPACE, _QUOTE, _BACKSLASH, _COMMA = b'-.0e "\\,'
 _IS_IN_A_LITERAL = np.array([chr(byte).isalnum() or byte in b"+-." for byte in range(256)])
@@ -67,7 +67,8 @@ class Skeleton(NamedTuple):
 
 class Block(NamedTuple):
     numbers: Floats  # rows × number cells
-    words: bytes  # The other cells, row after row, as a JSON array that is still to be checked.
+    words: bytes  # The other cells' distinct texts, as a JSON array that is still to be checked.
+    codes: Codes  # rows × other cells: each one's place in that array.
     start: int
     end: int
 
@@ -78,6 +79,7 @@ class _Cells(NamedTuple):
     long_ends: NDArray[np.int32]  # Where each ends in it.
     long_places: NDArray[np.int32]  # Where each belongs in `numbers`.
     words: Bytes  # Each after a comma.
+    word_ends: NDArray[np.int32]
 
 
 def skeleton_of(body: Body, start: int) -> Skeleton | None:
@@ -103,8 +105,6 @@ def skeleton_of(body: Body, start: int) -> Skeleton | None:
     are_words = np.zeros(len(spans), bool)
     if len(shape) == 1 and not set(map(type, cells)) <= _NUMBERS_OR_NULL:
         are_words[:] = [type(cell) not in _NUMBERS for cell in cells]
-    if are_words.any() and len(text) > _SLICE_BYTES // _FEWEST_ROWS_OF_WORDS:
-        return None
     edges = np.array([0, *accumulate(map(len, pieces))])
     return Skeleton(
         Pieces(np.frombuffer(b"".join(pieces), np.uint8), edges, are_words),
@@ -174,9 +174,9 @@ def _read_block(body: Body, start: int, stop: int, pieces: Pieces) -> Block | No
     size = min(stop - start, 2 * _LONGEST_ROW)
     text, long_text, words = np.empty((3, size + 8), np.uint8)
     text[:size], text[size:] = np.frombuffer(body, np.uint8, size, start), 0
-    ends, places = np.empty((2, size // 2 + 2), np.int32)
-    cells = _Cells(np.empty(len(ends)), octets_of(long_text), ends, places, words)
-    rows, count, long, spelled, read = map(int, _read_cells(text, octets_of(text), pieces, cells))
+    ends, places, word_ends = np.empty((3, size // 2 + 2), np.int32)
+    cells = _Cells(np.empty(len(ends)), octets_of(long_text), ends, places, words, word_ends)
+    rows, count, long, worded, read = map(int, _read_cells(text, octets_of(text), pieces, cells))
     if not rows:
         return None
     numbers = cells.numbers[:count].copy()
@@ -190,8 +190,17 @@ def _read_block(body: Body, start: int, stop: int, pieces: Pieces) -> Block | No
         if np.abs(decoded).max() >= LONG_INTEGER:
             return None
         numbers.put(places[:long], decoded)
-    listed = b"[%b]" % words[1:spelled].tobytes()
-    return Block(numbers.reshape(rows, -1), listed, start, start + read)
+    listed, codes = _distinct(words, word_ends, worded) if worded else (b"[]", places[:0].copy())
+    return Block(numbers.reshape(rows, -1), listed, codes.reshape(rows, -1), start, start + read)
+
+
+def _distinct(words: Bytes, ends: NDArray[np.int32], count: int) -> tuple[bytes, Codes]:
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(words)]
+    found = pa.Array.from_buffers(pa.binary(), count, buffers).dictionary_encode()
+    _, offsets, text = found.dictionary.buffers()
+    end = np.frombuffer(offsets, np.int32)[len(found.dictionary)]
+    codes = np.frombuffer(found.indices.buffers()[1], np.int32, count)
+    return b"[%b]" % text[1:end].to_pybytes(), codes
 
 
 @kernel
@@ -200,13 +209,13 @@ def _read_cells(
 ) -> tuple[np.uint64, ...]:
     """Read or copy the cells of the rows that fit.
 
-    Returns the count of those rows, of their numbers and of the long ones, the length of their
-    words, and where they end in `text`. `text` ends in an octet of zeros, which no piece matches.
+    Returns the count of those rows, of their numbers, of the long ones and of their words, and
+    where they end in `text`. `text` ends in an octet of zeros, which no piece matches.
     """
     between, edges, are_words = pieces
-    read = count = long = spelled = NONE
+    read = count = long = worded = NONE
     done = NONE, NONE, NONE, NONE, NONE
-    cells.long_ends[0] = 0
+    cells.long_ends[0] = cells.word_ends[0] = 0
     while True:
         for piece in range(np.uint64(len(are_words) + 2)):
             index, next_piece = np.uint64(edges[piece]), np.uint64(edges[piece + ONE])
@@ -216,11 +225,12 @@ def _read_cells(
                 return done
             if piece >= np.uint64(len(are_words)):
                 if piece == np.uint64(len(are_words)):
-                    done = done[0] + ONE, count, long, spelled, read
+                    done = done[0] + ONE, count, long, worded, read
                 continue
             if are_words[piece]:
-                length = _copy_word(text, read, cells.words, spelled)
-                spelled += length + ONE
+                spelled = np.uint64(cells.word_ends[worded])
+                length, worded = _copy_word(text, read, cells.words, spelled), worded + ONE
+                cells.word_ends[worded] = spelled + length + ONE
             else:
                 cells.numbers[count], length, is_long = _number(text, octets, read)
                 if is_long:

@@ -67,11 +67,11 @@ def read_rows(data: Rows, names: Sequence[str] | None, budget: Budget) -> Sheet 
 
     batches = _batches(data, names, budget.limits)
     first = next(batches)
-    budget.borrow(_BYTES_AN_OBJECT * first.rows * len(first.cells))
+    columns = [cells for cells in first.cells.values() if isinstance(cells, list)]
+    budget.borrow(_BYTES_AN_OBJECT * first.rows * len(columns))
     second = next(batches, None)
     named = first.has_keys or names is not None
-    if second is None:
-        columns = list(first.cells.values())
+    if second is None and len(columns) == len(first.cells):
         numbers = exact_floats(columns, kinds_of(chain.from_iterable(columns)))
         if numbers is not None:
             return Matrix(numbers, list(first.cells), named)
@@ -92,11 +92,14 @@ class _Column:
         self._has_numbers = False
         self._first_boolean: int | None = None
 
-    def add(self, cells: Sequence[Any] | np.ndarray, first_row: int) -> None:
+    def add(self, cells: Sequence[Any] | np.ndarray | pl.Series, first_row: int) -> None:
         self._pad_to(first_row)
         self._rows += len(cells)
         if isinstance(cells, np.ndarray):
             self._parts.append(Cells.of_numbers(cells))
+            return
+        if isinstance(cells, pl.Series):
+            self._parts.append(Cells.of_words(cells))
             return
         kinds = kinds_of(cells)
         self._has_numbers |= int in kinds or float in kinds
