@@ -170,6 +170,13 @@ def test_a_tiny_far_group_counts_only_if_it_is_allowed_to():
     assert [count(Points.from_rows(rows), least=share) for share in shares] == [3, 4]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_independent_flags_are_not_cut_into_their_combinations(seed):
+    flags = standardised((np.random.default_rng(seed).random((600, 7)) < 0.3).astype(float))
+    search = ShapeSearch(flags, Monitor(), LeastShare.by_default(600))
+    assert search.count(search.automatic_counts) <= 6
+
+
 def test_wide_rows_may_have_hundreds_of_groups():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(220, 130))[np.arange(22_000) % 220] + rng.normal(size=(22_000, 130)) / 2

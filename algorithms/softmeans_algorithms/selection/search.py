@@ -236,7 +236,9 @@ class Search:
     def _without_slivers(self, labels: Indices) -> Indices:
         """The rows of groups that are too small to count join the nearest of the others."""
         sizes = np.bincount(labels)
-        fewest = self.least.among(len(sizes)) * len(labels)
+        # Only a search among hundreds allows for them: flags would cut any table that finely.
+        is_of_hundreds = self._largest_count > MOST_AUTOMATIC_CLUSTERS
+        fewest = self.least.among(len(sizes) if is_of_hundreds else 1) * len(labels)
         kept = np.flatnonzero(sizes >= min(fewest, sizes.max()))
         if len(kept) == len(sizes):
             return labels
