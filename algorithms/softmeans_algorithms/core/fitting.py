@@ -75,9 +75,12 @@ class Solution:
     notices: tuple[Notice, ...]
 
 
-def automatic_tolerance(points: Points, clusters: int) -> float:
-    """Where passes are long, centers settle to a tenth of their sampling error, and no further."""
-    if pass_cost(points, clusters) < _LONG_PASS:
+def automatic_tolerance(points: Points, clusters: int, more_a_row: int = 0) -> float:
+    """Where passes are long, centers settle to a tenth of their sampling error, and no further.
+
+    `more_a_row` is the multiply-adds that a method's pass adds to the plain one.
+    """
+    if pass_cost(points, clusters) + more_a_row * points.rows < _LONG_PASS:
         return DEFAULT_TOLERANCE
     return float(f"{math.sqrt(clusters / points.rows) / 10:.2g}")
 

@@ -180,12 +180,16 @@ class Fitter(ABC, Generic[Request]):
         """The columns as `features`, `centers` and `profiles` show them."""
         return encode(task.table, task.request, categories=False, limits=limits)
 
+    def tolerance(self, clusters: int) -> float:
+        """What "auto" stands for."""
+        return automatic_tolerance(self.encoded.points, clusters)
+
     def cost(self, clusters: int) -> Cost:
         points = self.encoded.points
         request = self.request
         restarts = USUAL_RESTARTS if request.restarts == "auto" else request.restarts
         iterations = request.max_iterations if request.tolerance == 0 else _USUAL_ITERATIONS
-        if request.tolerance == "auto" and automatic_tolerance(points, clusters) > _COARSE:
+        if request.tolerance == "auto" and self.tolerance(clusters) > _COARSE:
             iterations = _COARSE_ITERATIONS
         passes = iterations + restarts * PASSES_A_START * min(1, _ROWS_FOR_STARTS / points.rows)
         floats = clusters * (points.rows + _COPIES_OF_THE_CENTERS * points.width)

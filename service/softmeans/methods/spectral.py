@@ -25,6 +25,7 @@ from softmeans.schemas.spectral import (
 )
 from softmeans.work import Task
 from softmeans_algorithms.core.arrays import Codes, Floats, Indices
+from softmeans_algorithms.core.fitting import automatic_tolerance
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import FitOptions
 from softmeans_algorithms.core.points import Points
@@ -57,6 +58,10 @@ class SpectralFitter(Fitter[SpectralRequest]):
             embedding=embedding if embedding is None or kept is None else embedding[kept],
             **{name: value for name, value in tuning.items() if value != "auto"},
         )
+
+    def tolerance(self, clusters: int) -> float:
+        rotating = 2 * clusters**2  # Each row's embedding, and its part in the next rotation.
+        return automatic_tolerance(self.encoded.points, clusters, rotating)
 
     def cost(self, clusters: int) -> Cost:
         rows, columns = self.encoded.points.rows, self.encoded.points.dimensions

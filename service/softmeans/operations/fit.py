@@ -28,7 +28,6 @@ from softmeans.wording import counted
 from softmeans.work import FORMAT_1_DEFAULTS, Outcome, Plan, StoredTask, Task
 from softmeans_algorithms.analysis.stability import DEFAULT_RESAMPLES, Stability, stability
 from softmeans_algorithms.core.arrays import Codes, Indices
-from softmeans_algorithms.core.fitting import automatic_tolerance
 from softmeans_algorithms.core.monitor import Monitor
 from softmeans_algorithms.core.options import (
     DEFAULT_TOLERANCE,
@@ -105,7 +104,7 @@ def _run(
         monitor.limit_time(deadline - time.monotonic())
         options = replace(options, clusters=count.clusters, structureless=not clear)
         if task.request.tolerance == "auto":
-            tolerance = automatic_tolerance(fitter.encoded.points, count.clusters)
+            tolerance = fitter.tolerance(count.clusters)
             options = replace(options, tolerance=tolerance)
             task = replace(task, request=task.request.model_copy(update={"tolerance": tolerance}))
         all_rows = task.all_rows and partial(task.all_rows, fitter.encoded)
