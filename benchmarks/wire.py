@@ -61,11 +61,13 @@ class Connection:
         return reply
 
     def typical(self, call: Call, budget: float) -> Reply:
-        """The median reply of as many as fit in `budget` seconds, after one to warm up."""
-        first = self.send(call)
-        if first.seconds > budget:
-            return first
-        replies = [self.send(call) for _ in range(min(200, int(budget / first.seconds)))]
+        """The median reply of as many as fit in `budget` seconds, after one to warm up.
+
+        There are at least three, or one if that takes several budgets.
+        """
+        first = self.send(call).seconds
+        count = 1 if first > 5 * budget else min(200, max(3, int(budget / first)))
+        replies = [self.send(call) for _ in range(count)]
         return sorted(replies, key=lambda reply: reply.seconds)[len(replies) // 2]
 
 
