@@ -177,10 +177,12 @@ def test_independent_flags_are_not_cut_into_their_combinations(seed):
     assert search.count(search.automatic_counts) <= 6
 
 
-def test_wide_rows_may_have_hundreds_of_groups():
+def test_wide_rows_may_have_hundreds_of_groups_which_are_taken_as_round():
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(220, 130))[np.arange(22_000) % 220] + rng.normal(size=(22_000, 130)) / 2
-    assert count(Points.from_rows(rows)) == 220
+    centers = rng.normal(size=(300, 256))
+    rows = centers[np.arange(41_000) % 300] + 1.6 * rng.normal(size=(41_000, 256))
+    search = ShapeSearch(Points.from_rows(rows), Monitor())
+    assert search.geometry(search.automatic_counts)[:2] == ("sphere", 300)
 
 
 def test_a_range_gives_each_counts_indices():

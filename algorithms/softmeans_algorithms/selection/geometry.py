@@ -23,7 +23,7 @@ from softmeans_algorithms.core.space import Space
 from softmeans_algorithms.fcm.mixture import FUZZIFIER, Gaussians, Mixture, assign
 from softmeans_algorithms.selection.isosplit import borders
 from softmeans_algorithms.selection.sample import group_means, nearest_center, renumbered
-from softmeans_algorithms.selection.search import Search
+from softmeans_algorithms.selection.search import MOST_AUTOMATIC_CLUSTERS, Search
 from softmeans_algorithms.spectral import eigengap, eigenpairs, fitting, graphs
 from softmeans_algorithms.spectral.embedding import unit_rows
 from softmeans_algorithms.spectral.neighbors import OutOfTimeError
@@ -79,6 +79,8 @@ class ShapeSearch(Search):
             return Geometry(
                 "sphere", clusters, "the rows show no structure for another shape to follow"
             )
+        if clusters > MOST_AUTOMATIC_CLUSTERS and self.sample.basis is not None:
+            return Geometry("sphere", clusters, "so many wide groups leave too few rows for shapes")
         if self.monitor.out_of_time:
             return Geometry("sphere", clusters, "time ran out before another shape was tried")
         try:

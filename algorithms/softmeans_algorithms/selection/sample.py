@@ -11,7 +11,7 @@ from softmeans_algorithms.core.sampling import unweighted_sample
 from softmeans_algorithms.spectral.neighbors import NeighborIndex, Neighbors
 from softmeans_algorithms.spectral.nodes import fill_blanks
 
-COMPONENTS = 50
+COMPONENTS, MOST_COMPONENTS = 50, 128
 _ROWS, _NARROW_ROWS, _NARROW = 2048, 4096, 8
 _WIDE_ROWS, _WIDE = 8192, 128  # Embeddings hold many groups, and their fit costs far more anyway.
 _MOST_CELLS, _FEWEST_ROWS = 1 << 23, 256
@@ -43,7 +43,7 @@ class Sample:
             fill_blanks(dense, rng, monitor)
         categories = _one_hot(self.points)
         dense = np.hstack([dense, *categories])
-        self.basis = principal_axes(dense, COMPONENTS) if dense.shape[1] > COMPONENTS else None
+        self.basis = _leading_axes(dense) if dense.shape[1] > COMPONENTS else None
         self.exact = dense if self.basis is None else dense @ self.basis
         self.rows, self.tie_variances = self.exact, np.zeros(self.exact.shape[1])
         if self.basis is None:
@@ -88,6 +88,24 @@ class Sample:
         shares = np.bincount(labels, minlength=groups) / len(labels)
         luck = [(np.bincount(line, shares) ** 2).sum() for line in owners]
         return np.asarray(purities**_WALK_STEPS - luck)
+
+
+def _leading_axes(rows: Floats) -> Floats:
+    """The usual number, and in a large sample all that have half the variance of the first.
+
+    Hundreds of groups lie apart along hundreds of axes, about equally.
+    """
+
+    def strong(axes: Floats) -> int:
+        projected = rows @ axes
+        variances = (projected / (np.abs(projected).max() or 1)).var(axis=0)
+        return int(np.count_nonzero(variances > variances[0] / 2))
+
+    axes = principal_axes(rows, COMPONENTS)
+    if len(rows) <= _ROWS or strong(axes) < COMPONENTS:
+        return axes
+    axes = principal_axes(rows, MOST_COMPONENTS)
+    return axes[:, : max(strong(axes), COMPONENTS)]
 
 
 def principal_axes(rows: Floats, count: int) -> Floats:

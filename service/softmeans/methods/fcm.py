@@ -26,7 +26,7 @@ from softmeans_algorithms.core.results import NOISE_LABEL, Notice, Partition
 from softmeans_algorithms.fcm import mixture, variants
 from softmeans_algorithms.fcm.density import dense_sample
 from softmeans_algorithms.selection.geometry import ShapeSearch
-from softmeans_algorithms.selection.sample import COMPONENTS
+from softmeans_algorithms.selection.sample import COMPONENTS, MOST_COMPONENTS
 from softmeans_algorithms.selection.search import MOST_AUTOMATIC_CLUSTERS, Search
 
 _MIXTURES = ("shared", "gaussian")
@@ -69,7 +69,8 @@ class FcmFitter(Fitter[FcmRequest]):
             seconds += (
                 _SECONDS_A_GAP * clusters * axes * (points.rows + 30 * min(points.rows, 20_000))
             )
-            memory += 8 * _COPIES_OF_THE_COVARIANCES * clusters * axes**2
+            most_axes = min(points.dimensions, MOST_COMPONENTS)
+            memory += 8 * _COPIES_OF_THE_COVARIANCES * clusters * most_axes**2
         if self.request.shape != "sphere" or self.variant.noise:
             seconds += _SECONDS_FOR_VARIANT_STARTS
             memory += _BYTES_FOR_VARIANT_STARTS + 8 * points.rows
