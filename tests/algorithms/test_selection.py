@@ -185,6 +185,17 @@ def test_wide_rows_may_have_hundreds_of_groups_which_are_taken_as_round():
     assert search.geometry(search.automatic_counts)[:2] == ("sphere", 300)
 
 
+def test_the_cohesions_of_a_whole_hierarchy_are_those_of_its_cuts():
+    points = Points.from_rows(np.random.default_rng(0).normal(size=(300, 3)))
+    sample, leaves = Sample(points, 0, Monitor()), np.arange(300) % 37
+    owners = hierarchy(points, 25, np.random.default_rng(0), Monitor()).owners
+    expected = [
+        sample.purity(line[leaves]) ** 5 - ((np.bincount(line[leaves]) / 300) ** 2).sum()
+        for line in owners
+    ]
+    assert_allclose(sample.merged_cohesions(leaves, owners), expected, atol=1e-12)
+
+
 def test_a_range_gives_each_counts_indices():
     points = standardised(three_groups()[0])
     found = Search(points, Monitor()).selection(range(2, 9), None, fit_all=True)

@@ -80,14 +80,22 @@ class Sample:
         return float(self.merged_cohesions(labels, np.arange(labels.max() + 1)[None])[0])
 
     def merged_cohesions(self, labels: Indices, owners: Indices) -> Floats:
-        """The cohesion under each line of `owners`, which gives a cluster for each label."""
+        """The cohesion under each line of `owners`, which gives a cluster for each label.
+
+        Each line must divide the clusters of the one before.
+        """
         groups, ends = owners.shape[1], labels[self.neighbors.nodes[:, 1:]]
         links = np.bincount((labels[:, None] * groups + ends).ravel()) / ends.size
         first, second = np.divmod(np.flatnonzero(links), groups)
-        purities = (owners[:, first] == owners[:, second]) @ links[links > 0]
+        lines_together = np.zeros(len(first), np.intp)
+        for bit in reversed(range(len(owners).bit_length())):  # Bisection, for all links at once.
+            more = np.minimum(lines_together + (1 << bit), len(owners))
+            together = owners[more - 1, first] == owners[more - 1, second]
+            lines_together[together] = more[together]
+        purities = np.bincount(lines_together, links[links > 0], len(owners) + 1)[:0:-1].cumsum()
         shares = np.bincount(labels, minlength=groups) / len(labels)
         luck = [(np.bincount(line, shares) ** 2).sum() for line in owners]
-        return np.asarray(purities**_WALK_STEPS - luck)
+        return np.asarray(purities[::-1] ** _WALK_STEPS - luck)
 
 
 def _leading_axes(rows: Floats) -> Floats:
@@ -132,7 +140,9 @@ def group_means(rows: Floats, labels: Indices) -> Floats:
 def nearest_center(rows: Floats, centers: Floats) -> Indices:
     origin = centers.mean(axis=0)
     offsets = centers - origin
-    return np.asarray(((offsets**2).sum(axis=1) - 2 * (rows - origin) @ offsets.T).argmin(axis=1))
+    gaps = (rows - origin) @ (-2 * offsets.T)
+    gaps += (offsets**2).sum(axis=1)  # In place: there may be hundreds of centers.
+    return np.asarray(gaps.argmin(axis=1))
 
 
 def renumbered(labels: Indices) -> Indices:
