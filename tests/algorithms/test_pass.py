@@ -63,7 +63,7 @@ def test_categories_count_as_half_their_one_hot_distance(levels, columns, blanks
     )
     found = Space(points).step(centers, 1.5)
 
-    assert_allclose(found.following, following, atol=1e-12)
+    assert_allclose(found.following, following)
     assert found.objective == pytest.approx(objective)
 
 

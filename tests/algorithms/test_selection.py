@@ -177,7 +177,13 @@ def test_independent_flags_are_not_cut_into_their_combinations(seed):
     assert search.count(search.automatic_counts) <= 6
 
 
-def test_wide_rows_may_have_hundreds_of_groups_which_are_taken_as_round():
+def test_wide_rows_may_have_hundreds_of_groups():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(220, 130))[np.arange(22_000) % 220] + rng.normal(size=(22_000, 130)) / 2
+    assert count(Points.from_rows(rows)) == 220
+
+
+def test_hundreds_of_noisy_wide_groups_are_counted_and_taken_as_round():
     rng = np.random.default_rng(0)
     centers = rng.normal(size=(300, 256))
     rows = centers[np.arange(41_000) % 300] + 1.6 * rng.normal(size=(41_000, 256))
