@@ -238,8 +238,8 @@ class Search:
         sizes = np.bincount(labels)
         # Only a search among hundreds allows for them: flags would cut any table that finely.
         is_of_hundreds = self._largest_count > MOST_AUTOMATIC_CLUSTERS
-        fewest = self.least.among(len(sizes) if is_of_hundreds else 1) * len(labels)
-        kept = np.flatnonzero(sizes >= min(fewest, sizes.max()))
+        share = self.least.among(len(sizes)) if is_of_hundreds else self.least.share
+        kept = np.flatnonzero(sizes >= min(share * len(labels), sizes.max()))
         if len(kept) == len(sizes):
             return labels
         nearest = kept[

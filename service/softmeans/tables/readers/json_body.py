@@ -29,7 +29,9 @@ from softmeans.tables.readers.json_syntax import KEY, Body, end_of_items, skip_s
 # Below this, finding the rows' layout costs more than it saves.
 _SMALL_BYTES = 16 << 10
 _SLICE_BYTES = 256 << 10
-_BLOCKS_A_BATCH, _FEWEST_BATCH_ROWS = 16, 64  # Each column of each batch has a fixed cost.
+_BLOCKS_A_BATCH = 16
+# Each column of each batch has a fixed cost, which a wide table would pay for every row.
+FEWEST_BATCH_ROWS = 64
 # Under this table, an integer beyond 64 bits is a space and twenty zeros.
 _DIGITS = bytes(48 if byte in b"-0123456789" else 46 if byte == 46 else 32 for byte in range(256))
 _HUGE_INTEGER = b" " + b"0" * 20
@@ -109,7 +111,7 @@ def _regular_rows(body: Body, blocks: list[Block], skeleton: Skeleton) -> Rows:
     if not skeleton.pieces.are_words.any():
         return matrix_of(blocks, skeleton)
 
-    step = max(_BLOCKS_A_BATCH, _FEWEST_BATCH_ROWS // len(blocks[0].numbers))
+    step = max(_BLOCKS_A_BATCH, FEWEST_BATCH_ROWS // len(blocks[0].numbers))
     batches = (blocks[first : first + step] for first in range(0, len(blocks), step))
     loaders = [partial(_columns_of, body, batch, skeleton) for batch in batches]
     return RowBatches(loaders, lists_columns=True)
@@ -129,8 +131,7 @@ def _columns_of(body: Body, blocks: list[Block], skeleton: Skeleton) -> list[Any
     strings = [word if type(word) is str else None for word in words]
     series, cells = pl.Series("", strings, pl.String), np.array(words, object)
     is_string = series.is_not_null().to_numpy()
-    is_other = ~is_string
-    is_other[is_other] = [word is not None for word in cells[is_other]]
+    is_other = np.array([word is not None for word in words]) & ~is_string
 
     codes = np.concatenate(places).T.copy()
     are_text = is_string[codes].any(axis=1) & ~is_other[codes].any(axis=1)

@@ -26,14 +26,12 @@ from softmeans.tables.cells.sheet import (
     joined,
     kinds_of,
 )
-from softmeans.tables.readers.json_body import parse_body
+from softmeans.tables.readers.json_body import FEWEST_BATCH_ROWS, parse_body
 from softmeans.tables.table import unknown_column
 from softmeans.tables.text import scattered
 from softmeans.wording import counted, quoted
 
 _CELLS_A_BATCH = 1 << 15
-# Each column of each batch has a fixed cost, which a wide table would pay for every row.
-_FEWEST_BATCH_ROWS = 64
 # Objects that each bring their own keys would make a huge, almost empty table from a small body.
 _MOST_BLANKS_A_CELL = 200
 _CELLS_ALWAYS_ALLOWED = 1 << 22
@@ -144,12 +142,12 @@ def _batches(
 ) -> Iterator[_Batch]:
     if isinstance(data, list):
         width = len(data[0]) if data and isinstance(data[0], list | dict) else 0
-        size = max(_CELLS_A_BATCH // max(width, 1), _FEWEST_BATCH_ROWS)
+        size = max(_CELLS_A_BATCH // max(width, 1), FEWEST_BATCH_ROWS)
         runs: Iterator[list[Any]] = (data[at : at + size] for at in range(0, len(data), size))
     elif data.lists_columns:
         return _columns(data, names, limits)
     else:
-        runs = _at_least(data, _FEWEST_BATCH_ROWS)
+        runs = _at_least(data, FEWEST_BATCH_ROWS)
     first = next(runs, [])
     check_size(len(first), 1, limits)
     read = _objects if isinstance(first[0], dict) else _arrays
